@@ -1,0 +1,1 @@
+//! A sharded engine that cleans, deduplicates and debounces device status streams.

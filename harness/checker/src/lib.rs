@@ -1,0 +1,1 @@
+//! The naive model that judges a pipeline's conformance and fidelity.

@@ -1,0 +1,1 @@
+//! Writes the KQL that deploys a dwellbench pipeline on Kusto.

@@ -1,0 +1,1 @@
+//! The result.json format of dwellbench.

@@ -1,0 +1,1 @@
+//! Renders dwellbench results as one HTML file.

@@ -1,0 +1,3 @@
+//! The `dwellbench` command.
+
+fn main() {}

@@ -1,0 +1,194 @@
+//! Turns rows into a [`Batch`], with no allocation per row.
+
+use std::collections::HashMap;
+use std::mem;
+
+use bytes::Bytes;
+
+use crate::batch::FIXED_BYTES_PER_ROW;
+use crate::{Batch, FleetTime, LabelColumn, MAX_BATCH_BYTES, MAX_BATCH_ROWS, Row, TextColumn, pb};
+
+/// The labels of a source that knows them all in advance.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs, reason = "named after the fields of `Row`")]
+pub struct Dictionaries {
+    pub kinds: Vec<String>,
+    pub statuses: Vec<String>,
+    pub sensors: Vec<String>,
+}
+
+/// A [`Row`] in its wire form: labels are indexes into the builder's [`Dictionaries`], ids are
+/// UTF-8, a missing time is [`FleetTime::MIN`] and a missing value is NaN.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "named after the fields of `Row`")]
+pub struct CodedRow<'a> {
+    pub event_id: &'a [u8],
+    pub device_id: &'a [u8],
+    pub timestamp: FleetTime,
+    pub arrival: FleetTime,
+    pub kind: u16,
+    pub status: u16,
+    pub sensor: u16,
+    pub value: f64,
+}
+
+/// Collects rows, batch after batch. Call [`finish`](Self::finish) at the latest when it
+/// [`is_full`](Self::is_full), and keep each text within [`MAX_TEXT_BYTES`](crate::MAX_TEXT_BYTES).
+#[derive(Debug, Default)]
+pub struct BatchBuilder {
+    event_ids: TextBuilder,
+    device_ids: TextBuilder,
+    kinds: LabelBuilder,
+    statuses: LabelBuilder,
+    sensors: LabelBuilder,
+    timestamps: Vec<u8>,
+    arrivals: Vec<u8>,
+    values: Vec<u8>,
+}
+
+impl BatchBuilder {
+    /// For [`push_coded`](Self::push_coded): every batch carries these dictionaries.
+    pub fn with_dictionaries(dictionaries: Dictionaries) -> Self {
+        Self {
+            kinds: LabelBuilder::fixed(dictionaries.kinds),
+            statuses: LabelBuilder::fixed(dictionaries.statuses),
+            sensors: LabelBuilder::fixed(dictionaries.sensors),
+            ..Self::default()
+        }
+    }
+
+    /// How many rows were pushed since the last batch.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.values.len() / 8
+    }
+
+    /// Whether no row was pushed since the last batch.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// Whether the batch has as many rows as it may, or half the bytes.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        let ids = self.event_ids.utf8.len() + self.device_ids.utf8.len();
+        let labels = self.kinds.added_bytes + self.statuses.added_bytes + self.sensors.added_bytes;
+        self.len() >= MAX_BATCH_ROWS
+            || self.len() * FIXED_BYTES_PER_ROW + ids + labels >= MAX_BATCH_BYTES / 2
+    }
+
+    /// Adds a row.
+    #[inline]
+    pub fn push(&mut self, row: &Row<'_>) {
+        let coded = CodedRow {
+            event_id: row.event_id.as_bytes(),
+            device_id: row.device_id.as_bytes(),
+            timestamp: row.timestamp.unwrap_or(FleetTime::MIN),
+            arrival: row.arrival.unwrap_or(FleetTime::MIN),
+            kind: self.kinds.code(row.kind),
+            status: self.statuses.code(row.status),
+            sensor: self.sensors.code(row.sensor),
+            value: row.value.unwrap_or(f64::NAN),
+        };
+        self.push_coded(&coded);
+    }
+
+    /// Adds a row whose labels need no looking up.
+    #[inline]
+    pub fn push_coded(&mut self, row: &CodedRow<'_>) {
+        self.event_ids.push(row.event_id);
+        self.device_ids.push(row.device_id);
+        self.timestamps.extend_from_slice(&row.timestamp.0.to_le_bytes());
+        self.arrivals.extend_from_slice(&row.arrival.0.to_le_bytes());
+        self.kinds.codes.extend_from_slice(&row.kind.to_le_bytes());
+        self.statuses.codes.extend_from_slice(&row.status.to_le_bytes());
+        self.sensors.codes.extend_from_slice(&row.sensor.to_le_bytes());
+        self.values.extend_from_slice(&row.value.to_le_bytes());
+    }
+
+    /// Hands over the rows pushed so far, and starts the next batch.
+    pub fn finish(&mut self) -> Batch {
+        Batch {
+            event_ids: self.event_ids.finish(),
+            device_ids: self.device_ids.finish(),
+            kinds: self.kinds.finish(),
+            statuses: self.statuses.finish(),
+            sensors: self.sensors.finish(),
+            timestamps: hand_over(&mut self.timestamps),
+            arrivals: hand_over(&mut self.arrivals),
+            values: hand_over(&mut self.values),
+        }
+    }
+}
+
+/// Leaves room for a next batch a little larger than this one.
+fn hand_over(column: &mut Vec<u8>) -> Bytes {
+    let next = Vec::with_capacity(column.len() + column.len() / 8);
+    mem::replace(column, next).into()
+}
+
+#[derive(Debug, Default)]
+struct TextBuilder {
+    utf8: Vec<u8>,
+    ends: Vec<u8>,
+}
+
+impl TextBuilder {
+    #[inline]
+    #[expect(clippy::cast_possible_truncation, reason = "a full batch is far below 4 GiB")]
+    fn push(&mut self, text: &[u8]) {
+        self.utf8.extend_from_slice(text);
+        self.ends.extend_from_slice(&(self.utf8.len() as u32).to_le_bytes());
+    }
+
+    fn finish(&mut self) -> TextColumn {
+        TextColumn(pb::Texts { utf8: hand_over(&mut self.utf8), ends: hand_over(&mut self.ends) })
+    }
+}
+
+/// So many labels are compared one by one, which is quicker than hashing. Few columns have more.
+const SCANNED_LABELS: usize = 12;
+
+#[derive(Debug, Default)]
+struct LabelBuilder {
+    dictionary: Vec<String>,
+    /// How many entries stay from batch to batch.
+    fixed: usize,
+    hashed: HashMap<String, usize>,
+    added_bytes: usize,
+    codes: Vec<u8>,
+}
+
+impl LabelBuilder {
+    fn fixed(dictionary: Vec<String>) -> Self {
+        Self { fixed: dictionary.len(), dictionary, ..Self::default() }
+    }
+
+    #[inline]
+    fn code(&mut self, label: &str) -> u16 {
+        let scanned = self.dictionary.iter().take(SCANNED_LABELS).position(|known| known == label);
+        let code =
+            scanned.or_else(|| self.hashed.get(label).copied()).unwrap_or_else(|| self.add(label));
+        code.try_into().expect("a batch is finished when it is full")
+    }
+
+    fn add(&mut self, label: &str) -> usize {
+        let code = self.dictionary.len();
+        if code >= SCANNED_LABELS {
+            self.hashed.insert(label.to_owned(), code);
+        }
+        self.added_bytes += label.len();
+        self.dictionary.push(label.to_owned());
+        code
+    }
+
+    fn finish(&mut self) -> LabelColumn {
+        let staying = self.dictionary[..self.fixed].to_vec();
+        self.hashed.clear();
+        self.added_bytes = 0;
+        LabelColumn(pb::Labels {
+            dictionary: mem::replace(&mut self.dictionary, staying),
+            codes: hand_over(&mut self.codes),
+        })
+    }
+}

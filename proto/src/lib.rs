@@ -1,0 +1,28 @@
+//! The gRPC protocol of dwellbench, its columnar batches and its fleet time.
+//!
+//! The `.proto` files are the stable interface. This crate is shared plumbing for the other
+//! dwellbench crates, and holds no rule of any layer.
+
+mod batch;
+mod builder;
+mod fate;
+pub mod histogram;
+mod pipeline;
+mod time;
+pub mod transport;
+
+pub use batch::{Batch, BatchError, LabelColumn, Row, TextColumn};
+pub use batch::{MAX_BATCH_BYTES, MAX_BATCH_ROWS, MAX_TEXT_BYTES};
+pub use builder::{BatchBuilder, CodedRow, Dictionaries};
+pub use fate::{Counts, Fate, id_hash, kept_digest};
+pub use pipeline::{Dwell, Pipeline, PipelineError, Retention};
+pub use time::{FleetTime, ParseTimeError, Span};
+
+/// The generated messages, clients and servers.
+#[allow(missing_docs, clippy::pedantic)]
+pub mod pb {
+    tonic::include_proto!("dwellbench.v1");
+
+    /// The encoded descriptors, for gRPC reflection.
+    pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+}

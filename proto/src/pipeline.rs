@@ -1,0 +1,208 @@
+//! A pipeline's settings: the `[pipeline]` table of a scenario, and what a namespace is created with.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Span, pb};
+
+/// How rows are shaped. Names in the lists match whatever their case and padding.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Pipeline {
+    /// How long after a kept row a copy of it is a duplicate.
+    pub lookback: Span,
+    /// How long a state must last to be reported, unless a query says otherwise.
+    pub min_dwell: Span,
+    /// Other dwells, by the start of the device id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub min_dwell_by_prefix: BTreeMap<String, Span>,
+    /// How far a timestamp may be ahead of its arrival.
+    pub future_limit: Span,
+    /// The width of a rollup's bins.
+    pub bin: Span,
+    /// Rows with these statuses are ignored.
+    pub ignored_statuses: Vec<String>,
+    /// Rows of these kinds are ignored.
+    pub ignored_kinds: Vec<String>,
+    /// Rows of these kinds are alarms.
+    pub alarm_kinds: Vec<String>,
+    /// Rows of these kinds are telemetry. An empty kind is read as `telemetry`.
+    pub telemetry_kinds: Vec<String>,
+    /// How long the views keep what they hold.
+    pub retention: Retention,
+}
+
+/// How long each view keeps a row, counted from its arrival.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    /// Of the rollup's bins.
+    pub rollup: Span,
+    /// Of the runs behind changes and transitions.
+    pub changes: Span,
+}
+
+/// The minimum dwell of every device.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Dwell {
+    /// For a device that no prefix fits.
+    pub min_dwell: Span,
+    /// By the start of the device id; the longest prefix that fits wins.
+    pub by_prefix: BTreeMap<String, Span>,
+}
+
+/// A setting that no pipeline can have.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{key} {problem}")]
+pub struct PipelineError {
+    /// The setting's key in the `[pipeline]` table.
+    pub key: &'static str,
+    /// What is wrong with it.
+    pub problem: &'static str,
+}
+
+impl Default for Pipeline {
+    fn default() -> Self {
+        Self {
+            lookback: Span::from_hours(6),
+            min_dwell: Span::from_mins(2),
+            min_dwell_by_prefix: BTreeMap::new(),
+            future_limit: Span::from_mins(5),
+            bin: Span::from_mins(1),
+            ignored_statuses: vec!["HEARTBEAT".to_owned()],
+            ignored_kinds: vec!["calibration".to_owned()],
+            alarm_kinds: vec!["alarm".to_owned()],
+            telemetry_kinds: vec!["telemetry".to_owned()],
+            retention: Retention::default(),
+        }
+    }
+}
+
+/// Unlimited, as in `run`, `shape` and `sweep`.
+impl Default for Retention {
+    fn default() -> Self {
+        Self::of(Span::UNLIMITED)
+    }
+}
+
+impl Retention {
+    /// What a namespace gets that names no retention.
+    const STANDALONE: Span = Span::from_hours(30 * 24);
+
+    /// The same for every view.
+    pub const fn of(span: Span) -> Self {
+        Self { rollup: span, changes: span }
+    }
+}
+
+impl Pipeline {
+    /// Refuses what no pipeline can do.
+    pub fn validate(&self) -> Result<(), PipelineError> {
+        if self.bin == Span::ZERO {
+            return Err(PipelineError { key: "bin", problem: "must be longer than 0; try \"1m\"" });
+        }
+        Ok(())
+    }
+
+    /// The dwell that a query gets if it names none.
+    pub fn dwell(&self) -> Dwell {
+        Dwell { min_dwell: self.min_dwell, by_prefix: self.min_dwell_by_prefix.clone() }
+    }
+}
+
+impl Dwell {
+    /// The dwell of one device.
+    #[inline]
+    pub fn of(&self, device_id: &str) -> Span {
+        // A prefix sorts before whatever extends it, so the last that fits is the longest.
+        let fitting = self.by_prefix.iter().rfind(|(prefix, _)| device_id.starts_with(*prefix));
+        fitting.map_or(self.min_dwell, |(_, dwell)| *dwell)
+    }
+}
+
+impl From<Span> for Dwell {
+    fn from(min_dwell: Span) -> Self {
+        Self { min_dwell, by_prefix: BTreeMap::new() }
+    }
+}
+
+impl Span {
+    /// Reads the duration that a message has for `key`.
+    pub fn from_wire(key: &'static str, micros: i64) -> Result<Self, PipelineError> {
+        if micros < 0 {
+            return Err(PipelineError { key, problem: "must not be negative" });
+        }
+        Ok(Self::from_micros(micros))
+    }
+}
+
+impl TryFrom<pb::Dwell> for Dwell {
+    type Error = PipelineError;
+
+    fn try_from(dwell: pb::Dwell) -> Result<Self, PipelineError> {
+        let read = |(prefix, micros)| Ok((prefix, Span::from_wire("min_dwell_by_prefix", micros)?));
+        Ok(Self {
+            min_dwell: Span::from_wire("min_dwell", dwell.min_dwell_us)?,
+            by_prefix: dwell.by_prefix_us.into_iter().map(read).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl From<Dwell> for pb::Dwell {
+    fn from(dwell: Dwell) -> Self {
+        let by_prefix = dwell.by_prefix.into_iter().map(|(prefix, span)| (prefix, span.micros()));
+        Self { min_dwell_us: dwell.min_dwell.micros(), by_prefix_us: by_prefix.collect() }
+    }
+}
+
+impl TryFrom<pb::Pipeline> for Pipeline {
+    type Error = PipelineError;
+
+    fn try_from(given: pb::Pipeline) -> Result<Self, PipelineError> {
+        let span = |key, micros: Option<i64>, default| {
+            micros.map_or(Ok(default), |micros| Span::from_wire(key, micros))
+        };
+        let names = |list: Option<pb::Names>, default| list.map_or(default, |list| list.names);
+        let default = Self::default();
+        let dwell = given.dwell.map_or(Ok(default.dwell()), Dwell::try_from)?;
+        let retention = given.retention.unwrap_or_default();
+        let pipeline = Self {
+            lookback: span("lookback", given.lookback_us, default.lookback)?,
+            min_dwell: dwell.min_dwell,
+            min_dwell_by_prefix: dwell.by_prefix,
+            future_limit: span("future_limit", given.future_limit_us, default.future_limit)?,
+            bin: span("bin", given.bin_us, default.bin)?,
+            ignored_statuses: names(given.ignored_statuses, default.ignored_statuses),
+            ignored_kinds: names(given.ignored_kinds, default.ignored_kinds),
+            alarm_kinds: names(given.alarm_kinds, default.alarm_kinds),
+            telemetry_kinds: names(given.telemetry_kinds, default.telemetry_kinds),
+            retention: Retention {
+                rollup: span("retention.rollup", retention.rollup_us, Retention::STANDALONE)?,
+                changes: span("retention.changes", retention.changes_us, Retention::STANDALONE)?,
+            },
+        };
+        pipeline.validate()?;
+        Ok(pipeline)
+    }
+}
+
+impl From<Pipeline> for pb::Pipeline {
+    fn from(pipeline: Pipeline) -> Self {
+        let names = |names| Some(pb::Names { names });
+        Self {
+            lookback_us: Some(pipeline.lookback.micros()),
+            future_limit_us: Some(pipeline.future_limit.micros()),
+            bin_us: Some(pipeline.bin.micros()),
+            dwell: Some(pipeline.dwell().into()),
+            ignored_statuses: names(pipeline.ignored_statuses),
+            ignored_kinds: names(pipeline.ignored_kinds),
+            alarm_kinds: names(pipeline.alarm_kinds),
+            telemetry_kinds: names(pipeline.telemetry_kinds),
+            retention: Some(pb::Retention {
+                rollup_us: Some(pipeline.retention.rollup.micros()),
+                changes_us: Some(pipeline.retention.changes.micros()),
+            }),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! A deterministic fleet of noisy devices that knows what really happened.

@@ -1,0 +1,30 @@
+//! What a CSV cell means beyond its letters: words for "missing", and the apostrophe that keeps
+//! text from being taken for one of those or for a formula.
+
+/// Goes before text that a spreadsheet or our reader would otherwise interpret.
+pub(crate) const GUARD: char = '\'';
+
+/// How R, SQL tools, pandas and spreadsheets spell an empty cell.
+const MISSING: [&str; 6] = ["NA", "N/A", "#N/A", "NULL", "NaN", "\\N"];
+
+/// Whether trimmed text stands for nothing.
+#[inline]
+pub(crate) fn is_missing(text: &str) -> bool {
+    text.len() <= 4 && (text.is_empty() || MISSING.iter().any(|w| w.eq_ignore_ascii_case(text)))
+}
+
+/// Whether text is written behind a [`GUARD`]. Text that looks guarded already is too, so that
+/// taking one guard off always restores it.
+#[inline]
+pub(crate) fn needs_guard(text: &str) -> bool {
+    if text.len() > 4 && matches!(text.as_bytes()[0], b'0'..=b'9' | b'a'..=b'm' | b'o'..=b'z') {
+        return false;
+    }
+    let text = text.trim_start_matches(|c: char| c == GUARD || c.is_whitespace()).trim_end();
+    match text.as_bytes().first() {
+        None => false,
+        Some(b'=' | b'@') => true,
+        Some(b'+' | b'-') => !text.parse().is_ok_and(f64::is_finite),
+        Some(_) => is_missing(text),
+    }
+}

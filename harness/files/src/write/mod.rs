@@ -1,0 +1,6 @@
+//! Writing result tables and event files.
+
+mod lines;
+mod results;
+
+pub use results::{ResultRow, write_results};

@@ -1,0 +1,3 @@
+//! Files in, rows out, and back.
+
+mod results;

@@ -1,1 +1,124 @@
-//! The result.json format of dwellbench.
+//! The `result.json` format of dwellbench.
+//!
+//! Summaries, reports and comparisons are functions of a [`Record`]. Keys may be added within a
+//! format, so a reader skips those that it does not know, and a new key needs a default.
+
+mod distribution;
+
+use dwellbench_proto::{Counts, FleetTime, Span};
+use serde::{Deserialize, Serialize};
+
+pub use distribution::Distribution;
+
+/// The name of the file in a folder of results.
+pub const RESULT_FILE: &str = "result.json";
+/// Rises only when a key changes its meaning or goes away.
+const FORMAT: u64 = 1;
+
+/// All that a `result.json` holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    format: u64,
+    /// Of the dwellbench that wrote it.
+    pub version: String,
+    /// What was done, and what came of it.
+    #[serde(flatten)]
+    pub command: Command,
+    /// Where the harness ran.
+    pub machine: Machine,
+}
+
+/// The result of one command. The key `command` says which.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case")]
+pub enum Command {
+    /// A file went through the layers.
+    Shape(Shape),
+}
+
+/// The result of `shape`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shape {
+    /// The time at which the queries were asked.
+    pub now: FleetTime,
+    /// Rows by fate.
+    pub counts: Counts,
+    /// From the first read.
+    pub throughput: Throughput,
+    /// The lookback used.
+    pub lookback: Span,
+    /// The dwell used.
+    pub min_dwell: Span,
+    /// The window used.
+    pub window: Span,
+}
+
+/// Rows over the wall time until the last of them was through every layer.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Throughput {
+    /// Rows per second of wall time.
+    pub events_per_s: f64,
+    /// That wall time, in seconds.
+    pub wall_s: f64,
+}
+
+/// Enough to tell whether two results' timings can be compared.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Machine {
+    /// Such as `linux`.
+    pub os: String,
+    /// Such as `x86_64`.
+    pub arch: String,
+    /// The processor's brand.
+    pub cpu: String,
+    /// How many threads could run at once.
+    pub cores: usize,
+    /// Installed memory.
+    pub memory_bytes: u64,
+}
+
+/// Why some text is not a record that this version can read.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    /// A later version wrote it.
+    #[error(
+        "it has format {0}, and this dwellbench reads up to format {FORMAT}; upgrade dwellbench"
+    )]
+    Newer(u64),
+    /// It is damaged, or something else.
+    #[error("it is not a dwellbench result: {0}")]
+    Invalid(#[from] serde_json::Error),
+}
+
+impl Record {
+    /// A record in the current format.
+    pub fn new(machine: Machine, command: Command) -> Self {
+        Self { format: FORMAT, version: env!("CARGO_PKG_VERSION").to_owned(), command, machine }
+    }
+
+    /// Reads the text of a `result.json`.
+    pub fn from_json(text: &str) -> Result<Self, ReadError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u64,
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        match serde_json::from_str(text)? {
+            Versioned { format } if format > FORMAT => Err(ReadError::Newer(format)),
+            Versioned { .. } => Ok(serde_json::from_str(text)?),
+        }
+    }
+
+    /// The text of a `result.json`.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("every key is text") + "\n"
+    }
+}
+
+impl Throughput {
+    /// So many rows in so much wall time.
+    pub fn new(rows: u64, wall: std::time::Duration) -> Self {
+        let wall_s = wall.as_secs_f64();
+        Self { events_per_s: if wall.is_zero() { 0.0 } else { rows as f64 / wall_s }, wall_s }
+    }
+}

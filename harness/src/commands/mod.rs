@@ -1,0 +1,25 @@
+//! The command line. Each subcommand has a file, which only parses and calls.
+
+use clap::{Parser, Subcommand};
+
+use crate::error::{Exit, Result};
+
+const EXIT_STATUSES: &str = "Exit status: 0 pass, 1 a check failed, 2 bad usage or input, \
+                             3 inconclusive or target unreachable.";
+
+/// Simulate a noisy device fleet and measure every layer of the pipeline that shapes it.
+#[derive(Debug, Parser)]
+#[command(name = "dwellbench", version, after_help = EXIT_STATUSES, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {}
+
+impl Cli {
+    pub fn execute(self) -> Result<Exit> {
+        match self.command {}
+    }
+}

@@ -1,0 +1,52 @@
+//! How a command ends.
+
+use std::fmt::Display;
+use std::path::Path;
+
+/// The exit statuses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Pass = 0,
+    /// A check or a gate failed.
+    Fail = 1,
+    BadInput = 2,
+    /// Also when the target cannot be reached.
+    Inconclusive = 3,
+}
+
+/// Why a command could not do its job. The message names the cause and, if it can, the fix.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The user can mend it: a flag, a scenario, a file, a path to write to.
+    #[error("{0}")]
+    Input(String),
+    /// The target or the machine let us down.
+    #[error("{0}")]
+    Inconclusive(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub fn input(message: impl Display) -> Self {
+        Self::Input(message.to_string())
+    }
+
+    pub fn inconclusive(message: impl Display) -> Self {
+        Self::Inconclusive(message.to_string())
+    }
+
+    /// Reads "cannot ACTION PATH: CAUSE".
+    pub fn file(action: &str, path: &Path, cause: impl Display) -> Self {
+        Self::Input(format!("cannot {action} {}: {cause}", path.display()))
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self {
+            Self::Input(_) => Exit::BadInput,
+            Self::Inconclusive(_) | Self::Interrupted => Exit::Inconclusive,
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! The harness behind the `dwellbench` command. The command line and the files that it writes are
+//! the stable interface, so nothing else is public.
+#![allow(dead_code, unused_imports, reason = "the commands that use the helpers are on their way")]
+
+mod commands;
+mod error;
+mod machine;
+mod out_dir;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Does what the process's arguments ask, and gives its exit status.
+pub fn main() -> ExitCode {
+    let exit = commands::Cli::parse().execute().unwrap_or_else(|error| {
+        output::error(&error);
+        error.exit()
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,0 +1,73 @@
+//! The folder that a command's files go to.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use dwellbench_record::{Command, RESULT_FILE, Record};
+
+use crate::error::{Error, Result};
+use crate::machine;
+
+/// Where results go that were given no place.
+const DEFAULT_PARENT: &str = "results/runs";
+
+/// A folder that exists and takes files.
+#[derive(Debug)]
+pub struct OutDir(PathBuf);
+
+impl OutDir {
+    /// Makes the folder and proves that `files` can be written there, so that no work is wasted.
+    /// What is there already stays as it is.
+    pub fn prepare(path: &Path, files: &[&str]) -> Result<Self> {
+        fs::create_dir_all(path).map_err(|cause| Error::file("make the folder", path, cause))?;
+        for file in files.iter().map(|name| path.join(name)) {
+            let existed = file.symlink_metadata().is_ok();
+            let probe = fs::File::options().append(true).create(true).open(&file);
+            let tidied = probe.and_then(|_| if existed { Ok(()) } else { fs::remove_file(&file) });
+            tidied.map_err(|cause| Error::file("write", &file, cause))?;
+        }
+        Ok(Self(path.to_owned()))
+    }
+
+    /// Prepares the folder `given`, or else a new one that is named after `label` and the time.
+    pub fn given_or_new(given: Option<&Path>, label: &str, files: &[&str]) -> Result<Self> {
+        match given {
+            Some(path) => Self::prepare(path, files),
+            None => Self::prepare(&new_folder(label)?, files),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    /// Writes `result.json`, and hands back what it holds.
+    pub fn write_result(&self, command: Command) -> Result<Record> {
+        let record = Record::new(machine::describe(), command);
+        let path = self.file(RESULT_FILE);
+        fs::write(&path, record.to_json()).map_err(|cause| Error::file("write", &path, cause))?;
+        Ok(record)
+    }
+}
+
+fn new_folder(label: &str) -> Result<PathBuf> {
+    let parent = Path::new(DEFAULT_PARENT);
+    let refused = |cause| Error::file("make a folder in", parent, format!("{cause}; give --out"));
+    fs::create_dir_all(parent).map_err(refused)?;
+    let stem = format!("{label}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
+    let mut path = parent.join(&stem);
+    let mut taken = 1;
+    while let Err(cause) = fs::create_dir(&path) {
+        if cause.kind() != ErrorKind::AlreadyExists {
+            return Err(refused(cause));
+        }
+        taken += 1;
+        path = parent.join(format!("{stem}-{taken}"));
+    }
+    Ok(path)
+}

@@ -1,0 +1,76 @@
+//! Numbers as people read them: exact counts, and three digits of anything measured.
+
+use std::time::Duration;
+
+/// `1,234,567`
+pub fn count(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// `1 device`, `2,000 devices`
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// `7.25 M/s`
+pub fn rate(per_second: f64) -> String {
+    scaled(per_second, &["/s", "k/s", "M/s", "G/s"]).replace(" /", "/")
+}
+
+/// `412 MB`, in powers of 1,000.
+pub fn bytes(number: u64) -> String {
+    scaled(number as f64, &["B", "kB", "MB", "GB", "TB", "PB"])
+}
+
+/// Wall time: `850 ns`, `1.25 ms`, `3.40 s`.
+pub fn wall(time: Duration) -> String {
+    micros(time.as_secs_f64() * 1e6)
+}
+
+/// Wall time that is given in microseconds.
+pub fn micros(micros: f64) -> String {
+    scaled(micros * 1e3, &["ns", "µs", "ms", "s"])
+}
+
+/// A share of 1: `12.5%`, `0.03%`. A share above zero never reads as zero.
+pub fn percent(share: f64) -> String {
+    match share * 100.0 {
+        0.0 => "0%".to_owned(),
+        ..0.01 => "<0.01%".to_owned(),
+        percent => format!("{}%", three_digits(percent)),
+    }
+}
+
+/// Each unit is 1,000 of the one before.
+fn scaled(mut value: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while value >= 999.5 && unit + 1 < units.len() {
+        value /= 1000.0;
+        unit += 1;
+    }
+    let whole = unit == 0 && value.fract() == 0.0;
+    format!("{} {}", if whole { value.to_string() } else { three_digits(value) }, units[unit])
+}
+
+fn three_digits(value: f64) -> String {
+    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    format!("{value:.decimals$}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_up_moves_to_the_next_unit() {
+        assert_eq!(micros(999.7), "1.00 ms");
+        assert_eq!(bytes(999_400), "999 kB");
+        assert_eq!(rate(50.0), "50/s");
+        assert_eq!(rate(9_996_000.0), "10.0 M/s");
+    }
+
+    #[test]
+    fn a_tiny_share_is_not_shown_as_none() {
+        assert_eq!([0.0, 1e-9, 0.125].map(percent), ["0%", "<0.01%", "12.5%"]);
+    }
+}

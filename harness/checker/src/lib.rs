@@ -1,1 +1,20 @@
 //! The naive model that judges a pipeline's conformance and fidelity.
+//!
+//! It shares no logic with the engine. [`Checker`] judges a simulated fleet page by page. Beneath
+//! it, one device at a time: [`DeviceModel`] is what each layer must answer, [`Conformance`] holds a
+//! target's answers against that, and [`Truth`] scores them against what really happened.
+
+mod conformance;
+mod digest;
+mod fidelity;
+mod findings;
+mod model;
+
+pub use conformance::{Answers, AnswersByDevice, Conformance, Question, Totals};
+pub use conformance::{Difference, DifferenceKind, Layer, Tally, Verdict};
+pub use digest::Digest;
+pub use fidelity::{Breakdown, Example, Fidelity, Figures, Spread};
+pub use fidelity::{Episode, Life, RowTruth, Truth};
+pub use fidelity::{Outcome, Score, ScoredEpisode, ScoredRow, Scorer};
+pub use findings::{Findings, Subject};
+pub use model::{Bin, Change, Current, DeviceModel, FeedMessage};

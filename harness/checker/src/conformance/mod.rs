@@ -1,0 +1,258 @@
+//! Conformance: whether a target's outputs equal the rules applied to the delivered rows.
+
+mod answers;
+mod diff;
+mod outputs;
+mod tally;
+
+use std::collections::BTreeMap;
+
+use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Span, pb};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use answers::DeviceAnswers;
+pub use answers::{Answers, AnswersByDevice, Totals};
+use diff::Output;
+use outputs::{Deduplicated, RetainedBin, Routed, Transitions};
+pub use tally::{Difference, DifferenceKind, Layer, Tally, Verdict};
+
+use crate::{Change, DeviceModel, Digest};
+
+/// What the target was asked about one device.
+#[derive(Clone, Copy, Debug)]
+pub struct Question<'a> {
+    /// The device's id.
+    pub device: &'a str,
+    /// Of the queries, and how far the feed was read.
+    pub now: FleetTime,
+    /// The device's dwell, in the changes query and in the feed.
+    pub dwell: Span,
+    /// Of the changes and transitions queries; none for everything.
+    pub window: Option<Span>,
+}
+
+/// How a target's answers compare with the model, for any set of devices.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Conformance {
+    /// What the comparisons found, layer by layer.
+    pub layers: BTreeMap<Layer, Tally>,
+    /// The rows by fate, as the model has them.
+    pub counts: Counts,
+    /// Devices that delivered a row under their id.
+    pub devices_with_rows: u64,
+    /// Rows with an empty device id.
+    pub rows_without_device: u64,
+    /// Of the delivered rows.
+    pub input_digest: Digest,
+}
+
+impl Default for Conformance {
+    fn default() -> Self {
+        Self {
+            layers: Layer::ALL.map(|layer| (layer, Tally::default())).into(),
+            counts: Counts::default(),
+            devices_with_rows: 0,
+            rows_without_device: 0,
+            input_digest: Digest::default(),
+        }
+    }
+}
+
+impl Conformance {
+    /// The worst verdict of any layer.
+    pub fn verdict(&self) -> Verdict {
+        self.layers.values().map(Tally::verdict).max().unwrap_or(Verdict::Inconclusive)
+    }
+
+    /// Adds what was found for other devices.
+    pub fn merge(&mut self, other: Self) {
+        for (layer, tally) in other.layers {
+            self.tally(layer).merge(tally);
+        }
+        self.counts += other.counts;
+        self.devices_with_rows += other.devices_with_rows;
+        self.rows_without_device += other.rows_without_device;
+        self.input_digest += other.input_digest;
+    }
+
+    /// Takes one device's rows out of `answers`, and holds them against its model.
+    pub fn compare(
+        &mut self,
+        model: &DeviceModel<'_>,
+        asked: Question<'_>,
+        answers: &mut AnswersByDevice<'_>,
+    ) {
+        self.compare_device(model, asked, &answers.take(asked.device));
+    }
+
+    /// Counts as extra whatever is left in `answers` once every real device was compared.
+    pub fn reject_rest(&mut self, answers: AnswersByDevice<'_>) {
+        let (pipeline, now) = (Pipeline::default(), FleetTime::MAX);
+        let no_rows = DeviceModel::new([], &pipeline, now);
+        let mut rest = Self::default();
+        for (device, found) in answers.into_rest() {
+            let asked = Question { device, now, dwell: Span::ZERO, window: None };
+            rest.compare_device(&no_rows, asked, &found);
+        }
+        for tally in rest.layers.values_mut() {
+            (tally.devices, tally.devices_not_checked) = (0, 0);
+        }
+        self.merge(rest);
+    }
+
+    /// The last step, once every device was compared. It finds rows and devices that the target
+    /// made up, which no query by device shows.
+    pub fn compare_totals(&mut self, found: &Totals) {
+        let mut without_device = Counts::default();
+        without_device[Fate::Malformed] = self.rows_without_device;
+        let devices = self.devices_with_rows + u64::from(self.rows_without_device > 0);
+        let counts = self.counts;
+
+        let clean = self.tally(Layer::Clean);
+        clean.diff("", &[Routed::new(without_device)], &[Routed::new(found.without_device)]);
+        let (routed, found_routed) = (Routed::new(counts), Routed::new(found.counts));
+        if routed != found_routed {
+            clean.differ(None, Some(&routed), Some(&found_routed));
+        }
+        if devices != found.devices {
+            let [expected, found] = [devices, found.devices].map(|n| format!("{n} devices"));
+            clean.differ(None, Some(&expected), Some(&found));
+        }
+        if counts[Fate::Kept] != found.counts[Fate::Kept] {
+            let [expected, found] =
+                [counts, found.counts].map(|n| format!("{} kept", n[Fate::Kept]));
+            self.tally(Layer::Dedup).differ(None, Some(&expected), Some(&found));
+        }
+    }
+
+    pub(crate) fn compare_device(
+        &mut self,
+        model: &DeviceModel<'_>,
+        asked: Question<'_>,
+        found: &DeviceAnswers<'_>,
+    ) {
+        let counts = model.counts();
+        self.counts += counts;
+        self.counts[Fate::Malformed] += model.rows_without_device();
+        self.devices_with_rows += u64::from(counts.rows() > 0);
+        self.rows_without_device += model.rows_without_device();
+        self.input_digest += Digest(model.input_digest());
+
+        self.compare_fates(model, counts, asked.device, found.fates.as_deref());
+        self.compare_views(model, asked, found);
+        self.compare_layer_3(model, asked, found);
+    }
+
+    pub(crate) fn tally(&mut self, layer: Layer) -> &mut Tally {
+        self.layers.entry(layer).or_default()
+    }
+
+    /// Counts a device under a layer, and hands back what there is to compare.
+    fn answered<T>(&mut self, layer: Layer, found: Option<T>) -> Option<(&mut Tally, T)> {
+        let tally = self.tally(layer);
+        tally.devices += u64::from(found.is_some());
+        tally.devices_not_checked += u64::from(found.is_none());
+        Some((tally, found?))
+    }
+
+    fn compare_fates(
+        &mut self,
+        model: &DeviceModel<'_>,
+        counts: Counts,
+        device: &str,
+        found: Option<&[&pb::DeviceFates]>,
+    ) {
+        // A device without rows may be left out or answered with zeros.
+        let has_rows = |(counts, _): &(Counts, u64)| *counts != Counts::default();
+        let read =
+            |row: &&pb::DeviceFates| (row.counts.unwrap_or_default().into(), row.kept_digest);
+        let found = found.map(|rows| rows.iter().map(read).filter(has_rows).collect::<Vec<_>>());
+        let expected = Some((counts, model.kept_digest())).filter(has_rows);
+        if let Some((tally, found)) = self.answered(Layer::Clean, found.as_deref()) {
+            let routed = |&(counts, _): &(Counts, u64)| Routed::new(counts);
+            let found: Vec<_> = found.iter().map(routed).collect();
+            tally.rows += counts.rows() + model.rows_without_device();
+            tally.diff(device, expected.as_ref().map(routed).as_slice(), &found);
+        }
+        if let Some((tally, found)) = self.answered(Layer::Dedup, found.as_deref()) {
+            let deduplicated =
+                |&(counts, digest): &(Counts, u64)| Deduplicated::new(counts, digest);
+            let found: Vec<_> = found.iter().map(deduplicated).collect();
+            tally.rows += counts[Fate::Kept] + counts[Fate::Duplicate];
+            tally.diff(device, expected.as_ref().map(deduplicated).as_slice(), &found);
+        }
+    }
+
+    fn compare_views(
+        &mut self,
+        model: &DeviceModel<'_>,
+        Question { device, now, .. }: Question<'_>,
+        found: &DeviceAnswers<'_>,
+    ) {
+        if let Some((tally, found)) = self.answered(Layer::Current, found.current.as_deref()) {
+            tally.compare(device, model.current().as_slice(), found);
+        }
+        if let Some((tally, found)) = self.answered(Layer::Rollup, found.rollup.as_deref()) {
+            let retained =
+                |(bin, arrival)| RetainedBin { bin, whole: model.rollup_retains(arrival, now) };
+            let expected: Vec<_> = model.rollup_with_arrivals().into_iter().map(retained).collect();
+            let found: Vec<_> = found.iter().map(|&bin| RetainedBin { bin, whole: true }).collect();
+            tally.compare(device, &expected, &found);
+        }
+    }
+
+    fn compare_layer_3(
+        &mut self,
+        model: &DeviceModel<'_>,
+        Question { device, now, dwell, window }: Question<'_>,
+        found: &DeviceAnswers<'_>,
+    ) {
+        if model.outruns_retention() {
+            for layer in [Layer::Changes, Layer::Transitions, Layer::Feed] {
+                self.tally(layer).devices_beyond_retention += 1;
+            }
+            return;
+        }
+        if let Some((tally, found)) = self.answered(Layer::Changes, found.changes.as_deref()) {
+            let all = model.changes(now, dwell, window);
+            tally.compare(
+                device,
+                suffix(&all, model.changes_retained_from(now), found.len()),
+                found,
+            );
+        }
+        if let Some((tally, found)) =
+            self.answered(Layer::Transitions, found.transitions.as_deref())
+        {
+            let (least, most) =
+                (model.retained_transitions(now, window), model.transitions(now, window));
+            let expected = (most > 0).then_some(Transitions { least, most });
+            let found = found.iter().filter(|count| **count > 0);
+            let found: Vec<_> = found.map(|&most| Transitions { least: most, most }).collect();
+            tally.compare(device, expected.as_slice(), &found);
+        }
+        if let Some((tally, found)) = self.answered(Layer::Feed, found.feed.as_deref()) {
+            tally.compare(device, &model.feed(now, dwell), found);
+        }
+    }
+}
+
+impl Tally {
+    fn compare<T: Output>(&mut self, device: &str, expected: &[T], found: &[T]) {
+        self.rows += expected.len() as u64;
+        self.diff(device, expected, found);
+    }
+}
+
+/// The changes that a target which answered `answered` of them must have: the newest, at least
+/// the last one, and at least those that retention guarantees.
+fn suffix<'c, 'a>(
+    all: &'c [Change<'a>],
+    retained_from: Option<FleetTime>,
+    answered: usize,
+) -> &'c [Change<'a>] {
+    let retained = |row: &&Change<'_>| retained_from.is_some_and(|from| row.changed_at >= from);
+    let length = all.iter().filter(retained).count().max(answered).max(1);
+    &all[all.len().saturating_sub(length)..]
+}

@@ -1,0 +1,198 @@
+//! What the comparisons found, in a form that merges and is stored.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Digest;
+
+/// How many differences of a layer are kept to be shown.
+const SHOWN: usize = 5;
+
+/// The outcome of a check. Of several, the greatest stands for all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Everything was compared, and nothing differs.
+    Pass,
+    /// Nothing differs, but something could not be compared.
+    Inconclusive,
+    /// Something differs.
+    Fail,
+}
+
+/// An output that is held against the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Layer {
+    /// The fates that layer 1 gives.
+    Clean,
+    /// Which copies were kept.
+    Dedup,
+    /// The current state.
+    Current,
+    /// The bins.
+    Rollup,
+    /// The result rows of layer 3.
+    Changes,
+    /// The number of transitions.
+    Transitions,
+    /// The change feed.
+    Feed,
+}
+
+/// How an answer departs from the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DifferenceKind {
+    /// The target lacks a row.
+    Missing,
+    /// The target has a row too many.
+    Extra,
+    /// The target has the row, but not as the model does.
+    Different,
+}
+
+/// One place where an answer departs from the model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Difference {
+    /// None for a total of the whole fleet.
+    pub device: Option<String>,
+    /// How it departs.
+    pub kind: DifferenceKind,
+    /// What the model has, in words.
+    pub expected: String,
+    /// What the target answered, in words.
+    pub found: String,
+}
+
+/// What the comparisons of one layer found.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    /// Devices that were compared.
+    pub devices: u64,
+    /// Devices for which the target did not answer this layer.
+    pub devices_not_checked: u64,
+    /// Devices with a row so late that the retention guarantees no answer.
+    pub devices_beyond_retention: u64,
+    /// Rows that were compared, as the model counts them.
+    pub rows: u64,
+    /// How many differences there are.
+    pub differences: u64,
+    /// The first few, by device.
+    pub first_differences: Vec<Difference>,
+    /// Of the rows that the target answered, less the means.
+    pub digest: Digest,
+}
+
+impl Verdict {
+    /// As it is written in every output.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Inconclusive => "inconclusive",
+            Self::Fail => "fail",
+        }
+    }
+}
+
+impl Layer {
+    /// In the order of the pipeline.
+    pub const ALL: [Self; 7] = [
+        Self::Clean,
+        Self::Dedup,
+        Self::Current,
+        Self::Rollup,
+        Self::Changes,
+        Self::Transitions,
+        Self::Feed,
+    ];
+
+    /// As it is written in every output.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Clean => "clean",
+            Self::Dedup => "dedup",
+            Self::Current => "current",
+            Self::Rollup => "rollup",
+            Self::Changes => "changes",
+            Self::Transitions => "transitions",
+            Self::Feed => "feed",
+        }
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.device {
+            Some(device) => write!(f, "device {device:?}: ")?,
+            None => f.write_str("the whole fleet: ")?,
+        }
+        match self.kind {
+            DifferenceKind::Missing => write!(f, "missing {}", self.expected),
+            DifferenceKind::Extra => write!(f, "extra {}", self.found),
+            DifferenceKind::Different => {
+                write!(f, "expected {}, found {}", self.expected, self.found)
+            }
+        }
+    }
+}
+
+impl Tally {
+    /// A layer passes only if it was answered for every device, and some device was compared.
+    pub fn verdict(&self) -> Verdict {
+        if self.differences > 0 {
+            Verdict::Fail
+        } else if self.devices == 0 || self.devices_not_checked > 0 {
+            Verdict::Inconclusive
+        } else {
+            Verdict::Pass
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.devices += other.devices;
+        self.devices_not_checked += other.devices_not_checked;
+        self.devices_beyond_retention += other.devices_beyond_retention;
+        self.rows += other.rows;
+        self.differences += other.differences;
+        self.digest += other.digest;
+        self.first_differences.extend(other.first_differences);
+        self.first_differences.sort_by(|a, b| {
+            shown_order(a.device.as_deref()).cmp(&shown_order(b.device.as_deref()))
+        });
+        self.first_differences.truncate(SHOWN);
+    }
+
+    /// Counts a difference. It is put into words only if it is among the first.
+    pub(crate) fn differ(
+        &mut self,
+        device: Option<&str>,
+        expected: Option<&dyn fmt::Display>,
+        found: Option<&dyn fmt::Display>,
+    ) {
+        self.differences += 1;
+        let earlier =
+            |other: &Difference| shown_order(other.device.as_deref()) <= shown_order(device);
+        let place = self.first_differences.partition_point(earlier);
+        if place >= SHOWN {
+            return;
+        }
+        let kind = match (expected, found) {
+            (_, None) => DifferenceKind::Missing,
+            (None, _) => DifferenceKind::Extra,
+            _ => DifferenceKind::Different,
+        };
+        let [expected, found] = [expected, found]
+            .map(|row| row.map_or_else(|| "nothing".to_owned(), ToString::to_string));
+        let device = device.map(str::to_owned);
+        self.first_differences.insert(place, Difference { device, kind, expected, found });
+        self.first_differences.truncate(SHOWN);
+    }
+}
+
+/// Devices come before the fleet's totals, since a device can be run again alone.
+fn shown_order(device: Option<&str>) -> (bool, Option<&str>) {
+    (device.is_none_or(str::is_empty), device)
+}

@@ -1,0 +1,158 @@
+//! The rules of the layers, applied to one device by sorting and looping.
+
+mod changes;
+mod clean;
+mod feed;
+mod retention;
+mod rollup;
+
+use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Row, Span, kept_digest};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+pub use changes::Change;
+pub(crate) use clean::CleanRow;
+use clean::Cleaned;
+pub use feed::FeedMessage;
+pub use rollup::Bin;
+
+/// What every layer must answer for one device.
+#[derive(Debug)]
+pub struct DeviceModel<'a> {
+    pipeline: &'a Pipeline,
+    cleaned: Cleaned<'a>,
+    fates: Vec<Fate>,
+    /// The kept rows with a status, in reading order.
+    states: Vec<State>,
+}
+
+/// A device's last row in reading order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs, reason = "named after the fields of a row")]
+pub struct Current<'a> {
+    pub timestamp: FleetTime,
+    pub status: &'a str,
+    pub sensor: &'a str,
+    pub value: Option<f64>,
+}
+
+/// A kept row with a status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct State {
+    pub timestamp: FleetTime,
+    pub arrival: FleetTime,
+    /// An index into [`DeviceModel::statuses`].
+    pub status: usize,
+    /// Its place in the order of delivery.
+    pub row: usize,
+}
+
+impl<'a> DeviceModel<'a> {
+    /// Takes one device's rows in order of delivery. A row without an arrival arrives at `now`.
+    ///
+    /// Rows that lost their device id may be among them: they are malformed, and move no clock.
+    pub fn new(
+        rows: impl IntoIterator<Item = Row<'a>>,
+        pipeline: &'a Pipeline,
+        now: FleetTime,
+    ) -> Self {
+        let cleaned = Cleaned::new(rows.into_iter(), pipeline, now);
+        let fates = deduplicate(&cleaned.rows, pipeline.lookback);
+        let states = reading_order(&cleaned.rows, |row| fates[row] == Fate::Kept);
+        Self { pipeline, cleaned, fates, states }
+    }
+
+    /// The fate of each row, in order of delivery.
+    pub fn fates(&self) -> &[Fate] {
+        &self.fates
+    }
+
+    /// The device's rows by fate, less those without a device id.
+    pub fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        self.fates.iter().for_each(|fate| counts[*fate] += 1);
+        counts[Fate::Malformed] -= self.rows_without_device();
+        counts
+    }
+
+    /// How many rows have an empty device id. A target counts them under that id.
+    pub fn rows_without_device(&self) -> u64 {
+        self.cleaned.rows_without_device
+    }
+
+    /// The protocol's digest of which copies were kept.
+    pub fn kept_digest(&self) -> u64 {
+        let digests = self.kept().map(|row| kept_digest(row.id_hash, row.timestamp, row.arrival));
+        digests.fold(0, u64::wrapping_add)
+    }
+
+    /// The current state, if any row was kept.
+    pub fn current(&self) -> Option<Current<'_>> {
+        // Of equal timestamps `max_by_key` takes the last, as the reading order does.
+        self.kept().max_by_key(|row| row.timestamp).map(|row| Current {
+            timestamp: row.timestamp,
+            status: &self.cleaned.statuses[row.status],
+            sensor: row.sensor,
+            value: row.value,
+        })
+    }
+
+    pub(crate) fn input_digest(&self) -> u64 {
+        self.cleaned.digest
+    }
+
+    pub(crate) fn rows(&self) -> &[CleanRow<'a>] {
+        &self.cleaned.rows
+    }
+
+    /// The distinct statuses after cleaning. The first is the empty one.
+    pub(crate) fn statuses(&self) -> &[String] {
+        &self.cleaned.statuses
+    }
+
+    pub(crate) fn states(&self) -> &[State] {
+        &self.states
+    }
+
+    fn kept(&self) -> impl Iterator<Item = &CleanRow<'a>> {
+        let rows = self.cleaned.rows.iter().zip(&self.fates);
+        rows.filter(|(_, fate)| **fate == Fate::Kept).map(|(row, _)| row)
+    }
+}
+
+fn deduplicate(rows: &[CleanRow<'_>], lookback: Span) -> Vec<Fate> {
+    let mut kept_at = FxHashMap::with_capacity_and_hasher(rows.len(), FxBuildHasher);
+    let decide = |row| {
+        let &CleanRow { routed, event_id, arrival, .. } = row;
+        routed.unwrap_or_else(|| {
+            let kept_at = kept_at.entry(event_id).or_insert(None);
+            if kept_at.is_some_and(|kept_at| elapsed(kept_at, arrival) <= length(lookback)) {
+                return Fate::Duplicate;
+            }
+            *kept_at = Some(arrival);
+            Fate::Kept
+        })
+    };
+    rows.iter().map(decide).collect()
+}
+
+/// The telemetry rows with a status that are `kept`, by timestamp and then in order of delivery.
+pub(crate) fn reading_order(rows: &[CleanRow<'_>], kept: impl Fn(usize) -> bool) -> Vec<State> {
+    let mut states = Vec::with_capacity(rows.len());
+    for (row, &CleanRow { routed, timestamp, arrival, status, .. }) in rows.iter().enumerate() {
+        if routed.is_none() && status != clean::NO_STATUS && kept(row) {
+            states.push(State { timestamp, arrival, status, row });
+        }
+    }
+    states.sort_by_key(|state| state.timestamp);
+    states
+}
+
+/// Exact for any two times, and negative if `to` is the earlier.
+pub(crate) fn elapsed(from: FleetTime, to: FleetTime) -> i128 {
+    i128::from(to.0) - i128::from(from.0)
+}
+
+/// A span to compare with [`elapsed`]. An unlimited one is longer than any.
+fn length(span: Span) -> i128 {
+    if span == Span::UNLIMITED { i128::MAX } else { span.micros().into() }
+}

@@ -1,0 +1,217 @@
+//! One device: when it speaks, and what it says.
+
+use dwellbench_proto::{FleetTime, Span};
+
+use crate::life::{GroupModel, Life};
+use crate::link::Link;
+use crate::model::Model;
+use crate::noise::{BrokenClock, Chatter, Clock, Counter, Flapper, Remark};
+use crate::random::{self, mix};
+use crate::row::{Output, SimRow};
+use crate::{NoiseCounts, labels};
+
+/// A device's state. A noise that spares it takes no more room than a pointer.
+///
+/// It moves from event to event, and its rows do not depend on where [`run`](Self::run) pauses.
+#[derive(Debug)]
+pub struct Device {
+    index: u32,
+    group: usize,
+    /// With the time of a reading, it gives that reading's key.
+    identity: u64,
+    life: Life,
+    next_periodic: FleetTime,
+    next_reading: FleetTime,
+    next_remark: FleetTime,
+    flapper: Option<Box<Flapper>>,
+    chatter: Chatter,
+    clock: Option<Clock>,
+    broken_clock: Option<Box<BrokenClock>>,
+    counter: Option<Box<Counter>>,
+    link: Link,
+}
+
+impl Device {
+    pub fn new(model: &Model, index: u32, counts: &mut NoiseCounts) -> Self {
+        let (noise, start) = (&model.noise, model.start);
+        let group = model.group_of(index);
+        let settings = &model.groups[group].settings;
+        let mut random = model.readings.stream(index);
+        // Devices are out of step. One that seldom reports still says where it stands early on.
+        let spread = if settings.on_change || settings.interval == Span::UNLIMITED {
+            settings.interval.min(Span::from_mins(1))
+        } else {
+            settings.interval
+        };
+        let first = start + random::part_of(spread, random.bits());
+        let can_flap = settings.states.len() > 1;
+        let chatter = Chatter::new(&noise.chatter, index, start);
+        let mut device = Self {
+            index,
+            group,
+            identity: random.bits(),
+            life: model.life(index),
+            next_periodic: first,
+            next_reading: first,
+            next_remark: chatter.due(),
+            flapper: noise
+                .flaps
+                .as_ref()
+                .filter(|_| can_flap)
+                .map(|on| Flapper::new(on, index, start).into()),
+            chatter,
+            clock: noise.clocks.as_ref().map(|on| Clock::new(on, index, start)),
+            broken_clock: noise
+                .broken_clocks
+                .as_ref()
+                .and_then(|on| BrokenClock::new(on, index, start))
+                .map(Box::new),
+            counter: noise
+                .counter_ids
+                .as_ref()
+                .and_then(|on| Counter::new(on, index, start))
+                .map(Box::new),
+            link: Link::new(model, index, counts),
+        };
+        device.plan_reading(&model.groups[group]);
+        device
+    }
+
+    /// The time of its next event. No row that it has yet to make arrives before this.
+    #[inline]
+    pub fn due(&self) -> FleetTime {
+        self.next_reading.min(self.next_remark).min(self.link.due())
+    }
+
+    pub fn rows_sent(&self) -> u32 {
+        self.link.rows_sent()
+    }
+
+    /// Runs every event up to `through`, and on until it has sent `rows` rows or the fleet ends.
+    pub fn run(
+        &mut self,
+        model: &Model,
+        through: FleetTime,
+        rows: u32,
+        output: &mut Output<impl FnMut(&SimRow)>,
+    ) {
+        let group = &model.groups[self.group];
+        let sent_before = self.rows_sent();
+        loop {
+            let now = self.due();
+            let has_enough = now > through && self.rows_sent().wrapping_sub(sent_before) >= rows;
+            if has_enough || now > model.end {
+                return;
+            }
+            while self.life.ends_at <= now {
+                self.life.next_episode(group);
+            }
+            if now == self.next_reading {
+                self.read(model, group, now, output);
+            } else if now == self.next_remark {
+                self.remark(model, group, now, output);
+            } else {
+                self.link.drain(model, output);
+            }
+        }
+    }
+
+    #[inline]
+    fn plan_reading(&mut self, group: &GroupModel) {
+        self.next_reading = self.next_periodic;
+        if group.settings.on_change {
+            let flap = self.flapper.as_ref().map_or(FleetTime::MAX, |flapper| flapper.next_edge());
+            self.next_reading = self.next_periodic.min(self.life.ends_at).min(flap);
+        }
+    }
+
+    #[inline]
+    fn read(
+        &mut self,
+        model: &Model,
+        group: &GroupModel,
+        now: FleetTime,
+        output: &mut Output<impl FnMut(&SimRow)>,
+    ) {
+        let key = mix(self.identity.wrapping_add(now.since(model.start).micros().cast_unsigned()));
+        let mut state = self.life.state;
+        if let (Some(flapper), Some(flaps)) = (&mut self.flapper, &model.noise.flaps) {
+            state = flapper.report(flaps, now, state, group.states.len(), &mut output.counts);
+        }
+        let mut row = self.message(model, key, now, &mut output.counts);
+        row.status = group.states[state].status;
+        row.misreported = state != self.life.state;
+        row.id_names_sensor = group.sensors.len() > 1;
+        let mut bits = key;
+        for position in 0..group.sensors.len().max(1) {
+            if let Some(sensor) = group.sensors.get(position) {
+                bits = model.readings.bits(bits);
+                row.sensor = sensor.code;
+                row.value = self.life.value(sensor, now, random::draw(model.normal, bits));
+            }
+            self.link.send(model, row, output);
+        }
+        if now == self.next_periodic {
+            let (shortest, slack) = group.interval;
+            self.next_periodic = now + shortest + random::part_of(slack, key);
+        }
+        self.plan_reading(group);
+    }
+
+    /// Sends a message that is not a reading.
+    #[cold]
+    fn remark(
+        &mut self,
+        model: &Model,
+        group: &GroupModel,
+        now: FleetTime,
+        output: &mut Output<impl FnMut(&SimRow)>,
+    ) {
+        let (remark, key) = self.chatter.take(&model.noise.chatter, &mut output.counts);
+        self.next_remark = self.chatter.due();
+        let mut row = self.message(model, key, now, &mut output.counts);
+        let status = group.states[self.life.state].status;
+        (row.kind, row.status) = match remark {
+            Remark::Repeat => (labels::TELEMETRY, status),
+            Remark::Heartbeat => (labels::TELEMETRY, labels::HEARTBEAT),
+            Remark::Calibration => (labels::CALIBRATION, labels::NONE),
+            Remark::Alarm => (labels::ALARM, status),
+            Remark::UnknownKind => (labels::UNKNOWN_KIND, labels::NONE),
+        };
+        if let Some(sensor) = group.sensors.first().filter(|_| remark.has_value()) {
+            row.sensor = sensor.code;
+            row.value =
+                self.life.value(sensor, now, random::draw(model.normal, model.readings.bits(key)));
+        }
+        self.link.send(model, row, output);
+    }
+
+    /// A telemetry row with an id and a timestamp, which says nothing yet.
+    #[inline]
+    fn message(
+        &mut self,
+        model: &Model,
+        key: u64,
+        now: FleetTime,
+        counts: &mut NoiseCounts,
+    ) -> SimRow {
+        let mut row = SimRow {
+            key,
+            true_time: now,
+            timestamp: now,
+            value: f64::NAN,
+            device: self.index,
+            ..SimRow::default()
+        };
+        if let Some(clock) = &mut self.clock {
+            row.timestamp = clock.read(now, counts);
+        }
+        if let (Some(clock), Some(on)) = (&mut self.broken_clock, &model.noise.broken_clocks) {
+            row.timestamp = clock.read(on, now, counts).unwrap_or(row.timestamp);
+        }
+        if let Some(counter) = &mut self.counter {
+            row.counter = counter.next(now, counts);
+        }
+        row
+    }
+}

@@ -1,0 +1,92 @@
+//! The checked settings of a fleet, in the form that its devices read.
+
+use dwellbench_proto::{Dictionaries, FleetTime};
+
+use crate::life::{GroupModel, Life};
+use crate::noise::NoiseModel;
+use crate::random::{self, Quantiles, Salt};
+use crate::settings::Place;
+use crate::{FleetSettings, Group, Noise, SettingError, labels};
+
+/// A device's whole history is held in memory while it is checked.
+const MAX_ROWS_PER_DEVICE: f64 = 20e6;
+
+#[derive(Debug)]
+pub struct Model {
+    pub settings: FleetSettings,
+    pub start: FleetTime,
+    pub end: FleetTime,
+    pub groups: Vec<GroupModel>,
+    pub noise: NoiseModel,
+    pub labels: Dictionaries,
+    pub readings: Salt,
+    pub normal: &'static Quantiles,
+    lives: Salt,
+    shares: Vec<f64>,
+}
+
+impl Model {
+    pub fn new(
+        settings: &FleetSettings,
+        groups: &[Group],
+        noise: &Noise,
+    ) -> Result<Self, SettingError> {
+        let root = Place::default();
+        let default_group = [Group::default()];
+        let groups = if groups.is_empty() { &default_group } else { groups };
+        settings.check(&root.key("fleet"))?;
+        Group::check_all(groups, &root.key("group"))?;
+        let mut labels = labels::dictionaries(groups);
+        let start = settings.start.resolve();
+        let model = Self {
+            settings: settings.clone(),
+            start,
+            end: start + settings.duration,
+            groups: groups.iter().map(|group| GroupModel::new(group, &labels)).collect(),
+            noise: NoiseModel::new(noise, settings.seed, &mut labels)?,
+            labels,
+            readings: Salt::new(settings.seed, "readings"),
+            normal: random::normal_quantiles(),
+            lives: Salt::new(settings.seed, "lives"),
+            shares: groups.iter().map(|group| group.share).collect(),
+        };
+        model.check_size(&root.key("fleet").key("duration"))?;
+        Ok(model)
+    }
+
+    fn check_size(&self, place: &Place) -> Result<(), SettingError> {
+        self.groups.iter().try_for_each(|group| {
+            let per_second =
+                group.rows_per_second() + group.changes_per_second + self.noise.events_per_second();
+            let rows = per_second * self.settings.duration.as_secs_f64();
+            place.require(
+                rows <= MAX_ROWS_PER_DEVICE,
+                format_args!(
+                    "a device of the group {} would have about {rows:.0} rows and events, and the \
+                     limit is {MAX_ROWS_PER_DEVICE}; shorten the duration, or make readings, \
+                     changes or noise less frequent",
+                    group.settings.name
+                ),
+            )
+        })
+    }
+
+    /// Steps of the golden ratio keep every stretch of indexes close to the groups' shares.
+    pub fn group_of(&self, device: u32) -> usize {
+        random::pick(&self.shares, u64::from(device).wrapping_mul(0x9E37_79B9_7F4A_7C15))
+    }
+
+    pub fn gateway_of(&self, device: u32) -> u32 {
+        device / self.settings.gateway_size
+    }
+
+    pub fn life(&self, device: u32) -> Life {
+        Life::new(&self.groups[self.group_of(device)], self.lives.stream(device), self.start)
+    }
+
+    /// A device's rows and events in a second, roughly and without simulating any.
+    pub fn nominal_rate(&self) -> f64 {
+        let rows = self.groups.iter().map(|group| group.settings.share * group.rows_per_second());
+        rows.sum::<f64>() / self.shares.iter().sum::<f64>() + self.noise.events_per_second()
+    }
+}

@@ -1,0 +1,191 @@
+//! The `[noise]` tables of a scenario. Each kind of noise has one, and a module.
+
+/// Declares a noise's table: its keys with their defaults, and the `enabled` that all share.
+macro_rules! noise_table {
+    ($(#[$doc:meta])* $table:ident { $($(#[$key_doc:meta])* $key:ident: $type:ty = $default:expr,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        #[non_exhaustive]
+        pub struct $table {
+            /// `false` switches the noise off, as leaving out the table does.
+            pub enabled: bool,
+            $($(#[$key_doc])* pub $key: $type,)*
+        }
+
+        impl Default for $table {
+            fn default() -> Self {
+                Self { enabled: true, $($key: $default,)* }
+            }
+        }
+
+        impl $crate::noise::Switch for $table {
+            fn enabled(&self) -> bool {
+                self.enabled
+            }
+        }
+    };
+}
+
+mod alarms;
+mod broken_clocks;
+mod calibrations;
+mod chatter;
+mod clocks;
+mod counter_ids;
+mod delay;
+mod dirty_rows;
+mod downtime;
+mod flaps;
+mod heartbeats;
+mod loss;
+mod outages;
+mod reconnect_resends;
+mod reordering;
+mod repeats;
+mod resends;
+mod storms;
+mod unknown_kinds;
+
+use dwellbench_proto::Dictionaries;
+use serde::{Deserialize, Serialize};
+
+pub use self::{alarms::Alarms, broken_clocks::BrokenClocks, calibrations::Calibrations};
+pub(crate) use self::{broken_clocks::BrokenClock, clocks::Clock, counter_ids::Counter};
+pub(crate) use self::{chatter::Chatter, chatter::Remark, downtime::Downtime, flaps::Flapper};
+pub use self::{clocks::Clocks, counter_ids::CounterIds, delay::Delay, dirty_rows::DirtyRows};
+pub use self::{flaps::Flaps, heartbeats::Heartbeats, loss::Loss, outages::Outages};
+pub use self::{reconnect_resends::ReconnectResends, reordering::Reordering, repeats::Repeats};
+pub use self::{resends::Resends, storms::Storms, unknown_kinds::UnknownKinds};
+use crate::SettingError;
+use crate::random::Salt;
+use crate::settings::Place;
+
+/// Every kind of noise. One without a table is off.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each table's type says what it is")]
+pub struct Noise {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<Repeats>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heartbeats: Option<Heartbeats>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calibrations: Option<Calibrations>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alarms: Option<Alarms>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown_kinds: Option<UnknownKinds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dirty_rows: Option<DirtyRows>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resends: Option<Resends>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reconnect_resends: Option<ReconnectResends>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flaps: Option<Flaps>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clocks: Option<Clocks>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub broken_clocks: Option<BrokenClocks>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outages: Option<Outages>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storms: Option<Storms>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delay: Option<Delay>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reordering: Option<Reordering>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<Loss>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counter_ids: Option<CounterIds>,
+}
+
+trait Switch {
+    fn enabled(&self) -> bool;
+}
+
+trait Table: Switch + Clone {
+    /// The table's key, which also names its random draws.
+    const NAME: &str;
+
+    fn check(&self, _place: &Place) -> Result<(), SettingError> {
+        Ok(())
+    }
+}
+
+/// A noise that is switched on.
+#[derive(Debug)]
+pub(crate) struct On<T> {
+    pub settings: T,
+    salt: Salt,
+}
+
+fn switch_on<T: Table>(table: Option<&T>, seed: u64) -> Result<Option<On<T>>, SettingError> {
+    let Some(table) = table else { return Ok(None) };
+    table.check(&Place::default().key("noise").key(T::NAME))?;
+    Ok(table.enabled().then(|| On { settings: table.clone(), salt: Salt::new(seed, T::NAME) }))
+}
+
+/// The noises that are switched on.
+#[derive(Debug)]
+pub(crate) struct NoiseModel {
+    pub chatter: Vec<chatter::Source>,
+    pub dirty_rows: Option<dirty_rows::Dirt>,
+    pub resends: Option<On<Resends>>,
+    pub reconnect_resends: Option<On<ReconnectResends>>,
+    pub flaps: Option<On<Flaps>>,
+    pub clocks: Option<On<Clocks>>,
+    pub broken_clocks: Option<On<BrokenClocks>>,
+    pub outages: Option<On<Outages>>,
+    pub storms: Option<On<Storms>>,
+    pub delay: Option<delay::Delays>,
+    pub reordering: Option<On<Reordering>>,
+    pub loss: Option<On<Loss>>,
+    pub counter_ids: Option<On<CounterIds>>,
+}
+
+impl NoiseModel {
+    /// Checks the tables, and adds the labels that dirty rows need.
+    pub fn new(noise: &Noise, seed: u64, labels: &mut Dictionaries) -> Result<Self, SettingError> {
+        let chatter = [
+            switch_on(noise.repeats.as_ref(), seed)?.map(|on| on.source()),
+            switch_on(noise.heartbeats.as_ref(), seed)?.map(|on| on.source()),
+            switch_on(noise.calibrations.as_ref(), seed)?.map(|on| on.source()),
+            switch_on(noise.alarms.as_ref(), seed)?.map(|on| on.source()),
+            switch_on(noise.unknown_kinds.as_ref(), seed)?.map(|on| on.source()),
+        ];
+        Ok(Self {
+            chatter: chatter.into_iter().flatten().collect(),
+            dirty_rows: switch_on(noise.dirty_rows.as_ref(), seed)?
+                .map(|on| dirty_rows::Dirt::new(&on, labels)),
+            resends: switch_on(noise.resends.as_ref(), seed)?,
+            reconnect_resends: switch_on(noise.reconnect_resends.as_ref(), seed)?,
+            flaps: switch_on(noise.flaps.as_ref(), seed)?,
+            clocks: switch_on(noise.clocks.as_ref(), seed)?,
+            broken_clocks: switch_on(noise.broken_clocks.as_ref(), seed)?,
+            outages: switch_on(noise.outages.as_ref(), seed)?,
+            storms: switch_on(noise.storms.as_ref(), seed)?,
+            delay: switch_on(noise.delay.as_ref(), seed)?.map(|on| delay::Delays::new(&on)),
+            reordering: switch_on(noise.reordering.as_ref(), seed)?,
+            loss: switch_on(noise.loss.as_ref(), seed)?,
+            counter_ids: switch_on(noise.counter_ids.as_ref(), seed)?,
+        })
+    }
+
+    /// About how often noise gives a device something to do, beyond its readings.
+    pub fn events_per_second(&self) -> f64 {
+        let periods = [
+            self.broken_clocks.as_ref().map(|on| on.settings.every),
+            self.outages.as_ref().map(|on| on.settings.every),
+            self.storms.as_ref().map(|on| on.settings.every),
+            self.counter_ids.as_ref().map(|on| on.settings.reboot_every),
+        ];
+        let periods =
+            periods.into_iter().flatten().chain(self.chatter.iter().map(|source| source.every));
+        let flaps = self.flaps.as_ref().map_or(0.0, |on| on.settings.rates().iter().sum());
+        periods.map(|period| 1.0 / period.as_secs_f64()).sum::<f64>() + flaps
+    }
+}

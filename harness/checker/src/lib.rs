@@ -4,12 +4,14 @@
 //! it, one device at a time: [`DeviceModel`] is what each layer must answer, [`Conformance`] holds a
 //! target's answers against that, and [`Truth`] scores them against what really happened.
 
+mod checker;
 mod conformance;
 mod digest;
 mod fidelity;
 mod findings;
 mod model;
 
+pub use checker::Checker;
 pub use conformance::{Answers, AnswersByDevice, Conformance, Question, Totals};
 pub use conformance::{Difference, DifferenceKind, Layer, Tally, Verdict};
 pub use digest::Digest;

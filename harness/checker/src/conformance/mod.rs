@@ -2,6 +2,7 @@
 
 mod answers;
 mod diff;
+mod expected;
 mod outputs;
 mod tally;
 

@@ -1,0 +1,63 @@
+//! Judges a simulated fleet, generating each device again as it goes.
+
+use std::ops::Range;
+
+use dwellbench_proto::{Dwell, Pipeline, Span};
+use dwellbench_simulator::{Fleet, History};
+
+use crate::{Answers, DeviceModel, Episode, Findings, Life, RowTruth, Subject};
+
+/// Judges what a target answered for a fleet. Any number of threads can share one.
+///
+/// The target is asked at the fleet's end, with the pipeline's dwell and no window. After the last
+/// page, [`compare_totals`](crate::Conformance::compare_totals) completes the check.
+#[derive(Clone, Debug)]
+pub struct Checker {
+    fleet: Fleet,
+    pipeline: Pipeline,
+    dwell: Dwell,
+    score_margin: Span,
+}
+
+impl Checker {
+    /// For a target that was sent all of `fleet` and shaped it by `pipeline`.
+    pub fn new(fleet: &Fleet, pipeline: &Pipeline, score_margin: Span) -> Self {
+        Self {
+            fleet: fleet.clone(),
+            pipeline: pipeline.clone(),
+            dwell: pipeline.dwell(),
+            score_margin,
+        }
+    }
+
+    /// Judges the devices with these indexes. An answer for any other device is a difference.
+    pub fn check(&self, devices: Range<u32>, answers: &Answers) -> Findings {
+        let (mut findings, mut answers) = (Findings::default(), answers.by_device());
+        let groups: Vec<_> = self.fleet.group_names().collect();
+        let (mut history, now) = (History::default(), self.fleet.end());
+        for index in devices {
+            self.fleet.history(index, &mut history);
+            let subject = Subject {
+                id: history.device_id(),
+                group: groups[self.fleet.group_of(index)],
+                dwell: self.dwell.of(history.device_id()),
+                model: &DeviceModel::new(history.rows(), &self.pipeline, now),
+                life: Life::from(&history),
+            };
+            findings.judge(subject, now, self.score_margin, &mut answers);
+        }
+        findings.conformance.reject_rest(answers);
+        findings
+    }
+}
+
+impl<'a> From<&'a History> for Life<'a> {
+    fn from(history: &'a History) -> Self {
+        let episodes =
+            history.episodes().map(|e| Episode { start: e.started_at, status: e.status });
+        let rows = (0..history.len()).map(|row| history.truth(row));
+        let rows =
+            rows.map(|row| RowTruth { true_time: row.true_time, misreported: row.misreported });
+        Self { episodes: episodes.collect(), rows: rows.collect() }
+    }
+}

@@ -7,6 +7,7 @@ mod error;
 mod machine;
 mod out_dir;
 mod output;
+mod scenario;
 
 use std::process::ExitCode;
 

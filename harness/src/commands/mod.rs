@@ -1,5 +1,7 @@
 //! The command line. Each subcommand has a file, which only parses and calls.
 
+mod scenarios;
+
 use clap::{Parser, Subcommand};
 
 use crate::error::{Exit, Result};
@@ -16,10 +18,15 @@ pub struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {}
+enum Command {
+    /// List the built-in scenarios, or print one
+    Scenarios(scenarios::Args),
+}
 
 impl Cli {
     pub fn execute(self) -> Result<Exit> {
-        match self.command {}
+        match self.command {
+            Command::Scenarios(args) => args.execute(),
+        }
     }
 }

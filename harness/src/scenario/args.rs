@@ -1,0 +1,77 @@
+//! The arguments that commands share.
+
+use std::path::PathBuf;
+
+use dwellbench_proto::{Pipeline, Span};
+use dwellbench_simulator::{Segment, SettingError, Start};
+
+use super::{Scenario, Source};
+use crate::error::{Error, Result};
+
+/// A scenario, and what the command line changes about its fleet.
+#[derive(Clone, Debug, clap::Args)]
+#[group(skip)]
+pub struct ScenarioArgs {
+    /// A TOML file, or a built-in name (`dwellbench scenarios` lists them)
+    pub scenario: PathBuf,
+    /// The same seed gives the same rows
+    #[arg(long, value_name = "N", help_heading = "Fleet")]
+    seed: Option<u64>,
+    /// How many devices there are
+    #[arg(long, value_name = "N", help_heading = "Fleet")]
+    devices: Option<u32>,
+    /// How much fleet time passes, such as 90m or 1d
+    #[arg(long, value_name = "D", help_heading = "Fleet", allow_hyphen_values = true)]
+    duration: Option<Span>,
+    /// When it begins: a time such as 2026-01-01T08:00:00Z, or now
+    #[arg(long, value_name = "TIME", help_heading = "Fleet")]
+    start: Option<Start>,
+}
+
+impl ScenarioArgs {
+    pub fn load(&self) -> Result<Scenario> {
+        let source = Source::find(&self.scenario)?;
+        let mut settings = source.parse()?;
+        let fleet = &mut settings.fleet;
+        fleet.seed = self.seed.unwrap_or(fleet.seed);
+        fleet.devices = self.devices.unwrap_or(fleet.devices);
+        fleet.duration = self.duration.unwrap_or(fleet.duration);
+        fleet.start = self.start.unwrap_or(fleet.start);
+        Scenario::new(&source.name, settings).map_err(|error| match self.flag_behind(&error) {
+            Some(flag) => Error::Input(format!("--{flag}: {}", error.message)),
+            None => source.refuse(&error),
+        })
+    }
+
+    /// The flag that set the refused value, if the file did not.
+    fn flag_behind<'e>(&self, error: &'e SettingError) -> Option<&'e str> {
+        let [Segment::Key(table), Segment::Key(key)] = &error.path[..] else { return None };
+        let given = match (table.as_str(), key.as_str()) {
+            ("fleet", "devices") => self.devices.is_some(),
+            ("fleet", "duration") => self.duration.is_some(),
+            ("fleet", "start") => self.start.is_some(),
+            _ => false,
+        };
+        given.then_some(key)
+    }
+}
+
+/// What the command line changes about a pipeline.
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[group(skip)]
+pub struct PipelineArgs {
+    /// How long after a kept row a copy of it is a duplicate [default: the scenario's, else 6h]
+    #[arg(long, value_name = "D", help_heading = "Pipeline", allow_hyphen_values = true)]
+    lookback: Option<Span>,
+    /// How long a status must last to be reported [default: the scenario's, else 2m]
+    #[arg(long, value_name = "D", help_heading = "Pipeline", allow_hyphen_values = true)]
+    min_dwell: Option<Span>,
+}
+
+impl PipelineArgs {
+    /// Devices that have a dwell of their own keep it.
+    pub fn apply(self, pipeline: &mut Pipeline) {
+        pipeline.lookback = self.lookback.unwrap_or(pipeline.lookback);
+        pipeline.min_dwell = self.min_dwell.unwrap_or(pipeline.min_dwell);
+    }
+}

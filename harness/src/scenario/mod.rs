@@ -1,0 +1,106 @@
+//! A scenario: the fleet, the pipeline, the load and the scoring of one experiment.
+
+mod args;
+mod diagnostic;
+mod load;
+mod source;
+
+use dwellbench_proto::{Pipeline, Span};
+use dwellbench_simulator::{Fleet, FleetSettings, Group, Noise, Segment, SettingError, Start};
+use serde::{Deserialize, Serialize};
+
+pub use args::{PipelineArgs, ScenarioArgs};
+pub use load::{BatchRows, Count, LoadSettings, Rate, Shards};
+pub use source::Source;
+
+use crate::output;
+
+/// Rises only when a key changes its meaning or goes away.
+const FORMAT: u32 = 1;
+
+/// What a scenario file says.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    format: u32,
+    pub description: String,
+    pub fleet: FleetSettings,
+    pub group: Vec<Group>,
+    pub noise: Noise,
+    pub pipeline: Pipeline,
+    pub load: LoadSettings,
+    pub score: ScoreSettings,
+}
+
+/// The `[score]` table.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ScoreSettings {
+    /// So much of the end of a run is too recent to judge.
+    pub margin: Span,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            description: String::new(),
+            fleet: FleetSettings::default(),
+            group: Vec::new(),
+            noise: Noise::default(),
+            pipeline: Pipeline::default(),
+            load: LoadSettings::default(),
+            score: ScoreSettings::default(),
+        }
+    }
+}
+
+impl Default for ScoreSettings {
+    fn default() -> Self {
+        Self { margin: Span::from_mins(15) }
+    }
+}
+
+/// Settings that were found sound, and the fleet that they describe.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    /// The built-in name, or the file's without its extension.
+    pub name: String,
+    /// With a fixed start, so that they give the same fleet again.
+    pub settings: Settings,
+    pub fleet: Fleet,
+}
+
+impl Scenario {
+    pub fn new(name: &str, mut settings: Settings) -> Result<Self, SettingError> {
+        settings.pipeline.validate().map_err(|error| SettingError {
+            path: ["pipeline", error.key].map(|key| Segment::Key(key.to_owned())).into(),
+            message: error.problem.to_owned(),
+        })?;
+        settings.fleet.start = Start::At(settings.fleet.start.resolve());
+        let fleet = Fleet::new(&settings.fleet, &settings.group, &settings.noise)?;
+        Ok(Self { name: name.to_owned(), settings, fleet })
+    }
+
+    /// Of any device.
+    pub fn longest_dwell(&self) -> Span {
+        let pipeline = &self.settings.pipeline;
+        pipeline.min_dwell_by_prefix.values().copied().fold(pipeline.min_dwell, Span::max)
+    }
+
+    /// Warns if fidelity cannot be scored fairly with a dwell this long.
+    pub fn warn_about_margin(&self, dwell: Span) {
+        let (margin, duration) = (self.settings.score.margin, self.settings.fleet.duration);
+        if duration <= margin {
+            output::warn(format_args!(
+                "the run lasts {duration} and its last {margin} are too recent to judge, so no \
+                 change is scored; try a longer --duration"
+            ));
+        } else if dwell > margin {
+            output::warn(format_args!(
+                "the dwell {dwell} exceeds the score margin {margin}, so changes near the end \
+                 count as missed before they could settle; raise margin in the [score] table"
+            ));
+        }
+    }
+}

@@ -130,9 +130,13 @@ impl Buffer {
         if self.rows.is_empty() { FleetTime::MAX } else { self.next_release }
     }
 
-    #[inline]
-    pub fn offline_from(&self) -> FleetTime {
-        self.connection.offline.start
+    /// Rows read before this leave at once, and get their acks before the next outage.
+    pub fn clear_until(&self, model: &Model) -> FleetTime {
+        if !self.rows.is_empty() {
+            return FleetTime::MIN;
+        }
+        let unacked = model.noise.reconnect_resends.as_ref().map(|on| on.settings.unacked);
+        self.connection.offline.start - unacked.unwrap_or_default()
     }
 
     /// Takes a new row if the device is offline, or older rows are still waiting.
@@ -170,6 +174,10 @@ impl Buffer {
         }
         self.next_release = now + Span::from_micros(random::whole(1e6 / settings.drain_rate));
         Some(row)
+    }
+
+    pub fn finish(&mut self, model: &Model, counts: &mut NoiseCounts) {
+        while self.connection.downtime.next(model, counts).is_some() {}
     }
 
     /// The first time from a future `time` on at which the device will be online.

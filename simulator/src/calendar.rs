@@ -26,20 +26,20 @@ impl<T: Copy> Calendar<T> {
     }
 
     /// Files an item under a slice that has not been taken.
-    #[inline]
-    pub fn file(&mut self, slice: u64, item: &T) {
+    #[inline(always)]
+    pub fn file(&mut self, slice: u64, item: T) {
         let items = &mut self.near[(slice % NEAR_SLICES) as usize];
         if slice - self.next < NEAR_SLICES && items.len() < items.capacity() {
-            items.push(*item);
+            items.push(item);
         } else {
             self.file_slowly(slice, item);
         }
     }
 
     #[cold]
-    fn file_slowly(&mut self, slice: u64, item: &T) {
+    fn file_slowly(&mut self, slice: u64, item: T) {
         if slice - self.next >= NEAR_SLICES {
-            return self.far.entry(slice).or_default().push(*item);
+            return self.far.entry(slice).or_default().push(item);
         }
         let items = &mut self.near[(slice % NEAR_SLICES) as usize];
         if items.len() == BUSY_SLICE
@@ -48,7 +48,7 @@ impl<T: Copy> Calendar<T> {
             roomy.append(items);
             *items = roomy;
         }
-        items.push(*item);
+        items.push(item);
     }
 
     /// Replaces `items` by those of the next slice.

@@ -16,13 +16,15 @@ use crate::{NoiseCounts, labels};
 #[derive(Debug)]
 pub struct Device {
     index: u32,
-    group: usize,
+    group: u8,
     /// With the time of a reading, it gives that reading's key.
     identity: u64,
     life: Life,
     next_periodic: FleetTime,
     next_reading: FleetTime,
     next_remark: FleetTime,
+    /// Readings before this are true, with no need to fetch the flapper from memory.
+    steady_until: FleetTime,
     flapper: Option<Box<Flapper>>,
     chatter: Chatter,
     clock: Option<Clock>,
@@ -48,12 +50,13 @@ impl Device {
         let chatter = Chatter::new(&noise.chatter, index, start);
         let mut device = Self {
             index,
-            group,
+            group: group.try_into().expect("groups are limited"),
             identity: random.bits(),
             life: model.life(index),
             next_periodic: first,
             next_reading: first,
             next_remark: chatter.due(),
+            steady_until: start,
             flapper: noise
                 .flaps
                 .as_ref()
@@ -83,24 +86,37 @@ impl Device {
         self.next_reading.min(self.next_remark).min(self.link.due())
     }
 
+    /// Reads a word from each part of the device. Doing so for many in a row overlaps their cache
+    /// misses.
+    #[inline]
+    pub fn touch(&self) -> i64 {
+        self.due().0
+            ^ self.life.ends_at.0
+            ^ self.identity.cast_signed()
+            ^ i64::from(self.index)
+            ^ i64::from(self.clock.is_some())
+            ^ i64::from(self.counter.is_some())
+    }
+
     pub fn rows_sent(&self) -> u32 {
         self.link.rows_sent()
     }
 
-    /// Runs every event up to `through`, and on until it has sent `rows` rows or the fleet ends.
+    /// Runs every event up to `through`, and on until it has run `events` or the fleet ends.
     pub fn run(
         &mut self,
         model: &Model,
         through: FleetTime,
-        rows: u32,
-        output: &mut Output<impl FnMut(&SimRow)>,
+        events: u32,
+        output: &mut Output<impl FnMut(SimRow)>,
     ) {
-        let group = &model.groups[self.group];
-        let sent_before = self.rows_sent();
-        loop {
+        let group = &model.groups[usize::from(self.group)];
+        for event in 0_u64.. {
             let now = self.due();
-            let has_enough = now > through && self.rows_sent().wrapping_sub(sent_before) >= rows;
-            if has_enough || now > model.end {
+            if now > model.end {
+                return self.link.finish(model, &mut output.counts);
+            }
+            if now > through && event >= events.into() {
                 return;
             }
             while self.life.ends_at <= now {
@@ -125,18 +141,21 @@ impl Device {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(
         &mut self,
         model: &Model,
         group: &GroupModel,
         now: FleetTime,
-        output: &mut Output<impl FnMut(&SimRow)>,
+        output: &mut Output<impl FnMut(SimRow)>,
     ) {
         let key = mix(self.identity.wrapping_add(now.since(model.start).micros().cast_unsigned()));
         let mut state = self.life.state;
-        if let (Some(flapper), Some(flaps)) = (&mut self.flapper, &model.noise.flaps) {
+        if now >= self.steady_until
+            && let (Some(flapper), Some(flaps)) = (&mut self.flapper, &model.noise.flaps)
+        {
             state = flapper.report(flaps, now, state, group.states.len(), &mut output.counts);
+            self.steady_until = flapper.steady_until();
         }
         let mut row = self.message(model, key, now, &mut output.counts);
         row.status = group.states[state].status;
@@ -165,7 +184,7 @@ impl Device {
         model: &Model,
         group: &GroupModel,
         now: FleetTime,
-        output: &mut Output<impl FnMut(&SimRow)>,
+        output: &mut Output<impl FnMut(SimRow)>,
     ) {
         let (remark, key) = self.chatter.take(&model.noise.chatter, &mut output.counts);
         self.next_remark = self.chatter.due();
@@ -187,7 +206,7 @@ impl Device {
     }
 
     /// A telemetry row with an id and a timestamp, which says nothing yet.
-    #[inline]
+    #[inline(always)]
     fn message(
         &mut self,
         model: &Model,
@@ -201,6 +220,7 @@ impl Device {
             timestamp: now,
             value: f64::NAN,
             device: self.index,
+            group: self.group,
             ..SimRow::default()
         };
         if let Some(clock) = &mut self.clock {

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use dwellbench_proto::{Dictionaries, FleetTime};
 
 use crate::device::Device;
+use crate::ids::write_device_id;
 use crate::model::Model;
 use crate::noise::Downtime;
-use crate::row::{Output, SimRow};
+use crate::row::Output;
 use crate::{FleetSettings, Group, History, Noise, SettingError, Stream};
 
 /// A group's rate is estimated from about so many rows, and at most a tenth of them per device.
@@ -56,7 +57,9 @@ impl Fleet {
 
     /// Such as `pump-000007`.
     pub fn device_id(&self, index: u32) -> String {
-        format!("{}-{index:06}", self.0.groups[self.group_of(index)].settings.name)
+        let mut id = Vec::new();
+        write_device_id(&self.0.groups[self.group_of(index)].settings.name, index, &mut id);
+        String::from_utf8(id).expect("ids are made of text")
     }
 
     /// The device that has exactly this id.
@@ -125,7 +128,7 @@ impl Fleet {
         let (mut rows, mut seconds) = (0, f64::MIN_POSITIVE);
         for turn in 0..members.len().min(SAMPLED_DEVICES) as u64 {
             let position = usize::try_from(turn * STRIDE % members.len() as u64).unwrap_or(0);
-            let mut output = Output::new(|_: &SimRow| rows += 1);
+            let mut output = Output::new(|_| rows += 1);
             let mut device = Device::new(&self.0, members[position], &mut output.counts);
             device.run(&self.0, self.start(), SAMPLED_ROWS / 10, &mut output);
             seconds += device.due().min(self.end()).since(self.start()).as_secs_f64();

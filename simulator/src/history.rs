@@ -35,7 +35,7 @@ impl History {
     pub(crate) fn refill(&mut self, fleet: &Fleet, index: u32) {
         let model = &*fleet.0;
         self.rows.clear();
-        let mut output = Output::new(|row: &SimRow| self.rows.push(*row));
+        let mut output = Output::new(|row| self.rows.push(row));
         Device::new(model, index, &mut output.counts).run(model, model.end, 0, &mut output);
         self.counts = output.counts;
         self.order.sort(&self.rows);
@@ -94,7 +94,7 @@ impl History {
     /// One row, with its labels as codes of [`Fleet::dictionaries`].
     #[inline]
     pub fn coded(&self, row: usize) -> CodedRow<'_> {
-        self.at(row).coded(self.event_ids.get(row).as_bytes(), self.device_id.as_bytes())
+        self.at(row).coded(self.event_ids.bytes(row), self.device_id.as_bytes())
     }
 
     /// The truth about one row.

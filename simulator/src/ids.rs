@@ -1,4 +1,4 @@
-//! The text of event ids.
+//! The text of ids.
 
 use std::io::Write;
 
@@ -6,13 +6,13 @@ use crate::random::mix;
 use crate::row::SimRow;
 
 /// Appends the row's event id.
-#[inline]
+#[inline(always)]
 pub fn write_event_id(row: &SimRow, sensors: &[String], text: &mut Vec<u8>) {
     if row.lacks_event_id {
         return;
     }
     if row.counter == 0 {
-        text.extend_from_slice(&uuid(row.key));
+        write_uuid(row.key, text);
     } else {
         write!(text, "{}", row.counter).expect("memory takes every write");
     }
@@ -22,20 +22,43 @@ pub fn write_event_id(row: &SimRow, sensors: &[String], text: &mut Vec<u8>) {
     }
 }
 
-/// A version 4 UUID.
-#[inline]
-fn uuid(key: u64) -> [u8; 36] {
+/// Appends the id of a device, such as `pump-000007`.
+#[inline(always)]
+pub fn write_device_id(group: &str, index: u32, text: &mut Vec<u8>) {
+    text.extend_from_slice(group.as_bytes());
+    if index >= 1_000_000 {
+        return write!(text, "-{index}").expect("memory takes every write");
+    }
+    text.push(b'-');
+    text.extend_from_slice(&THREE_DIGITS[index as usize / 1000]);
+    text.extend_from_slice(&THREE_DIGITS[index as usize % 1000]);
+}
+
+static THREE_DIGITS: [[u8; 3]; 1000] = {
+    let digits = b"0123456789";
+    let mut table = [[0; 3]; 1000];
+    let mut number = 0;
+    while number < 1000 {
+        table[number] = [digits[number / 100], digits[number / 10 % 10], digits[number % 10]];
+        number += 1;
+    }
+    table
+};
+
+/// Appends a version 4 UUID.
+#[inline(always)]
+fn write_uuid(key: u64, text: &mut Vec<u8>) {
     let high = (key & !0xF000) | 0x4000;
     let low = (mix(key) >> 2) | (1 << 63);
     let (second, third) = (hex(high), hex(low >> 32));
-    let mut text = [b'-'; 36];
+    text.extend_from_slice(&[b'-'; 36]);
+    let text = text.last_chunk_mut::<36>().expect("the hyphens were just appended");
     text[..8].copy_from_slice(&hex(high >> 32));
     text[9..13].copy_from_slice(&second[..4]);
     text[14..18].copy_from_slice(&second[4..]);
     text[19..23].copy_from_slice(&third[..4]);
     text[24..28].copy_from_slice(&third[4..]);
     text[28..].copy_from_slice(&hex(low));
-    text
 }
 
 /// The low 32 bits in hexadecimal, all eight digits at once.
@@ -69,6 +92,11 @@ impl Texts {
             bytes.len()
         }));
         self.joined = String::from_utf8(bytes).expect("ids are made of text");
+    }
+
+    #[inline]
+    pub fn bytes(&self, index: usize) -> &[u8] {
+        &self.joined.as_bytes()[self.ends[index]..self.ends[index + 1]]
     }
 
     #[inline]

@@ -4,6 +4,11 @@
 //! device delivered, with the truth behind it; [`Fleet::stream`] gives the same rows for many
 //! devices, in order of arrival. Nothing here reads a clock or starts a thread.
 
+#![expect(
+    clippy::inline_always,
+    reason = "a row must stay in registers until it is filed: copying it between calls stalls the CPU"
+)]
+
 mod buffer;
 mod calendar;
 mod counts;

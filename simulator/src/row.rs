@@ -23,6 +23,7 @@ pub struct SimRow {
     pub kind: u16,
     pub status: u16,
     pub sensor: u16,
+    pub group: u8,
     /// Whether the message has several sensors, so that the id ends in this one's name.
     pub id_names_sensor: bool,
     pub lacks_event_id: bool,
@@ -54,7 +55,7 @@ pub struct Output<F> {
     pub counts: NoiseCounts,
 }
 
-impl<F: FnMut(&SimRow)> Output<F> {
+impl<F: FnMut(SimRow)> Output<F> {
     pub fn new(deliver: F) -> Self {
         Self { deliver, counts: NoiseCounts::default() }
     }

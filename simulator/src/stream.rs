@@ -4,13 +4,14 @@
 //! rows ahead, to pay for fetching it from memory, and files them under the slices in which they
 //! arrive. Once its devices have run, a slice is complete and small enough to be sorted in cache.
 
+use std::hint::black_box;
 use std::ops::Range;
 
-use dwellbench_proto::{Batch, BatchBuilder, FleetTime};
+use dwellbench_proto::{Batch, BatchBuilder, FleetTime, MAX_BATCH_ROWS};
 
 use crate::calendar::Calendar;
 use crate::device::Device;
-use crate::ids::{Texts, write_event_id};
+use crate::ids::{Texts, write_device_id, write_event_id};
 use crate::order::Order;
 use crate::random::whole;
 use crate::row::{Output, SimRow};
@@ -18,9 +19,12 @@ use crate::{Fleet, NoiseCounts};
 
 /// A slice is as long as fits at most about so many rows, storms aside.
 const SLICE_ROWS: f64 = 3000.0;
-/// A device runs at most so many rows ahead, and fewer if all together would exceed the second.
-const AHEAD_PER_DEVICE: u32 = 16;
-const AHEAD_IN_ALL: u32 = 2_000_000;
+/// A device runs at most so many events ahead, and fewer if all together would exceed the second.
+const AHEAD_PER_DEVICE: u32 = 8;
+const AHEAD_IN_ALL: u32 = 3_000_000;
+
+/// Rows get their ids so many at a time, which keeps the text in the nearest cache.
+const CHUNK_ROWS: usize = 128;
 
 /// The rows of some devices by arrival, then device index, then each device's own order.
 #[derive(Debug)]
@@ -31,6 +35,7 @@ pub struct Stream {
     order: Order,
     handed_out: usize,
     clock: FleetTime,
+    event_ids: Texts,
     device_ids: Texts,
     builder: BatchBuilder,
     true_times: Vec<FleetTime>,
@@ -38,16 +43,14 @@ pub struct Stream {
 
 impl Stream {
     pub(crate) fn new(fleet: &Fleet, devices: Range<u32>) -> Self {
-        let mut device_ids = Texts::default();
-        device_ids
-            .refill(devices.clone(), |index, text| text.extend(fleet.device_id(index).bytes()));
         let mut stream = Self {
             slices: Slices::new(fleet, devices),
             rows: Vec::new(),
             order: Order::default(),
             handed_out: 0,
             clock: FleetTime(fleet.start().0 - 1),
-            device_ids,
+            event_ids: Texts::default(),
+            device_ids: Texts::default(),
             builder: BatchBuilder::with_dictionaries(fleet.dictionaries().clone()),
             true_times: Vec::new(),
         };
@@ -59,26 +62,39 @@ impl Stream {
     /// or a batch cannot hold so many.
     pub fn next_batch(&mut self, until: FleetTime, max_rows: usize) -> Batch {
         self.true_times.clear();
-        let mut event_id = Vec::new();
-        while self.builder.len() < max_rows
-            && !self.builder.is_full()
-            && self.next_arrival().is_some_and(|arrival| arrival <= until)
-        {
-            let row = &self.rows[self.order.position(self.handed_out)];
-            event_id.clear();
-            write_event_id(row, &self.slices.fleet.dictionaries().sensors, &mut event_id);
-            let device_id = self.device_ids.get((row.device - self.slices.first_device) as usize);
-            self.builder.push_coded(&row.coded(&event_id, device_id.as_bytes()));
-            self.true_times.push(row.true_time);
-            self.handed_out += 1;
-            if self.handed_out == self.rows.len() {
-                self.refill();
+        while !self.builder.is_full() {
+            let room = (max_rows.min(MAX_BATCH_ROWS) - self.builder.len()).min(CHUNK_ROWS);
+            let ranks = self.handed_out..self.rows.len().min(self.handed_out + room);
+            let due =
+                ranks.take_while(|rank| self.rows[self.order.position(*rank)].arrival <= until);
+            match due.count() {
+                0 => break,
+                count => self.hand_out(count),
             }
         }
         let complete =
             self.next_arrival().map_or(self.slices.fleet.end(), |next| FleetTime(next.0 - 1));
         self.clock = self.clock.max(complete.min(until));
         self.builder.finish()
+    }
+
+    fn hand_out(&mut self, count: usize) {
+        let model = &*self.slices.fleet.0;
+        let ranks = self.handed_out..self.handed_out + count;
+        let rows = ranks.map(|rank| &self.rows[self.order.position(rank)]);
+        self.event_ids
+            .refill(rows.clone(), |row, text| write_event_id(row, &model.labels.sensors, text));
+        self.device_ids.refill(rows.clone(), |row, text| {
+            write_device_id(&model.groups[usize::from(row.group)].settings.name, row.device, text);
+        });
+        self.true_times.extend(rows.clone().map(|row| row.true_time));
+        for (n, row) in rows.enumerate() {
+            self.builder.push_coded(&row.coded(self.event_ids.bytes(n), self.device_ids.bytes(n)));
+        }
+        self.handed_out += count;
+        if self.handed_out == self.rows.len() {
+            self.refill();
+        }
     }
 
     /// All rows that arrive up to this time have been handed out. It is never past the greatest
@@ -116,7 +132,6 @@ impl Stream {
 #[derive(Debug)]
 struct Slices {
     fleet: Fleet,
-    first_device: u32,
     devices: Vec<Device>,
     /// A slice lasts two to this power microseconds.
     width_bits: u32,
@@ -137,7 +152,6 @@ impl Slices {
         let mut counts = NoiseCounts::default();
         let mut slices = Self {
             fleet: fleet.clone(),
-            first_device: indexes.start,
             devices: indexes.map(|index| Device::new(model, index, &mut counts)).collect(),
             width_bits: width.clamp(1, model.settings.duration.micros()).ilog2(),
             next_start: model.start,
@@ -148,11 +162,8 @@ impl Slices {
             counts,
         };
         for (device, position) in slices.devices.iter().zip(0..) {
-            if device.due() <= model.end {
-                slices
-                    .visits
-                    .file(device.due().0.abs_diff(model.start.0) >> slices.width_bits, &position);
-            }
+            let due = device.due().min(model.end).0.abs_diff(model.start.0);
+            slices.visits.file(due >> slices.width_bits, position);
         }
         slices
     }
@@ -167,8 +178,11 @@ impl Slices {
         let slice_of = move |time: FleetTime| (time.0 - start.0).cast_unsigned() >> width_bits;
         self.next_start.0 += 1 << width_bits;
         let through = FleetTime(self.next_start.0 - 1);
-        let mut output = Output::new(|row: &SimRow| self.rows.file(slice_of(row.arrival), row));
+        let mut output = Output::new(|row: SimRow| self.rows.file(slice_of(row.arrival), row));
         self.visits.take(&mut self.due);
+        black_box(
+            self.due.iter().fold(0, |sum, position| sum ^ self.devices[*position as usize].touch()),
+        );
         for position in &self.due {
             let device = &mut self.devices[*position as usize];
             // First visits differ in length, or all devices would come due together ever after.
@@ -176,7 +190,7 @@ impl Slices {
                 if device.rows_sent() == 0 { 1 + position % self.ahead } else { self.ahead };
             device.run(model, through, ahead, &mut output);
             if device.due() <= model.end {
-                self.visits.file(slice_of(device.due()), position);
+                self.visits.file(slice_of(device.due()), *position);
             }
         }
         self.counts += output.counts;

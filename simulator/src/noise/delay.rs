@@ -4,7 +4,6 @@ use dwellbench_proto::Span;
 
 use super::{On, Table};
 use crate::random::{self, Quantiles, Salt};
-use crate::row::SimRow;
 use crate::settings::Place;
 use crate::{Lengths, NoiseCounts, SettingError};
 
@@ -41,8 +40,8 @@ impl Delays {
     }
 
     #[inline]
-    pub fn of(&self, row: &SimRow, counts: &mut NoiseCounts) -> Span {
+    pub fn of(&self, key: u64, counts: &mut NoiseCounts) -> Span {
         counts.delayed_rows += 1;
-        Span::from_micros(random::whole(random::draw(&self.micros, self.salt.bits(row.key))))
+        Span::from_micros(random::whole(random::draw(&self.micros, self.salt.bits(key))))
     }
 }

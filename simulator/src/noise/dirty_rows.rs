@@ -64,7 +64,7 @@ impl Dirt {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn soil(&self, row: &mut SimRow, counts: &mut NoiseCounts) {
         let bits = self.salt.bits(row.key);
         if !self.any.hits(bits) {

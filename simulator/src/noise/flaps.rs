@@ -30,8 +30,15 @@ noise_table! {
 }
 
 impl Flaps {
+    /// About how often the status flips on a device that reports on change.
+    pub(super) fn edges_per_second(&self) -> f64 {
+        let [single, burst, sustained] = self.rates();
+        let time_flapping = (sustained * self.sustained_lasts.mean_secs()).min(1.0);
+        2.0 * (single + burst) + time_flapping / self.flip_lasts.mean_secs()
+    }
+
     /// Flaps per second, in the order of [`SHAPES`].
-    pub(super) fn rates(&self) -> [f64; 3] {
+    fn rates(&self) -> [f64; 3] {
         [self.every, self.burst_every, self.sustained_every]
             .map(|every| if every == Span::UNLIMITED { 0.0 } else { 1.0 / every.as_secs_f64() })
     }
@@ -99,6 +106,12 @@ impl Flapper {
         self.next_edge
     }
 
+    /// No reading before this is misreported.
+    #[inline]
+    pub fn steady_until(&self) -> FleetTime {
+        if self.flap.is_some() { FleetTime::MIN } else { self.next_flap }
+    }
+
     /// The state that a reading shows, out of `states`.
     #[inline]
     pub(crate) fn report(
@@ -109,7 +122,7 @@ impl Flapper {
         states: usize,
         counts: &mut NoiseCounts,
     ) -> usize {
-        if self.flap.is_none() && now < self.next_flap {
+        if now < self.steady_until() {
             return true_state;
         }
         self.advance(&on.settings, now, counts);

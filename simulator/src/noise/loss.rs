@@ -1,7 +1,6 @@
 //! Messages that never arrive.
 
 use super::{On, Table};
-use crate::row::SimRow;
 use crate::{NoiseCounts, Probability};
 
 noise_table! {
@@ -18,8 +17,8 @@ impl Table for Loss {
 
 impl On<Loss> {
     #[inline]
-    pub fn loses(&self, row: &SimRow, counts: &mut NoiseCounts) -> bool {
-        let is_lost = self.settings.probability.hits(self.salt.bits(row.key));
+    pub fn loses(&self, key: u64, counts: &mut NoiseCounts) -> bool {
+        let is_lost = self.settings.probability.hits(self.salt.bits(key));
         counts.lost_rows += u64::from(is_lost);
         is_lost
     }

@@ -185,7 +185,7 @@ impl NoiseModel {
         ];
         let periods =
             periods.into_iter().flatten().chain(self.chatter.iter().map(|source| source.every));
-        let flaps = self.flaps.as_ref().map_or(0.0, |on| on.settings.rates().iter().sum());
+        let flaps = self.flaps.as_ref().map_or(0.0, |on| on.settings.edges_per_second());
         periods.map(|period| 1.0 / period.as_secs_f64()).sum::<f64>() + flaps
     }
 }

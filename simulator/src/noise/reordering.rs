@@ -3,7 +3,6 @@
 use dwellbench_proto::Span;
 
 use super::{On, Table};
-use crate::row::SimRow;
 use crate::settings::Place;
 use crate::{Lengths, NoiseCounts, Probability, SettingError};
 
@@ -28,10 +27,10 @@ impl Table for Reordering {
 impl On<Reordering> {
     /// For how long a row is held back, if it is.
     #[inline]
-    pub fn hold(&self, row: &SimRow, counts: &mut NoiseCounts) -> Option<Span> {
-        self.settings.probability.hits(self.salt.bits(row.key)).then(|| {
+    pub fn hold(&self, key: u64, counts: &mut NoiseCounts) -> Option<Span> {
+        self.settings.probability.hits(self.salt.bits(key)).then(|| {
             counts.reordered_rows += 1;
-            self.settings.lasts.draw(&mut self.salt.stream(row.key))
+            self.settings.lasts.draw(&mut self.salt.stream(key))
         })
     }
 }

@@ -35,13 +35,13 @@ impl Table for Resends {
 
 impl On<Resends> {
     #[inline]
-    pub fn loses_ack(&self, row: &SimRow) -> bool {
-        self.settings.probability.hits(self.salt.bits(row.key))
+    pub fn loses_ack(&self, key: u64) -> bool {
+        self.settings.probability.hits(self.salt.bits(key))
     }
 
     /// The wait before each copy of a row whose ack was lost.
-    pub fn gaps(&self, row: &SimRow) -> impl Iterator<Item = Span> {
-        let mut random = self.salt.stream(row.key);
+    pub fn gaps(&self, key: u64) -> impl Iterator<Item = Span> {
+        let mut random = self.salt.stream(key);
         (0..self.settings.max_copies).map_while(move |copy| {
             (copy == 0 || random.chance(self.settings.again))
                 .then(|| self.settings.gap.draw(&mut random))

@@ -1,0 +1,10 @@
+//! The simulator, as other crates use it.
+
+mod connection;
+mod life;
+mod noise;
+mod scenario;
+mod settings;
+mod shipped;
+mod stream;
+mod support;

@@ -1,1 +1,44 @@
 //! A sharded engine that cleans, deduplicates and debounces device status streams.
+//!
+//! [`layers`] holds the rules, as plain state for one device. A [`Namespace`] runs them on shard
+//! threads, and [`serve`] puts namespaces behind gRPC.
+//!
+//! ```
+//! use dwellbench_engine::Namespace;
+//! use dwellbench_proto::{BatchBuilder, FleetTime, Pipeline, Row, pb};
+//! use futures::TryStreamExt;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), dwellbench_engine::Error> {
+//! let namespace = Namespace::start(Pipeline::default(), 2)?;
+//! let mut rows = BatchBuilder::default();
+//! let at = Some(FleetTime(0));
+//! let row = Row { event_id: "1", device_id: "pump", timestamp: at, arrival: at, ..Row::default() };
+//! rows.push(&Row { status: " running", ..row });
+//! let envelope = pb::Envelope { clock_us: Some(300_000_000), ..pb::Envelope::default() };
+//! namespace.ingest(&envelope, rows.finish()).await?.ack().await?;
+//!
+//! let pages: Vec<_> = namespace.changes(pb::ChangesRequest::default())?.try_collect().await?;
+//! assert_eq!(pages[0].rows[0].status, "RUNNING");
+//! # Ok(())
+//! # }
+//! ```
+
+mod error;
+pub mod layers;
+mod namespace;
+mod paging;
+mod prefetch;
+mod process;
+mod producers;
+mod server;
+mod service;
+mod shard;
+mod subscription;
+mod threads;
+
+pub use error::Error;
+pub use namespace::{MAX_SHARDS, Namespace, Receipt};
+pub use paging::Pages;
+pub use process::process_stats;
+pub use server::{ServerOptions, serve};

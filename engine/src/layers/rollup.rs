@@ -1,0 +1,113 @@
+//! Layer 2: count, mean, least and greatest value per sensor and bin.
+
+use dwellbench_proto::{FleetTime, Span};
+use smallvec::SmallVec;
+
+use super::timeline::Timeline;
+use super::{Label, Reading};
+
+/// Values are summed at this scale, so that the sum of huge ones stays finite. It is a power of
+/// two, so no digit is lost.
+const SUM_SCALE: f64 = 1.0 / (1_u64 << 32) as f64;
+
+/// The values of one bin.
+#[derive(Clone, Copy, Debug)]
+pub struct BinStats {
+    /// How many there are.
+    pub count: u64,
+    /// The least.
+    pub min: f64,
+    /// The greatest.
+    pub max: f64,
+    scaled_sum: f64,
+}
+
+impl Default for BinStats {
+    fn default() -> Self {
+        Self { count: 0, min: f64::INFINITY, max: f64::NEG_INFINITY, scaled_sum: 0.0 }
+    }
+}
+
+impl BinStats {
+    /// Their mean.
+    pub fn mean(&self) -> f64 {
+        self.scaled_sum / self.count as f64 / SUM_SCALE
+    }
+
+    #[inline]
+    fn add(&mut self, value: f64) {
+        self.count += 1;
+        self.scaled_sum += value * SUM_SCALE;
+        // Unlike `f64::min`, this need not look for NaN.
+        self.min = if value < self.min { value } else { self.min };
+        self.max = if value > self.max { value } else { self.max };
+    }
+}
+
+/// One sensor's bins, by their number since 1970.
+#[derive(Debug)]
+struct Series {
+    sensor: Label,
+    bins: Timeline<BinStats>,
+}
+
+/// One device's bins. Every call must name the same width.
+#[derive(Debug, Default)]
+pub struct Rollup {
+    /// Ordered by label.
+    series: SmallVec<[Series; 1]>,
+}
+
+impl Rollup {
+    /// Takes a kept row.
+    #[inline]
+    pub fn add(&mut self, reading: &Reading, arrival: FleetTime, width: Span) {
+        if reading.value.is_nan() {
+            return;
+        }
+        let place = self.place(reading.sensor).unwrap_or_else(|place| {
+            self.series.insert(place, Series { sensor: reading.sensor, bins: Timeline::default() });
+            place
+        });
+        let bin = reading.timestamp.0.div_euclid(width.micros());
+        self.series[place].bins.entry(bin, arrival).add(reading.value);
+    }
+
+    /// Each sensor, with the start and the values of its bins in order of time.
+    pub fn sensors(
+        &self,
+        width: Span,
+    ) -> impl Iterator<Item = (Label, impl Iterator<Item = (FleetTime, &BinStats)>)> {
+        let start = move |bin: i64| FleetTime(bin.saturating_mul(width.micros()));
+        self.series.iter().map(move |series| {
+            (series.sensor, series.bins.iter().map(move |(bin, stats)| (start(bin), stats)))
+        })
+    }
+
+    #[inline]
+    fn place(&self, sensor: Label) -> Result<usize, usize> {
+        self.series.binary_search_by_key(&sensor, |series| series.sensor)
+    }
+
+    /// Starts to load what [`add`](Self::add) will touch.
+    #[inline]
+    pub(crate) fn prefetch(&self, sensor: Label) {
+        if let Ok(place) = self.place(sensor) {
+            self.series[place].bins.prefetch();
+        }
+    }
+
+    /// Drops bins whose rows all arrived before `horizon`.
+    pub(crate) fn expire(&mut self, horizon: FleetTime) {
+        self.series.retain(|series| {
+            series.bins.expire(horizon);
+            series.bins.iter().next().is_some()
+        });
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        let spilled = if self.series.spilled() { self.series.capacity() } else { 0 };
+        let bins: usize = self.series.iter().map(|series| series.bins.heap_bytes()).sum();
+        size_of::<Self>() + spilled * size_of::<Series>() + bins
+    }
+}

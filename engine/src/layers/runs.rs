@@ -1,0 +1,184 @@
+//! Layer 3's store: a device's runs of equal status, in reading order.
+//!
+//! Queries read only the runs. The timestamps of the rows inside them are kept for the two cases
+//! that need them: a late row that splits a run, and a window's edge that cuts one.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+
+use dwellbench_proto::FleetTime;
+
+use super::Label;
+use super::expired::ExpiredRuns;
+use super::timeline::{Timeline, tree_bytes};
+
+/// Where a run begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Boundary {
+    pub(super) at: FleetTime,
+    /// Orders the runs that begin at one timestamp. 0 is kept for the rest of a split run, whose
+    /// first row was delivered before the others of its timestamp.
+    tie: u32,
+}
+
+impl Boundary {
+    /// After every boundary at `at`.
+    const fn last_at(at: FleetTime) -> Self {
+        Self { at, tie: u32::MAX }
+    }
+
+    /// For a row at `at` that follows the run that begins at `before`.
+    fn following(before: Option<Self>, at: FleetTime) -> Self {
+        let tied = before.filter(|before| before.at == at);
+        Self { at, tie: tied.map_or(1, |before| before.tie + 1) }
+    }
+}
+
+/// What a row did to the boundaries. Most rows repeat a status and do nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edit {
+    /// A run of this status now begins here.
+    Add(Boundary, Label),
+    /// No run begins here any more.
+    Remove(Boundary),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    status: Label,
+    /// The timestamp of its last row.
+    last: FleetTime,
+}
+
+/// One device's runs.
+#[derive(Debug, Default)]
+pub struct Runs {
+    /// The last run lies outside the map, since nearly every row just extends it.
+    open: Option<(Boundary, Run)>,
+    timestamps: Timeline<()>,
+    closed: BTreeMap<Boundary, Run>,
+    pub(super) expired: ExpiredRuns,
+}
+
+impl Runs {
+    /// Takes a kept row, and tells `on_edit` how the boundaries moved.
+    #[inline]
+    pub fn add(
+        &mut self,
+        timestamp: FleetTime,
+        status: Label,
+        arrival: FleetTime,
+        mut on_edit: impl FnMut(Edit),
+    ) {
+        if status == Label::NONE {
+            return;
+        }
+        match &mut self.open {
+            Some((start, run)) if run.status == status && start.at <= timestamp => {
+                run.last = run.last.max(timestamp);
+            }
+            Some((start, run)) => {
+                self.closed.insert(*start, *run);
+                self.place(timestamp, status, &mut on_edit);
+                self.open = self.closed.pop_last();
+            }
+            None => {
+                let start = Boundary::following(None, timestamp);
+                self.open = Some((start, Run { status, last: timestamp }));
+                on_edit(Edit::Add(start, status));
+            }
+        }
+        self.timestamps.entry(timestamp.0, arrival);
+    }
+
+    /// Puts a row after all others of its timestamp, while the map holds every run.
+    #[cold]
+    fn place(&mut self, at: FleetTime, status: Label, on_edit: &mut dyn FnMut(Edit)) {
+        let mut before = self.closed.range_mut(..=Boundary::last_at(at)).next_back();
+        let start = Boundary::following(before.as_ref().map(|(start, _)| **start), at);
+        let mut added = Run { status, last: at };
+        match &mut before {
+            Some((_, run)) if run.status == status => {
+                run.last = run.last.max(at);
+                return;
+            }
+            Some((first, run)) if run.last > at => {
+                // The run's own ends stand in for timestamps that have expired.
+                let rest = **run;
+                let resumes =
+                    self.timestamps.after(at.0).map_or(rest.last, FleetTime).min(rest.last);
+                run.last = self.timestamps.up_to(at.0).map_or(first.at, FleetTime).max(first.at);
+                let resumes = Boundary { at: resumes, tie: 0 };
+                self.closed.insert(resumes, rest);
+                on_edit(Edit::Add(resumes, rest.status));
+            }
+            _ => {
+                let next = self.closed.range(start..).next().map(|(start, run)| (*start, *run));
+                if let Some((later_start, run)) = next.filter(|(_, run)| run.status == status) {
+                    self.closed.remove(&later_start);
+                    on_edit(Edit::Remove(later_start));
+                    added = run;
+                }
+            }
+        }
+        self.closed.insert(start, added);
+        on_edit(Edit::Add(start, status));
+    }
+
+    /// Every run's boundary and status, in reading order.
+    pub(crate) fn boundaries(&self) -> impl Iterator<Item = (Boundary, Label)> {
+        let closed = self.closed.iter().map(|(start, run)| (*start, *run));
+        closed.chain(self.open).map(|(start, run)| (start, run.status))
+    }
+
+    /// The start and status of each run, among the rows stamped after `edge`.
+    pub(super) fn starts_after(&self, edge: FleetTime) -> impl Iterator<Item = (FleetTime, Label)> {
+        let bound = Boundary::last_at(edge);
+        let (open_before, open_after) = match self.open {
+            Some((start, run)) if start <= bound => (Some(run), None),
+            open => (None, open),
+        };
+        let before = open_before.or_else(|| Some(*self.closed.range(..=bound).next_back()?.1));
+        let cut = before.filter(|run| run.last > edge).map(|run| {
+            (self.timestamps.after(edge.0).map_or(run.last, FleetTime).min(run.last), run.status)
+        });
+        let closed =
+            self.closed.range((Excluded(bound), Unbounded)).map(|(start, run)| (*start, *run));
+        cut.into_iter().chain(closed.chain(open_after).map(|(start, run)| (start.at, run.status)))
+    }
+
+    /// Starts to load what [`add`](Self::add) will touch.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        self.timestamps.prefetch();
+    }
+
+    /// Forgets rows that arrived before `horizon`. If runs went, returns where the rest begin.
+    pub(crate) fn expire(&mut self, horizon: FleetTime) -> Option<Boundary> {
+        self.timestamps.expire(horizon);
+        let oldest_held =
+            self.timestamps.iter().next().map_or(FleetTime::MAX, |(at, ())| FleetTime(at));
+        let mut rest = None;
+        // While the row that ends a run is held, a late row may still come before it.
+        while let Some([(start, status), (end, _)]) =
+            self.first_two().filter(|[_, (end, _)]| end.at < oldest_held)
+        {
+            self.expired.push(start.at, end.at.since(start.at), status);
+            self.closed.pop_first();
+            rest = Some(end);
+        }
+        rest
+    }
+
+    fn first_two(&self) -> Option<[(Boundary, Label); 2]> {
+        let mut boundaries = self.boundaries();
+        Some([boundaries.next()?, boundaries.next()?])
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + self.timestamps.heap_bytes()
+            + tree_bytes(&self.closed)
+            + self.expired.heap_bytes()
+    }
+}

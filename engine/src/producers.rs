@@ -1,0 +1,116 @@
+//! What a namespace knows of each sender: the batches applied, and the clock promised.
+
+use std::collections::HashMap;
+
+use dwellbench_proto::{Batch, FleetTime, MAX_TEXT_BYTES, Span, pb};
+
+use crate::Error;
+
+const MAX_PRODUCERS: usize = 1 << 16;
+
+/// A producer's number within its namespace.
+pub(crate) type ProducerId = u32;
+
+#[derive(Debug)]
+struct Producer {
+    applied_through: u64,
+    /// [`FleetTime::MIN`] until one is announced.
+    clock: FleetTime,
+    /// Stands in for the clock until then.
+    latest_arrival: FleetTime,
+    /// It has left arrivals to the engine, so its clock follows the wall clock.
+    live: bool,
+}
+
+impl Producer {
+    fn now(&self) -> Option<FleetTime> {
+        let now = match self.clock {
+            clock if self.live => clock.max(FleetTime::wall_clock()),
+            FleetTime::MIN => self.latest_arrival,
+            clock => clock,
+        };
+        (now != FleetTime::MIN).then_some(now)
+    }
+}
+
+/// What to do with a batch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Admission {
+    pub producer: ProducerId,
+    /// The producer's clock after the batch.
+    pub clock: FleetTime,
+    /// Its rows were applied before.
+    pub repeat: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Producers {
+    ids: HashMap<String, ProducerId>,
+    all: Vec<Producer>,
+    pub repeated_batches: u64,
+}
+
+impl Producers {
+    /// Counts a batch as applied, and stamps its rows that have no arrival.
+    pub fn admit(
+        &mut self,
+        envelope: &pb::Envelope,
+        batch: &mut Batch,
+    ) -> Result<Admission, Error> {
+        let known = self.ids.get(&envelope.producer).copied();
+        let expected = known.map_or(0, |id| self.all[id as usize].applied_through) + 1;
+        if envelope.sequence > expected {
+            let producer = envelope.producer.clone();
+            return Err(Error::SequenceGap { producer, expected, found: envelope.sequence });
+        }
+        let id = known.map_or_else(|| self.add(&envelope.producer), Ok)?;
+        let producer = &mut self.all[id as usize];
+        let repeat = (1..expected).contains(&envelope.sequence);
+        if repeat {
+            self.repeated_batches += 1;
+        } else {
+            let arrivals = (0..batch.len()).map(|row| batch.arrival(row));
+            if arrivals.clone().any(|arrival| arrival.is_none()) {
+                producer.live = true;
+                batch.stamp(FleetTime::wall_clock().max(producer.clock + Span::from_micros(1)));
+            } else if envelope.clock_us.is_none() {
+                producer.latest_arrival =
+                    arrivals.flatten().fold(producer.latest_arrival, Ord::max);
+            }
+            producer.applied_through = producer.applied_through.max(envelope.sequence);
+            producer.clock =
+                producer.clock.max(envelope.clock_us.map_or(FleetTime::MIN, FleetTime));
+        }
+        Ok(Admission { producer: id, clock: producer.clock, repeat })
+    }
+
+    /// Moves the clocks of the live producers up to the wall clock.
+    pub fn tick(&mut self) -> impl Iterator<Item = Admission> {
+        let passed = FleetTime::wall_clock() - Span::from_micros(1);
+        let live = (0..).zip(&mut self.all).filter(|(_, producer)| producer.live);
+        live.map(move |(id, producer)| {
+            producer.clock = producer.clock.max(passed);
+            Admission { producer: id, clock: producer.clock, repeat: false }
+        })
+    }
+
+    /// The least clock of the producers.
+    pub fn now(&self) -> Option<FleetTime> {
+        self.all.iter().filter_map(Producer::now).min()
+    }
+
+    fn add(&mut self, name: &str) -> Result<ProducerId, Error> {
+        Error::check_limit(name.len(), MAX_TEXT_BYTES, "bytes in a producer's name")?;
+        Error::check_limit(self.all.len() + 1, MAX_PRODUCERS, "producers in a namespace")?;
+        let id = ProducerId::try_from(self.all.len()).expect("the limit is lower");
+        let never = FleetTime::MIN;
+        self.all.push(Producer {
+            applied_through: 0,
+            clock: never,
+            latest_arrival: never,
+            live: false,
+        });
+        self.ids.insert(name.to_owned(), id);
+        Ok(id)
+    }
+}

@@ -1,0 +1,221 @@
+//! The gRPC methods: each finds its namespace and calls it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use dwellbench_proto::pb::{self, engine_server::Engine};
+use dwellbench_proto::{Batch, BatchBuilder, MAX_BATCH_ROWS, MAX_TEXT_BYTES, Pipeline, Row};
+use futures::stream::{BoxStream, StreamExt, TryStreamExt};
+use parking_lot::RwLock;
+use tokio::sync::{mpsc, watch};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::{Error, Namespace, Pages, Receipt};
+
+const DEFAULT_NAMESPACE: &str = "default";
+const MAX_NAMESPACES: usize = 64;
+/// A sender that leaves so many acks unread is no longer read from either.
+const MAX_UNREAD_ACKS: usize = 256;
+
+type Reply<T> = Result<Response<T>, Status>;
+type Replies<T> = BoxStream<'static, Result<T, Status>>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Service {
+    namespaces: Arc<RwLock<HashMap<String, Arc<Namespace>>>>,
+    default_shards: usize,
+    closing: watch::Sender<bool>,
+}
+
+fn or_default(name: &str) -> &str {
+    if name.is_empty() { DEFAULT_NAMESPACE } else { name }
+}
+
+fn stream<Page: 'static>(pages: Pages<Page>) -> Response<Replies<Page>> {
+    Response::new(pages.err_into().boxed())
+}
+
+/// Plain rows pass the same checks as columns, in one batch.
+fn to_columns(rows: &[pb::Row]) -> Result<pb::Columns, Error> {
+    if rows.len() > MAX_BATCH_ROWS {
+        return Err(dwellbench_proto::BatchError::TooManyRows(rows.len()).into());
+    }
+    let mut builder = BatchBuilder::default();
+    for row in rows {
+        builder.push(&Row::from(row));
+    }
+    Ok(builder.finish().into())
+}
+
+impl Service {
+    pub fn new(default_shards: usize) -> Self {
+        Self { namespaces: Arc::default(), default_shards, closing: watch::Sender::new(false) }
+    }
+
+    pub fn tick(&self) {
+        for namespace in self.namespaces.read().values() {
+            namespace.tick();
+        }
+    }
+
+    /// Ends the streams that would otherwise go on for ever. Batches already read are still acked.
+    pub fn close(&self) {
+        self.closing.send_replace(true);
+    }
+
+    pub fn closed(&self) -> impl Future<Output = ()> + use<> {
+        let mut closing = self.closing.subscribe();
+        async move { drop(closing.wait_for(|closing| *closing).await) }
+    }
+
+    /// The default namespace is started when it is first used.
+    fn namespace(&self, name: &str) -> Result<Arc<Namespace>, Error> {
+        let name = or_default(name);
+        let known = self.namespaces.read().get(name).cloned();
+        match known {
+            Some(namespace) => Ok(namespace),
+            None if name == DEFAULT_NAMESPACE => {
+                self.create(name, pb::Pipeline::default().try_into()?, 0)
+            }
+            None => Err(Error::NoNamespace(name.chars().take(100).collect())),
+        }
+    }
+
+    fn selected(&self, selection: Option<&pb::Selection>) -> Result<Arc<Namespace>, Error> {
+        self.namespace(selection.map_or("", |selection| &selection.namespace))
+    }
+
+    fn create(
+        &self,
+        name: &str,
+        pipeline: Pipeline,
+        shards: usize,
+    ) -> Result<Arc<Namespace>, Error> {
+        Error::check_limit(name.len(), MAX_TEXT_BYTES, "bytes in a namespace's name")?;
+        let shards = if shards == 0 { self.default_shards } else { shards };
+        let mut namespaces = self.namespaces.write();
+        if let Some(namespace) = namespaces.get(name) {
+            let same = *namespace.pipeline() == pipeline && namespace.shards() == shards;
+            return same
+                .then(|| Arc::clone(namespace))
+                .ok_or_else(|| Error::NamespaceExists(name.to_owned()));
+        }
+        Error::check_limit(namespaces.len() + 1, MAX_NAMESPACES, "namespaces")?;
+        let namespace = Arc::new(Namespace::start(pipeline, shards)?);
+        namespaces.insert(name.to_owned(), Arc::clone(&namespace));
+        Ok(namespace)
+    }
+
+    async fn queue(
+        &self,
+        envelope: Option<pb::Envelope>,
+        columns: pb::Columns,
+    ) -> Result<Receipt, Error> {
+        let (envelope, batch) = (envelope.unwrap_or_default(), Batch::try_from(columns)?);
+        self.namespace(&envelope.namespace)?.ingest(&envelope, batch).await
+    }
+
+    /// Queues batches as they come, without waiting for the earlier ones to be applied.
+    async fn read_batches(
+        self,
+        batches: Streaming<pb::Batch>,
+        receipts: mpsc::Sender<Result<Receipt, Status>>,
+    ) {
+        let mut batches = std::pin::pin!(batches.take_until(self.closed()));
+        while let Some(batch) = batches.next().await {
+            let receipt = match batch {
+                Ok(batch) => self
+                    .queue(batch.envelope, batch.columns.unwrap_or_default())
+                    .await
+                    .map_err(Status::from),
+                Err(status) => Err(status),
+            };
+            let refused = receipt.is_err();
+            if receipts.send(receipt).await.is_err() || refused {
+                break;
+            }
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl Engine for Service {
+    type IngestStream = Replies<pb::Ack>;
+    type FatesStream = Replies<pb::FatesPage>;
+    type CurrentStream = Replies<pb::CurrentPage>;
+    type RollupStream = Replies<pb::RollupPage>;
+    type ChangesStream = Replies<pb::ChangesPage>;
+    type TransitionsStream = Replies<pb::TransitionsPage>;
+    type SubscribeStream = Replies<pb::FeedPage>;
+
+    async fn create_namespace(
+        &self,
+        request: Request<pb::CreateNamespaceRequest>,
+    ) -> Reply<pb::NamespaceInfo> {
+        let request = request.into_inner();
+        let pipeline = request.pipeline.unwrap_or_default().try_into().map_err(Error::Pipeline)?;
+        let namespace =
+            self.create(or_default(&request.namespace), pipeline, request.shards as usize)?;
+        Ok(Response::new(pb::NamespaceInfo {
+            shards: namespace.shards().try_into().unwrap_or(u32::MAX),
+            engine_version: env!("CARGO_PKG_VERSION").to_owned(),
+        }))
+    }
+
+    async fn drop_namespace(&self, request: Request<pb::NamespaceRequest>) -> Reply<pb::Empty> {
+        self.namespaces.write().remove(or_default(&request.get_ref().namespace));
+        Ok(Response::new(pb::Empty {}))
+    }
+
+    async fn ingest(&self, request: Request<Streaming<pb::Batch>>) -> Reply<Self::IngestStream> {
+        let (receipts, waiting) = mpsc::channel(MAX_UNREAD_ACKS);
+        tokio::spawn(self.clone().read_batches(request.into_inner(), receipts));
+        let acks = ReceiverStream::new(waiting).and_then(async |receipt| Ok(receipt.ack().await?));
+        Ok(Response::new(acks.boxed()))
+    }
+
+    async fn send(&self, request: Request<pb::Rows>) -> Reply<pb::Ack> {
+        let pb::Rows { envelope, rows } = request.into_inner();
+        Ok(Response::new(self.queue(envelope, to_columns(&rows)?).await?.ack().await?))
+    }
+
+    async fn fates(&self, request: Request<pb::Selection>) -> Reply<Self::FatesStream> {
+        Ok(stream(self.namespace(&request.get_ref().namespace)?.fates(request.into_inner())))
+    }
+
+    async fn current(&self, request: Request<pb::Selection>) -> Reply<Self::CurrentStream> {
+        Ok(stream(self.namespace(&request.get_ref().namespace)?.current(request.into_inner())))
+    }
+
+    async fn rollup(&self, request: Request<pb::Selection>) -> Reply<Self::RollupStream> {
+        Ok(stream(self.namespace(&request.get_ref().namespace)?.rollup(request.into_inner())))
+    }
+
+    async fn changes(&self, request: Request<pb::ChangesRequest>) -> Reply<Self::ChangesStream> {
+        let namespace = self.selected(request.get_ref().selection.as_ref())?;
+        Ok(stream(namespace.changes(request.into_inner())?))
+    }
+
+    async fn transitions(
+        &self,
+        request: Request<pb::TransitionsRequest>,
+    ) -> Reply<Self::TransitionsStream> {
+        let namespace = self.selected(request.get_ref().selection.as_ref())?;
+        Ok(stream(namespace.transitions(request.into_inner())?))
+    }
+
+    async fn subscribe(
+        &self,
+        request: Request<pb::SubscribeRequest>,
+    ) -> Reply<Self::SubscribeStream> {
+        let pages =
+            self.namespace(&request.get_ref().namespace)?.subscribe(request.into_inner())?;
+        let stopped = futures::stream::iter([Err(Error::Stopped)]);
+        Ok(stream(pages.take_until(self.closed()).chain(stopped).boxed()))
+    }
+
+    async fn stats(&self, request: Request<pb::NamespaceRequest>) -> Reply<pb::NamespaceStats> {
+        Ok(Response::new(self.namespace(&request.get_ref().namespace)?.stats().await?))
+    }
+}

@@ -1,0 +1,166 @@
+//! A shard's side of the subscriptions: each device's [`Feed`], and the timers that drive them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use dwellbench_proto::{Dwell, FleetTime, pb};
+
+use super::query::change_row;
+use super::{Clocks, Devices, Shard, Slot};
+use crate::layers::{Boundary, Edit, Feed, FeedMessage, Labels};
+use crate::producers::ProducerId;
+use crate::subscription::Subscription;
+
+/// A device's feed has something due when its producer's clock reaches this time.
+type Timer = (ProducerId, FleetTime, Slot);
+
+#[derive(Debug)]
+struct DeviceFeed {
+    feed: Feed,
+    timer: Option<Timer>,
+}
+
+/// One subscription's state in one shard.
+#[derive(Debug)]
+struct Subscriber {
+    subscription: Arc<Subscription>,
+    shard: usize,
+    dwell: Dwell,
+    devices: Vec<DeviceFeed>,
+    timers: BTreeSet<Timer>,
+    outbox: Vec<(Slot, FeedMessage)>,
+}
+
+impl Subscriber {
+    /// Gives a feed to each device that has come since the last call.
+    fn catch_up(&mut self, devices: &Devices) {
+        for slot in devices.directory.slots().skip(self.devices.len()) {
+            let feed = Feed::new(self.dwell.of(devices.directory.id(slot)));
+            self.devices.push(DeviceFeed { feed, timer: None });
+        }
+    }
+
+    fn edit(&mut self, slot: Slot, arrival: FleetTime, edit: Edit) {
+        let feed = &mut self.devices[slot as usize].feed;
+        feed.edit(edit, arrival, &mut |message| self.outbox.push((slot, message)));
+    }
+
+    /// Sends what the clock of the device's producer has made due, and sets the device's timer.
+    fn wake(&mut self, slot: Slot, devices: &Devices, clocks: &Clocks) {
+        let producer = devices.intake[slot as usize].producer;
+        let DeviceFeed { feed, timer } = &mut self.devices[slot as usize];
+        feed.advance(clocks.of(producer), &mut |message| self.outbox.push((slot, message)));
+        let next = feed.due().map(|due| (producer, due, slot));
+        if next != *timer {
+            if let Some(old) = std::mem::replace(timer, next) {
+                self.timers.remove(&old);
+            }
+            self.timers.extend(next);
+        }
+    }
+
+    fn first_due(&self, producer: ProducerId, clock: FleetTime) -> Option<Slot> {
+        let mut due =
+            self.timers.range((producer, FleetTime::MIN, 0)..=(producer, clock, Slot::MAX));
+        due.next().map(|(_, _, slot)| *slot)
+    }
+
+    /// Hands the outbox over, and returns whether the subscription goes on.
+    fn publish(&mut self, devices: &Devices, clocks: &Clocks, labels: &Labels) -> bool {
+        let messages = self.outbox.drain(..).map(|(slot, message)| pb::FeedMessage {
+            retracted: message.retracted,
+            at_us: message.at.0,
+            change: Some(change_row(devices.directory.id(slot), message.change, labels)),
+        });
+        self.subscription.publish(self.shard, messages.collect(), clocks.least())
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Feeds {
+    subscribers: Vec<Subscriber>,
+    /// Of the batch in hand.
+    edits: Vec<(Slot, FleetTime, Edit)>,
+    /// The devices that changed producer in the batch in hand.
+    moved: Vec<Slot>,
+    pub messages_sent: u64,
+}
+
+impl Feeds {
+    #[inline]
+    pub fn note_edit(&mut self, slot: Slot, arrival: FleetTime, edit: Edit) {
+        if !self.subscribers.is_empty() {
+            self.edits.push((slot, arrival, edit));
+        }
+    }
+
+    pub fn note_new_producer(&mut self, slot: Slot) {
+        if !self.subscribers.is_empty() {
+            self.moved.push(slot);
+        }
+    }
+
+    /// Sends what a producer's batch and clock have changed. Returns the number of edits, or
+    /// `None` if nobody subscribes.
+    pub fn advance(
+        &mut self,
+        producer: ProducerId,
+        devices: &Devices,
+        clocks: &Clocks,
+        labels: &Labels,
+    ) -> Option<usize> {
+        if self.subscribers.is_empty() {
+            return None;
+        }
+        self.subscribers.retain_mut(|subscriber| {
+            subscriber.catch_up(devices);
+            for &(slot, arrival, edit) in &self.edits {
+                subscriber.edit(slot, arrival, edit);
+            }
+            for &slot in self.edits.iter().map(|(slot, ..)| slot).chain(&self.moved) {
+                subscriber.wake(slot, devices, clocks);
+            }
+            while let Some(slot) = subscriber.first_due(producer, clocks.of(producer)) {
+                subscriber.wake(slot, devices, clocks);
+            }
+            self.messages_sent += subscriber.outbox.len() as u64;
+            subscriber.publish(devices, clocks, labels)
+        });
+        self.moved.clear();
+        Some(self.edits.drain(..).len())
+    }
+
+    pub fn expire(&mut self, slot: usize, rest: Boundary) {
+        for subscriber in &mut self.subscribers {
+            subscriber.devices[slot].feed.expire(rest);
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        let devices = self.subscribers.iter().flat_map(|subscriber| &subscriber.devices);
+        devices.map(|device| device.feed.bytes() + 2 * size_of::<Timer>()).sum()
+    }
+}
+
+impl Shard {
+    /// Joins a subscription as the shard of this number, and sends it the answer as it stands.
+    pub fn subscribe(&mut self, subscription: Arc<Subscription>, shard: usize, dwell: Dwell) {
+        let (devices, clocks) = (&self.devices, &self.clocks);
+        let feeds = devices.directory.slots().map(|slot| {
+            let (runs, intake) = (&devices.runs[slot as usize], devices.intake[slot as usize]);
+            let feed =
+                Feed::starting_from(runs, dwell.of(devices.directory.id(slot)), clocks.now(intake));
+            DeviceFeed { feed, timer: None }
+        });
+        let (feeds, timers, outbox) = (feeds.collect(), BTreeSet::new(), Vec::new());
+        let mut subscriber =
+            Subscriber { subscription, shard, dwell, devices: feeds, timers, outbox };
+        for slot in devices.directory.slots() {
+            subscriber.wake(slot, devices, clocks);
+        }
+        subscriber.subscription.allow_extra(subscriber.outbox.len());
+        subscriber.publish(devices, clocks, &self.labels);
+        subscriber.outbox.shrink_to_fit();
+        self.feeds.subscribers.push(subscriber);
+    }
+}

@@ -1,0 +1,177 @@
+//! What a shard measures about its own work.
+
+use std::time::{Duration, Instant};
+
+use dwellbench_proto::histogram::{self, Histogram};
+use dwellbench_proto::{Counts, Fate, pb};
+
+use super::Shard;
+use crate::layers::{Rollup, Runs, SeenIds};
+
+/// The separately timed passes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Layer {
+    Clean,
+    Dedup,
+    Current,
+    Rollup,
+    Changes,
+    Feed,
+}
+
+const LAYER_NAMES: [&str; 6] = ["clean", "dedup", "current", "rollup", "changes", "feed"];
+
+fn nanos(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+#[derive(Clone, Debug)]
+struct LayerMeter {
+    rows_in: u64,
+    busy_ns: u64,
+    service_ns: Histogram,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Meters {
+    layers: [LayerMeter; LAYER_NAMES.len()],
+    queue_wait_ns: Histogram,
+    busy_ns: u64,
+    pub raised_rows: u64,
+    batch_began: Instant,
+    lap_began: Instant,
+}
+
+impl Default for Meters {
+    fn default() -> Self {
+        Self {
+            layers: LAYER_NAMES.map(|_| LayerMeter {
+                rows_in: 0,
+                busy_ns: 0,
+                service_ns: histogram::new(),
+            }),
+            queue_wait_ns: histogram::new(),
+            busy_ns: 0,
+            raised_rows: 0,
+            batch_began: Instant::now(),
+            lap_began: Instant::now(),
+        }
+    }
+}
+
+impl Meters {
+    /// Begins a batch that has waited since `queued`.
+    pub fn start(&mut self, queued: Instant) {
+        self.batch_began = Instant::now();
+        self.lap_began = self.batch_began;
+        histogram::record(&mut self.queue_wait_ns, nanos(self.batch_began - queued), 1);
+    }
+
+    /// Ends one layer's pass, and begins the next.
+    pub fn lap(&mut self, layer: Layer, rows_in: usize) {
+        let began = std::mem::replace(&mut self.lap_began, Instant::now());
+        let (meter, took) = (&mut self.layers[layer as usize], nanos(self.lap_began - began));
+        meter.rows_in += rows_in as u64;
+        meter.busy_ns += took;
+        histogram::record(&mut meter.service_ns, took, 1);
+    }
+
+    pub fn finish(&mut self) {
+        self.busy_ns += nanos(self.batch_began.elapsed());
+    }
+}
+
+/// What a layer has put out, and what it holds.
+#[derive(Clone, Copy, Debug)]
+struct Output {
+    rows: u64,
+    state_bytes: usize,
+}
+
+/// One shard's share of the namespace's figures.
+#[derive(Debug)]
+pub(crate) struct ShardReport {
+    meters: Meters,
+    outputs: [Output; LAYER_NAMES.len()],
+    counts: Counts,
+    devices: u64,
+    ids_held: u64,
+}
+
+impl Shard {
+    /// Visits every device, so it is for the end of a run or a trial. A view's rows out are the
+    /// rows that it holds; for layer 3 those are the runs.
+    pub fn report(&self) -> ShardReport {
+        let devices = &self.devices;
+        let counts: Counts = devices.tallies.iter().map(|tally| tally.counts).sum();
+        let sensors = devices.rollups.iter().flat_map(|rollup| rollup.sensors(self.pipeline.bin));
+        let outputs = [
+            Output {
+                rows: counts[Fate::Kept] + counts[Fate::Duplicate],
+                state_bytes: devices.directory.bytes()
+                    + size_of_val(&*devices.intake)
+                    + size_of_val(&*devices.tallies),
+            },
+            Output {
+                rows: counts[Fate::Kept],
+                state_bytes: devices.seen.iter().map(SeenIds::bytes).sum(),
+            },
+            Output {
+                rows: devices.current.iter().filter_map(|current| current.get()).count() as u64,
+                state_bytes: size_of_val(&*devices.current),
+            },
+            Output {
+                rows: sensors.map(|(_, bins)| bins.count() as u64).sum(),
+                state_bytes: devices.rollups.iter().map(Rollup::bytes).sum(),
+            },
+            Output {
+                rows: devices.runs.iter().map(|runs| runs.boundaries().count() as u64).sum(),
+                state_bytes: devices.runs.iter().map(Runs::bytes).sum(),
+            },
+            Output { rows: self.feeds.messages_sent, state_bytes: self.feeds.bytes() },
+        ];
+        ShardReport {
+            meters: self.meters.clone(),
+            outputs,
+            counts,
+            devices: devices.intake.len() as u64,
+            ids_held: devices.seen.iter().map(|ids| ids.len() as u64).sum(),
+        }
+    }
+}
+
+impl ShardReport {
+    /// The figures that come from the shards.
+    pub fn merge(reports: &[Self]) -> pb::NamespaceStats {
+        let sum = |figure: &dyn Fn(&Self) -> u64| reports.iter().map(figure).sum();
+        let merged = |part: &dyn Fn(&Self) -> &Histogram| {
+            let mut whole = histogram::new();
+            for report in reports {
+                histogram::merge(&mut whole, part(report));
+            }
+            histogram::encode(&whole)
+        };
+        let layers = LAYER_NAMES.iter().enumerate().map(|(layer, name)| pb::LayerStats {
+            name: (*name).to_owned(),
+            rows_in: sum(&|report| report.meters.layers[layer].rows_in),
+            rows_out: sum(&|report| report.outputs[layer].rows),
+            busy_ns: sum(&|report| report.meters.layers[layer].busy_ns),
+            service_ns: merged(&|report| &report.meters.layers[layer].service_ns),
+            state_bytes: sum(&|report| report.outputs[layer].state_bytes as u64),
+        });
+        let shards = reports.iter().map(|report| pb::ShardStats {
+            rows: report.counts.rows(),
+            devices: report.devices,
+            busy_ns: report.meters.busy_ns,
+        });
+        pb::NamespaceStats {
+            counts: Some(reports.iter().map(|report| report.counts).sum::<Counts>().into()),
+            raised_rows: sum(&|report| report.meters.raised_rows),
+            layers: layers.collect(),
+            shards: shards.collect(),
+            queue_wait_ns: merged(&|report| &report.meters.queue_wait_ns),
+            ids_held: sum(&|report| report.ids_held),
+            ..pb::NamespaceStats::default()
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! A shard: the devices that one thread owns, with every layer's state for each.
+
+mod directory;
+mod expiry;
+mod feeds;
+mod ingest;
+mod meters;
+mod query;
+mod routing;
+
+use dwellbench_proto::{Counts, FleetTime, Pipeline};
+
+pub(crate) use self::directory::Slot;
+pub(crate) use self::ingest::Part;
+pub(crate) use self::meters::ShardReport;
+pub(crate) use self::routing::{Address, Routed, route};
+use self::{directory::Directory, expiry::Expiry, feeds::Feeds, ingest::CleanRow, meters::Meters};
+use crate::layers::{Cleaner, Current, Labels, Rollup, Runs, SeenIds};
+use crate::producers::ProducerId;
+
+/// Where a device's rows come from.
+#[derive(Clone, Copy, Debug)]
+struct Intake {
+    latest_arrival: FleetTime,
+    producer: ProducerId,
+}
+
+/// What became of a device's rows.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+struct Tally {
+    counts: Counts,
+    kept_digest: u64,
+}
+
+/// One array per layer, by slot, so that a layer's pass reads only its own state.
+#[derive(Debug, Default)]
+struct Devices {
+    directory: Directory,
+    intake: Vec<Intake>,
+    tallies: Vec<Tally>,
+    seen: Vec<SeenIds>,
+    current: Vec<Current>,
+    rollups: Vec<Rollup>,
+    runs: Vec<Runs>,
+}
+
+impl Devices {
+    #[cold]
+    fn add(&mut self, hash: u32, id: &str, producer: ProducerId) -> Slot {
+        self.intake.push(Intake { latest_arrival: FleetTime::MIN, producer });
+        self.tallies.push(Tally::default());
+        self.seen.push(SeenIds::default());
+        self.current.push(Current::default());
+        self.rollups.push(Rollup::default());
+        self.runs.push(Runs::default());
+        self.directory.add(hash, id)
+    }
+}
+
+/// The clock that each producer has announced; [`FleetTime::MIN`] before the first.
+#[derive(Debug, Default)]
+struct Clocks(Vec<FleetTime>);
+
+impl Clocks {
+    fn of(&self, producer: ProducerId) -> FleetTime {
+        self.0.get(producer as usize).copied().unwrap_or(FleetTime::MIN)
+    }
+
+    fn announce(&mut self, producer: ProducerId, clock: FleetTime) {
+        let place = producer as usize;
+        self.0.resize(self.0.len().max(place + 1), FleetTime::MIN);
+        self.0[place] = clock;
+    }
+
+    fn least(&self) -> Option<FleetTime> {
+        self.0.iter().min().copied().filter(|clock| *clock != FleetTime::MIN)
+    }
+
+    /// How far fleet time has come for a device. No other producer's clock bears on it.
+    fn now(&self, intake: Intake) -> FleetTime {
+        self.of(intake.producer).max(intake.latest_arrival)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Shard {
+    pipeline: Pipeline,
+    cleaner: Cleaner,
+    labels: Labels,
+    devices: Devices,
+    clocks: Clocks,
+    feeds: Feeds,
+    expiry: Expiry,
+    meters: Meters,
+    /// The rows of the batch in hand, between passes.
+    rows: Vec<CleanRow>,
+}
+
+impl Shard {
+    pub fn new(pipeline: Pipeline) -> Self {
+        Self {
+            cleaner: Cleaner::new(&pipeline),
+            labels: Labels::default(),
+            devices: Devices::default(),
+            clocks: Clocks::default(),
+            feeds: Feeds::default(),
+            expiry: Expiry::default(),
+            meters: Meters::default(),
+            rows: Vec::new(),
+            pipeline,
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! What each query answers for one device.
+
+use std::ops::Range;
+
+use dwellbench_proto::{Dwell, FleetTime, Span, pb};
+
+use super::{Shard, Slot};
+use crate::layers::{Change, Labels};
+
+pub(super) fn change_row(device_id: &str, change: Change, labels: &Labels) -> pb::Change {
+    pb::Change {
+        device_id: device_id.to_owned(),
+        changed_at_us: change.changed_at.0,
+        previous_status: labels.text(change.previous_status).to_owned(),
+        status: labels.text(change.status).to_owned(),
+    }
+}
+
+impl Shard {
+    pub fn slots(&self) -> Range<Slot> {
+        self.devices.directory.slots()
+    }
+
+    pub fn find(&self, hash: u32, device_id: &str) -> Option<Slot> {
+        self.devices.directory.find(hash, device_id.as_bytes())
+    }
+
+    pub fn fates(&self, slot: Slot, rows: &mut Vec<pb::DeviceFates>) {
+        let tally = &self.devices.tallies[slot as usize];
+        rows.push(pb::DeviceFates {
+            device_id: self.devices.directory.id(slot).to_owned(),
+            counts: Some(tally.counts.into()),
+            kept_digest: tally.kept_digest,
+        });
+    }
+
+    pub fn current(&self, slot: Slot, rows: &mut Vec<pb::CurrentState>) {
+        rows.extend(self.devices.current[slot as usize].get().map(|reading| pb::CurrentState {
+            device_id: self.devices.directory.id(slot).to_owned(),
+            timestamp_us: reading.timestamp.0,
+            status: self.labels.text(reading.status).to_owned(),
+            sensor: self.labels.text(reading.sensor).to_owned(),
+            value: Some(reading.value).filter(|value| !value.is_nan()),
+        }));
+    }
+
+    pub fn rollup(&self, slot: Slot, rows: &mut Vec<pb::Bin>) {
+        let mut sensors: Vec<_> =
+            self.devices.rollups[slot as usize].sensors(self.pipeline.bin).collect();
+        sensors.sort_unstable_by_key(|(sensor, _)| self.labels.text(*sensor));
+        for (sensor, bins) in sensors {
+            rows.extend(bins.map(|(start, stats)| pb::Bin {
+                device_id: self.devices.directory.id(slot).to_owned(),
+                sensor: self.labels.text(sensor).to_owned(),
+                bin_us: start.0,
+                count: stats.count,
+                mean: stats.mean(),
+                min: stats.min,
+                max: stats.max,
+            }));
+        }
+    }
+
+    pub fn changes(
+        &self,
+        slot: Slot,
+        now: FleetTime,
+        dwell: &Dwell,
+        window: Span,
+        rows: &mut Vec<pb::Change>,
+    ) {
+        let id = self.devices.directory.id(slot);
+        let emit = |change| rows.push(change_row(id, change, &self.labels));
+        self.devices.runs[slot as usize].changes(now, dwell.of(id), window, emit);
+    }
+
+    pub fn transitions(
+        &self,
+        slot: Slot,
+        now: FleetTime,
+        window: Span,
+        above: u64,
+        rows: &mut Vec<pb::DeviceTransitions>,
+    ) {
+        let transitions = self.devices.runs[slot as usize].transitions(now, window);
+        if transitions > above {
+            let device_id = self.devices.directory.id(slot).to_owned();
+            rows.push(pb::DeviceTransitions { device_id, transitions });
+        }
+    }
+}

@@ -28,3 +28,33 @@ pub(crate) fn needs_guard(text: &str) -> bool {
         Some(_) => is_missing(text),
     }
 }
+
+/// Takes off white space, and the NULs of fixed-width exports.
+#[inline]
+pub(crate) fn unpadded(raw: &str) -> &str {
+    match raw.as_bytes() {
+        [] | [b'!'..=b'~', .., b'!'..=b'~'] => raw,
+        _ => raw.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}')),
+    }
+}
+
+/// What a CSV cell says: empty if it is missing, and without padding or guard.
+#[inline]
+pub(crate) fn meaning(raw: &str) -> &str {
+    let mut text = unpadded(raw);
+    if text.len() < raw.len() && raw.starts_with(' ') {
+        // After `, ` a CSV parser takes quotes for letters.
+        text = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text);
+    }
+    match text.strip_prefix(GUARD) {
+        Some(guarded) if needs_guard(guarded) => guarded,
+        _ if is_missing(text) => "",
+        _ => text,
+    }
+}
+
+/// The start of a text, quoted for a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    let start = &text[..text.floor_char_boundary(60)];
+    format!("{start:?}{}", if start.len() < text.len() { "..." } else { "" })
+}

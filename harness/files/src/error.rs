@@ -16,3 +16,6 @@ impl FileError {
         Self { file: path.display().to_string(), problem: problem.to_string() }
     }
 }
+
+/// A [`FileError`] that does not know its file yet.
+pub(crate) type Problem = Box<dyn std::error::Error + Send + Sync>;

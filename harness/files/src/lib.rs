@@ -1,8 +1,21 @@
-//! Reads and writes the event files of dwellbench.
+//! Reads and writes the files of dwellbench.
+//!
+//! Reading has two stages. A [`Table`] is text cells from any format, and [`TimeReader`] and
+//! [`NumberReader`] read such cells. [`EventFiles`] builds on them, and delivers rows in order of
+//! arrival. [`EventWriter`] and [`write_results`] write files that read back unchanged.
 
+mod ahead;
 mod cell;
 mod error;
+mod events;
+mod table;
+mod values;
 mod write;
 
+pub use encoding_rs::Encoding;
 pub use error::FileError;
-pub use write::{ResultRow, write_results};
+pub use events::{Delivered, Delivery, EventFiles, EventOptions, Field, Notes, Troubles};
+pub use table::{Block, Record, Source, Table, TableOptions, named_column};
+pub use values::{CellError, DateOrder, DecimalMark, NumberReader, RepeatedHour};
+pub use values::{TimeOptions, TimeReader};
+pub use write::{EventWriter, ResultRow, TruthRow, write_results, write_table};

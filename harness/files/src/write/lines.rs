@@ -36,7 +36,14 @@ impl CsvLines {
     }
 
     pub(super) fn time(&mut self, micros: i64) -> &mut Self {
-        push_time(&mut self.0, FleetTime(micros), &DateTimePrinter::new());
+        self.time_as(Some(FleetTime(micros)), &DateTimePrinter::new())
+    }
+
+    #[inline]
+    pub(super) fn time_as(&mut self, time: Option<FleetTime>, form: &DateTimePrinter) -> &mut Self {
+        if let Some(time) = time {
+            push_time(&mut self.0, time, form);
+        }
         self.cell("")
     }
 

@@ -1,10 +1,10 @@
-//! The result tables: `changes.csv`, `current.csv`, `transitions.csv` and `rollup.csv`.
+//! The result tables: `changes.csv`, `current.csv`, `transitions.csv`, `rollup.csv` and the truth.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use dwellbench_proto::pb;
+use dwellbench_proto::{FleetTime, pb};
 
 use super::lines::CsvLines;
 use crate::FileError;
@@ -31,11 +31,16 @@ pub trait ResultRow {
 /// one device keep their order.
 pub fn write_results<R: ResultRow>(folder: &Path, rows: &[R]) -> Result<PathBuf, FileError> {
     let path = folder.join(R::FILE);
-    write_table(&path, rows).map_err(|error| FileError::new(&path, error))?;
+    write_table(&path, rows)?;
     Ok(path)
 }
 
-fn write_table<R: ResultRow>(path: &Path, rows: &[R]) -> io::Result<()> {
+/// Like [`write_results`], to a file of any name.
+pub fn write_table<R: ResultRow>(path: &Path, rows: &[R]) -> Result<(), FileError> {
+    write_ordered(path, rows).map_err(|error| FileError::new(path, error))
+}
+
+fn write_ordered<R: ResultRow>(path: &Path, rows: &[R]) -> io::Result<()> {
     let mut devices: Vec<&[R]> = rows.chunk_by(|a, b| a.device_id() == b.device_id()).collect();
     devices.sort_by_key(|rows| rows[0].device_id());
     let mut file = File::create(path)?;
@@ -101,5 +106,29 @@ impl ResultRow for pb::Bin {
     fn cells(&self, line: &mut CsvLines) {
         line.text(&self.sensor).time(self.bin_us).count(self.count);
         line.number(Some(self.mean)).number(Some(self.min)).number(Some(self.max));
+    }
+}
+
+/// An episode of a device's real life.
+#[derive(Clone, Debug)]
+pub struct TruthRow {
+    /// Whose it is.
+    pub device_id: String,
+    /// When it began.
+    pub started_at: FleetTime,
+    /// The state that the device was really in.
+    pub status: String,
+}
+
+impl ResultRow for TruthRow {
+    const FILE: &'static str = "truth.csv";
+    const HEADER: &'static str = "device_id,started_at,status";
+
+    fn device_id(&self) -> &str {
+        &self.device_id
+    }
+
+    fn cells(&self, line: &mut CsvLines) {
+        line.time(self.started_at.0).text(&self.status);
     }
 }

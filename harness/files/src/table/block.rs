@@ -1,0 +1,133 @@
+//! Some rows of a table, as spans of one text.
+
+use std::sync::Arc;
+
+use crate::cell::{meaning, unpadded};
+
+/// Where a cell is in its block's text.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Cell(u32, u32);
+
+impl Cell {
+    #[inline]
+    #[expect(clippy::cast_possible_truncation, reason = "a block is far below 4 GiB")]
+    pub(super) fn at(start: usize, end: usize) -> Self {
+        Self(start as u32, end as u32)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RowEnd {
+    /// One past its last cell.
+    pub(super) cells: usize,
+    pub(super) line: u64,
+    /// It is no row of the table, and its one cell says why.
+    pub(super) broken: bool,
+}
+
+/// Some rows of a table.
+#[derive(Debug, Default)]
+pub struct Block {
+    pub(super) columns: Arc<[String]>,
+    pub(super) text: String,
+    pub(super) cells: Vec<Cell>,
+    pub(super) rows: Vec<RowEnd>,
+    /// The format has a null of its own, so `NA` and a leading apostrophe are letters.
+    pub(super) typed: bool,
+}
+
+/// One row of a table.
+#[derive(Clone, Copy, Debug)]
+pub struct Record<'a> {
+    block: &'a Block,
+    cells: &'a [Cell],
+    end: &'a RowEnd,
+}
+
+impl Block {
+    /// The names of the columns. In JSON, a later block can have more at the end.
+    pub fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    /// Every row that is not blank.
+    pub fn records(&self) -> impl Iterator<Item = Record<'_>> + Clone {
+        let rows = self.rows.iter().scan(0, |start, end| {
+            let cells = &self.cells[std::mem::replace(start, end.cells)..end.cells];
+            Some(Record { block: self, cells, end })
+        });
+        rows.filter(|record| record.raw_cells().any(|cell| !unpadded(cell).is_empty()))
+    }
+
+    /// Blanks the first so many records.
+    pub(super) fn drop_records(&mut self, count: usize) {
+        let end = self.records().take(count).last().map_or(0, |record| record.end.cells);
+        self.cells[..end].fill(Cell::default());
+    }
+
+    /// Adds text that is not in the block yet.
+    #[inline]
+    pub(super) fn store(&mut self, text: &str) -> Cell {
+        self.text.push_str(text);
+        Cell::at(self.text.len() - text.len(), self.text.len())
+    }
+
+    /// Makes a row of the cells since the last one.
+    #[inline]
+    pub(super) fn end_row(&mut self, line: u64) {
+        self.rows.push(RowEnd { cells: self.cells.len(), line, broken: false });
+    }
+
+    /// Where the cells of the row that is being read begin.
+    #[inline]
+    pub(super) fn row_start(&self) -> usize {
+        self.rows.last().map_or(0, |row| row.cells)
+    }
+
+    /// Puts the reason why it cannot be read in place of the row that is being read.
+    pub(super) fn end_broken_row(&mut self, line: u64, reason: &str) {
+        self.cells.truncate(self.row_start());
+        let cell = self.store(reason);
+        self.cells.push(cell);
+        self.rows.push(RowEnd { cells: self.cells.len(), line, broken: true });
+    }
+}
+
+impl<'a> Record<'a> {
+    /// The line on which the row begins; in Parquet, its number.
+    pub fn line(&self) -> u64 {
+        self.end.line
+    }
+
+    /// Why the row has no cells to read, if so.
+    #[inline]
+    pub fn broken(&self) -> Option<&'a str> {
+        self.end.broken.then(|| self.raw(self.cells[0]))
+    }
+
+    /// A cell without its padding; empty if it is missing or the row is too short.
+    #[inline]
+    pub fn get(&self, column: usize) -> &'a str {
+        match self.cells.get(column) {
+            Some(cell) if self.block.typed => unpadded(self.raw(*cell)),
+            Some(cell) => meaning(self.raw(*cell)),
+            None => "",
+        }
+    }
+
+    /// Whether the row has something in a cell that no column names.
+    #[inline]
+    pub(crate) fn overflows(&self) -> bool {
+        (self.block.columns.len()..self.cells.len()).any(|column| !self.get(column).is_empty())
+    }
+
+    #[inline]
+    pub(super) fn raw_cells(self) -> impl ExactSizeIterator<Item = &'a str> {
+        self.cells.iter().map(move |cell| self.raw(*cell))
+    }
+
+    #[inline]
+    fn raw(&self, Cell(start, end): Cell) -> &'a str {
+        &self.block.text[start as usize..end as usize]
+    }
+}

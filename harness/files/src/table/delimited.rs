@@ -1,0 +1,120 @@
+//! CSV and its kin.
+
+use std::sync::Arc;
+
+use csv_core::ReadRecordResult;
+
+use super::block::{Block, Cell};
+use super::header::{Header, likely_delimiter};
+use super::text::Text;
+use super::{Decoder, MAX_COLUMNS, TableOptions, too_many_columns};
+use crate::error::Problem;
+
+pub(super) struct Delimited {
+    text: Text,
+    delimiter: u8,
+    columns: Arc<[String]>,
+    first: Option<Block>,
+}
+
+impl Delimited {
+    /// Also says how the file was understood.
+    pub(super) fn open(
+        text: Text,
+        options: &TableOptions,
+        expected: &[&str],
+    ) -> Result<(Self, String), Problem> {
+        if text.rest().trim().is_empty() {
+            return Err("the file is empty".into());
+        }
+        let delimiter =
+            options.delimiter.unwrap_or_else(|| likely_delimiter(text.rest(), expected));
+        let mut decoder = Self { text, delimiter, columns: Arc::default(), first: None };
+        let mut first = decoder.next_block()?.unwrap_or_default();
+        let header = if options.no_header {
+            Header::numbered(&first)
+        } else {
+            Header::take(&mut first, expected)
+        };
+        let format = format!("text with {:?} between cells, {header}", char::from(delimiter));
+        decoder.columns = header.names.into();
+        first.columns = Arc::clone(&decoder.columns);
+        decoder.first = Some(first);
+        Ok((decoder, format))
+    }
+
+    pub(super) fn delimiter(&self) -> u8 {
+        self.delimiter
+    }
+
+    /// Without quotes, cells are the spans between delimiters, and nothing needs copying.
+    fn split_plain(&mut self, block: &mut Block) -> Result<(), Problem> {
+        let bytes = self.text.rest().as_bytes();
+        let (mut line, mut row_start, mut start) = (self.text.line, 0, 0);
+        for at in memchr::memchr3_iter(self.delimiter, b'\n', b'\r', bytes) {
+            block.cells.push(Cell::at(start, at));
+            start = at + 1;
+            if bytes[at] != self.delimiter {
+                if block.cells.len() - block.row_start() > MAX_COLUMNS {
+                    return Err(too_many_columns());
+                }
+                if at - row_start > super::MAX_LINE_BYTES {
+                    break;
+                }
+                block.end_row(line);
+                line += u64::from(bytes[at] == b'\n');
+                row_start = start;
+            }
+        }
+        self.text.consume(row_start);
+        block.text = self.text.advance()?;
+        Ok(())
+    }
+
+    fn split_quoted(&mut self, block: &mut Block) -> Result<(), Problem> {
+        let mut parser = csv_core::ReaderBuilder::new().delimiter(self.delimiter).build();
+        let mut unquoted = vec![0; self.text.rest().len()];
+        let mut ends = vec![0; MAX_COLUMNS];
+        let mut filled = 0;
+        loop {
+            let rest = self.text.rest();
+            self.text.consume(rest.len() - rest.trim_start_matches(['\r', '\n']).len());
+            let rest = self.text.rest().as_bytes();
+            let (result, read, written, cells) =
+                parser.read_record(rest, &mut unquoted[filled..], &mut ends);
+            match result {
+                ReadRecordResult::Record => self.text.check_length(read)?,
+                ReadRecordResult::OutputEndsFull => return Err(too_many_columns()),
+                _ if self.text.ended && !rest.is_empty() => {
+                    return Err(format!("line {}: a quote is never closed", self.text.line).into());
+                }
+                _ => break,
+            }
+            let starts = std::iter::once(&0).chain(&ends);
+            let spans = starts.zip(&ends[..cells]);
+            block.cells.extend(spans.map(|(start, end)| Cell::at(filled + start, filled + end)));
+            block.end_row(self.text.line);
+            self.text.consume(read);
+            filled += written;
+        }
+        unquoted.truncate(filled);
+        block.text = String::from_utf8(unquoted)?;
+        self.text.advance().map(drop)
+    }
+}
+
+impl Decoder for Delimited {
+    fn next_block(&mut self) -> Result<Option<Block>, Problem> {
+        if self.first.is_some() || self.text.ended && self.text.rest().is_empty() {
+            return Ok(self.first.take());
+        }
+        let mut block = Block { columns: Arc::clone(&self.columns), ..Block::default() };
+        block.cells.reserve(self.text.rest().len() / 12);
+        if memchr::memchr(b'"', self.text.rest().as_bytes()).is_some() {
+            self.split_quoted(&mut block)?;
+        } else {
+            self.split_plain(&mut block)?;
+        }
+        Ok(Some(block))
+    }
+}

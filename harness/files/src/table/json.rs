@@ -1,0 +1,116 @@
+//! JSON objects, one after another or in one array.
+
+use std::path::Path;
+
+use serde::de::{self, IgnoredAny};
+
+use super::Decoder;
+use super::block::Block;
+use super::flatten::Flattener;
+use super::text::Text;
+use crate::cell::excerpt;
+use crate::error::Problem;
+
+/// Small objects with many different keys make far more cells than bytes.
+const BLOCK_CELLS: usize = 1 << 20;
+
+pub(super) fn is_json(path: &Path, start: &str) -> bool {
+    let mut marks = start.chars().filter(|c| !c.is_whitespace());
+    matches!(
+        (marks.next(), marks.next()),
+        (Some('{'), Some('"' | '}')) | (Some('['), Some('{' | ']'))
+    ) || path.extension().is_some_and(|ending| ending == "jsonl" || ending == "ndjson")
+}
+
+pub(super) struct Json {
+    text: Text,
+    is_array: bool,
+    /// The array's `]` was the last thing read.
+    closed: bool,
+    row: Flattener,
+}
+
+impl Json {
+    pub(super) fn new(text: Text) -> Self {
+        let is_array = text.rest().trim_start().starts_with('[');
+        Self { text, is_array, closed: false, row: Flattener::default() }
+    }
+
+    pub(super) fn format(&self) -> &'static str {
+        if self.is_array { "a JSON array" } else { "JSON Lines" }
+    }
+
+    /// Says whether there is more in the window.
+    fn skip_to_object(&mut self) -> bool {
+        let rest = self.text.rest();
+        let is_gap = |c: char| c.is_whitespace() || matches!(c, ',' | ']' | '\u{feff}');
+        let mut object = rest.trim_start_matches(is_gap);
+        if self.is_array {
+            object = object.strip_prefix('[').unwrap_or(object).trim_start_matches(is_gap);
+        }
+        let (gap, more) = (&rest[..rest.len() - object.len()], !object.is_empty());
+        self.closed = !more && (self.closed || gap.contains(']'));
+        self.text.consume(gap.len());
+        more
+    }
+
+    /// Reads one row, or says that the window ends within it.
+    fn read_row(&mut self) -> Result<bool, Problem> {
+        let (rest, line) = (self.text.rest(), self.text.line);
+        let mut parser = serde_json::Deserializer::from_str(rest);
+        self.row.begin();
+        let read = match de::Deserializer::deserialize_map(&mut parser, &mut self.row) {
+            Ok(()) => {
+                self.row.block.end_row(line);
+                parser.into_iter::<IgnoredAny>().byte_offset()
+            }
+            Err(error) => {
+                if let Some(limit) = self.row.past_limit.take() {
+                    return Err(format!("line {line}: {limit}").into());
+                }
+                if error.is_eof() && !self.text.ended {
+                    return Ok(false);
+                }
+                if self.is_array {
+                    return Err(broken_array(line, &error));
+                }
+                let Some(end) = rest.find('\n') else { return Ok(false) };
+                let reason = format!("{} is not a whole JSON object", excerpt(&rest[..end]));
+                self.row.block.end_broken_row(line, &reason);
+                end
+            }
+        };
+        self.text.check_length(read)?;
+        self.text.consume(read);
+        Ok(true)
+    }
+}
+
+/// Unlike a broken line, a broken array gives no place at which to go on.
+fn broken_array(line: u64, error: &serde_json::Error) -> Problem {
+    let reason = error.to_string();
+    let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason);
+    format!("line {}: the JSON array is broken: {reason}", line + error.line().max(1) as u64 - 1)
+        .into()
+}
+
+impl Decoder for Json {
+    fn next_block(&mut self) -> Result<Option<Block>, Problem> {
+        while self.row.block.cells.len() < BLOCK_CELLS {
+            if self.skip_to_object() && self.read_row()? {
+                continue;
+            }
+            if !self.row.block.rows.is_empty() {
+                break;
+            }
+            if self.text.ended && self.is_array && !self.closed {
+                return Err("the JSON array is never closed; is the file cut short?".into());
+            }
+            if self.text.ended {
+                return Ok(None);
+            }
+            self.text.advance()?;
+        }
+        Ok(Some(self.row.take_block()))
+    }
+}

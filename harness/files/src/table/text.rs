@@ -1,0 +1,110 @@
+//! A window of decoded text that moves through a file.
+
+use std::io::Read;
+use std::mem;
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::MAX_LINE_BYTES;
+use crate::error::Problem;
+
+/// The first window is all that is known when the columns are chosen, so it is large.
+const FIRST_BYTES: usize = 4 << 20;
+/// Later ones stay in cache from the read to the batch.
+const NEXT_BYTES: usize = 512 << 10;
+
+pub(super) struct Text {
+    reader: Box<dyn Read + Send>,
+    window: String,
+    used: usize,
+    /// The start of a character that the window's end cut in two.
+    cut: Vec<u8>,
+    /// The window reaches the end of the file, and a line end has been added to it.
+    pub(super) ended: bool,
+    /// The line on which the rest begins.
+    pub(super) line: u64,
+}
+
+impl Text {
+    pub(super) fn open(
+        bytes: impl Read + Send + 'static,
+        encoding: Option<&'static Encoding>,
+    ) -> Result<Self, Problem> {
+        let reader = DecodeReaderBytesBuilder::new()
+            .encoding(encoding)
+            .bom_override(true)
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes);
+        let (window, cut) = Default::default();
+        let mut text =
+            Self { reader: Box::new(reader), window, used: 0, cut, ended: false, line: 1 };
+        text.read(Vec::new(), FIRST_BYTES)?;
+        if text.window.bytes().take(2).any(|byte| byte == 0) {
+            return Err("this is not UTF-8 text; if it is UTF-16, add --encoding utf-16le".into());
+        }
+        Ok(text)
+    }
+
+    /// What has been read and not used.
+    #[inline]
+    pub(super) fn rest(&self) -> &str {
+        &self.window[self.used..]
+    }
+
+    #[inline]
+    pub(super) fn consume(&mut self, bytes: usize) {
+        let used = &self.window.as_bytes()[self.used..self.used + bytes];
+        self.line += line_ends(used);
+        self.used += bytes;
+    }
+
+    /// Reads on, when the rest is less than a row. Returns the old window, so that a block can
+    /// keep it without a copy.
+    pub(super) fn advance(&mut self) -> Result<String, Problem> {
+        self.check_length(self.rest().len())?;
+        let mut bytes = Vec::with_capacity(self.rest().len() + NEXT_BYTES + 8);
+        bytes.extend_from_slice(self.rest().as_bytes());
+        let old = mem::take(&mut self.window);
+        self.read(bytes, NEXT_BYTES)?;
+        Ok(old)
+    }
+
+    /// Refuses a row of so many bytes, if they are too many.
+    #[inline]
+    pub(super) fn check_length(&self, bytes: usize) -> Result<(), Problem> {
+        if bytes <= MAX_LINE_BYTES {
+            return Ok(());
+        }
+        let (line, limit) = (self.line, MAX_LINE_BYTES >> 20);
+        Err(format!(
+            "line {line}: the row is longer than the limit of {limit} MiB; is a quote or a \
+             bracket left open?"
+        )
+        .into())
+    }
+
+    fn read(&mut self, mut bytes: Vec<u8>, more: usize) -> Result<(), Problem> {
+        bytes.append(&mut self.cut);
+        if !self.ended && (&mut self.reader).take(more as u64).read_to_end(&mut bytes)? < more {
+            self.ended = true;
+            bytes.push(b'\n');
+        }
+        let last_start = bytes.iter().rev().take(4).position(|byte| byte & 0xc0 != 0x80);
+        if let Some(back) = last_start.filter(|back| !bytes[bytes.len() - 1 - back].is_ascii()) {
+            self.cut = bytes.split_off(bytes.len() - 1 - back);
+        }
+        self.used = 0;
+        self.window = String::from_utf8(bytes).map_err(|error| {
+            let line = self.line + line_ends(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
+            format!("line {line} is not UTF-8; name the encoding, as in --encoding windows-1252")
+        })?;
+        Ok(())
+    }
+}
+
+#[inline]
+fn line_ends(bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', bytes).count() as u64
+}

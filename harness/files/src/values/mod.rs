@@ -1,0 +1,17 @@
+//! Times and numbers from the text of a cell.
+
+mod epoch;
+mod numbers;
+mod times;
+
+pub use numbers::{DecimalMark, NumberReader};
+pub use times::{DateOrder, RepeatedHour, TimeOptions, TimeReader};
+
+/// Why a cell gives no time or number.
+#[derive(Debug, PartialEq, Eq)]
+pub enum CellError {
+    /// It is none. This spoils one row.
+    Unreadable,
+    /// It could be two, and so could other cells. The text names the option that settles it.
+    Ambiguous(String),
+}

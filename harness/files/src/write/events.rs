@@ -1,0 +1,172 @@
+//! Event files: CSV, JSON Lines or Parquet, by the ending of the name.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use dwellbench_proto::{Batch, FleetTime, Row};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use jiff::fmt::temporal::DateTimePrinter;
+
+use super::lines::{CsvLines, push_time};
+use super::parquet::ParquetEvents;
+use crate::error::Problem;
+use crate::{Field, FileError};
+
+/// Every time has the same number of digits, because some readers take the form from the first.
+const TIMES: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
+
+/// Writes rows as they come. The file is whole only after [`finish`](Self::finish).
+pub struct EventWriter {
+    path: PathBuf,
+    format: Format,
+}
+
+enum Format {
+    Csv(Sink, CsvLines),
+    JsonLines(Sink, Vec<u8>),
+    Parquet(Box<ParquetEvents>),
+}
+
+enum Sink {
+    Plain(Box<dyn Write + Send>),
+    Gzip(Box<GzEncoder<File>>),
+}
+
+impl Sink {
+    /// Writes the bytes and clears them.
+    fn drain(&mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
+        match self {
+            Self::Plain(out) => out.write_all(bytes)?,
+            Self::Gzip(out) => out.write_all(bytes)?,
+        }
+        bytes.clear();
+        Ok(())
+    }
+
+    fn finish(self) -> io::Result<()> {
+        match self {
+            Self::Plain(mut out) => out.flush(),
+            Self::Gzip(out) => out.finish().map(drop),
+        }
+    }
+}
+
+impl EventWriter {
+    /// A name that ends in `.parquet` gets Parquet; `.jsonl`, `.ndjson` or `.json`, JSON Lines;
+    /// any other, CSV. A further `.gz` compresses text, and `-` is CSV on standard output.
+    pub fn create(path: &Path, with_true_time: bool) -> Result<Self, FileError> {
+        let format =
+            Format::create(path, with_true_time).map_err(|why| FileError::new(path, why))?;
+        Ok(Self { path: path.to_owned(), format })
+    }
+
+    /// Adds rows. `true_times` has one for each if the file has that column, and is empty if not.
+    pub fn write(&mut self, batch: &Batch, true_times: &[FleetTime]) -> Result<(), FileError> {
+        self.format.write(batch, true_times).map_err(|why| FileError::new(&self.path, why))
+    }
+
+    /// Ends the file.
+    pub fn finish(self) -> Result<(), FileError> {
+        let finished = match self.format {
+            Format::Csv(sink, _) | Format::JsonLines(sink, _) => {
+                sink.finish().map_err(Problem::from)
+            }
+            Format::Parquet(parquet) => parquet.finish(),
+        };
+        finished.map_err(|why| FileError::new(&self.path, why))
+    }
+}
+
+impl Format {
+    fn create(path: &Path, with_true_time: bool) -> Result<Self, Problem> {
+        let name = path.to_string_lossy().to_lowercase();
+        let unzipped = name.strip_suffix(".gz");
+        let ending = unzipped.unwrap_or(&name).rsplit_once('.').map(|(_, ending)| ending);
+        let mut sink = match (ending, unzipped) {
+            (Some("parquet"), None) => {
+                return Ok(Self::Parquet(Box::new(ParquetEvents::new(
+                    File::create(path)?,
+                    with_true_time,
+                )?)));
+            }
+            (Some("parquet"), Some(_)) => {
+                return Err("Parquet is compressed already; leave out .gz".into());
+            }
+            (_, Some(_)) => {
+                Sink::Gzip(Box::new(GzEncoder::new(File::create(path)?, Compression::fast())))
+            }
+            _ if name == "-" => Sink::Plain(Box::new(io::stdout())),
+            _ => Sink::Plain(Box::new(File::create(path)?)),
+        };
+        if matches!(ending, Some("jsonl" | "ndjson" | "json")) {
+            return Ok(Self::JsonLines(sink, Vec::new()));
+        }
+        let fields = Field::ALL.map(|field| field.to_string()).join(",");
+        let mut lines =
+            CsvLines::with_header(&(fields + if with_true_time { ",true_time" } else { "" }));
+        sink.drain(&mut lines.0)?;
+        Ok(Self::Csv(sink, lines))
+    }
+
+    fn write(&mut self, batch: &Batch, true_times: &[FleetTime]) -> Result<(), Problem> {
+        let rows =
+            batch.rows().enumerate().map(|(index, row)| (row, true_times.get(index).copied()));
+        match self {
+            Self::Csv(sink, lines) => {
+                rows.for_each(|(row, true_time)| push_csv(lines, &row, true_time));
+                Ok(sink.drain(&mut lines.0)?)
+            }
+            Self::JsonLines(sink, lines) => {
+                for (row, true_time) in rows {
+                    push_json(lines, &row, true_time)?;
+                }
+                Ok(sink.drain(lines)?)
+            }
+            Self::Parquet(parquet) => parquet.write(batch, true_times),
+        }
+    }
+}
+
+fn push_csv(line: &mut CsvLines, row: &Row<'_>, true_time: Option<FleetTime>) {
+    line.text(row.event_id).text(row.device_id);
+    line.time_as(row.timestamp, &TIMES).time_as(row.arrival, &TIMES);
+    line.text(row.kind).text(row.status).text(row.sensor).number(row.value);
+    if true_time.is_some() {
+        line.time_as(true_time, &TIMES);
+    }
+    line.end();
+}
+
+fn push_json(
+    out: &mut Vec<u8>,
+    row: &Row<'_>,
+    true_time: Option<FleetTime>,
+) -> serde_json::Result<()> {
+    let text = |out: &mut Vec<u8>, key: &str, text: &str| {
+        out.extend_from_slice(key.as_bytes());
+        serde_json::to_writer(out, text)
+    };
+    let time = |out: &mut Vec<u8>, key: &str, time: Option<FleetTime>| {
+        out.extend_from_slice(key.as_bytes());
+        let Some(time) = time else { return out.extend_from_slice(b"null") };
+        out.push(b'"');
+        push_time(out, time, &TIMES);
+        out.push(b'"');
+    };
+    text(out, "{\"event_id\":", row.event_id)?;
+    text(out, ",\"device_id\":", row.device_id)?;
+    time(out, ",\"timestamp\":", row.timestamp);
+    time(out, ",\"arrival\":", row.arrival);
+    text(out, ",\"kind\":", row.kind)?;
+    text(out, ",\"status\":", row.status)?;
+    text(out, ",\"sensor\":", row.sensor)?;
+    out.extend_from_slice(b",\"value\":");
+    serde_json::to_writer(&mut *out, &row.value)?;
+    if true_time.is_some() {
+        time(out, ",\"true_time\":", true_time);
+    }
+    out.extend_from_slice(b"}\n");
+    Ok(())
+}

@@ -1,0 +1,8 @@
+//! Tests of the checker alone: examples worked out by hand, and targets that are wrong on purpose.
+
+mod feed;
+mod fidelity;
+mod model;
+mod retention;
+mod support;
+mod wrong_targets;

@@ -26,13 +26,15 @@ pub fn timespan(span: Span) -> String {
     }
 }
 
-/// A string on one line. Tools split a script at line breaks and at backticks, so both are escaped.
+/// A string on one line. Tools split a script at line breaks and at backticks, so both are escaped,
+/// as is whatever a reader could not see.
 pub fn string(text: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
-        ' ' => c.to_string(),
-        _ if c == '`' || c.is_control() || c.is_whitespace() => format!("\\u{:04x}", u32::from(c)),
-        _ => c.to_string(),
+        '`' => "\\u0060".to_owned(),
+        ' '..='~' | '\u{10000}'.. => c.to_string(),
+        _ if c.is_alphanumeric() => c.to_string(),
+        _ => format!("\\u{:04x}", u32::from(c)),
     };
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }

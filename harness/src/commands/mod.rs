@@ -1,5 +1,6 @@
 //! The command line. Each subcommand has a file, which only parses and calls.
 
+mod export;
 mod scenarios;
 
 use clap::{Parser, Subcommand};
@@ -19,6 +20,8 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Write a scenario's settings as a script to deploy
+    Export(export::Args),
     /// List the built-in scenarios, or print one
     Scenarios(scenarios::Args),
 }
@@ -26,6 +29,7 @@ enum Command {
 impl Cli {
     pub fn execute(self) -> Result<Exit> {
         match self.command {
+            Command::Export(args) => args.execute(),
             Command::Scenarios(args) => args.execute(),
         }
     }

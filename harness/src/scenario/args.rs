@@ -57,7 +57,7 @@ impl ScenarioArgs {
 }
 
 /// What the command line changes about a pipeline.
-#[derive(Clone, Copy, Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
 pub struct PipelineArgs {
     /// How long after a kept row a copy of it is a duplicate [default: the scenario's, else 6h]
@@ -66,12 +66,38 @@ pub struct PipelineArgs {
     /// How long a status must last to be reported [default: the scenario's, else 2m]
     #[arg(long, value_name = "D", help_heading = "Pipeline", allow_hyphen_values = true)]
     min_dwell: Option<Span>,
+    /// The dwell of the devices whose ids start with "GROUP-", such as pump=5m; may be repeated
+    #[arg(long, value_name = "GROUP=D", help_heading = "Pipeline", value_parser = group_dwell)]
+    group_dwell: Vec<(String, Span)>,
+}
+
+fn group_dwell(text: &str) -> Result<(String, Span), String> {
+    match text.rsplit_once('=').map(|(group, dwell)| (group.trim(), dwell)) {
+        None | Some(("", _)) => Err("write a group and its dwell, like pump=5m".to_owned()),
+        Some((group, dwell)) => {
+            Ok((group.to_owned(), dwell.parse::<Span>().map_err(|error| error.to_string())?))
+        }
+    }
 }
 
 impl PipelineArgs {
     /// Devices that have a dwell of their own keep it.
-    pub fn apply(self, pipeline: &mut Pipeline) {
+    pub fn apply(&self, pipeline: &mut Pipeline) {
         pipeline.lookback = self.lookback.unwrap_or(pipeline.lookback);
         pipeline.min_dwell = self.min_dwell.unwrap_or(pipeline.min_dwell);
+        let by_prefix = self.group_dwell.iter().map(|(group, dwell)| (format!("{group}-"), *dwell));
+        pipeline.min_dwell_by_prefix.extend(by_prefix);
+    }
+
+    /// As [`Self::apply`], but a scenario knows its groups, so a misspelt one is refused.
+    pub fn apply_to(&self, scenario: &mut Scenario) -> Result<()> {
+        let groups: Vec<_> = scenario.fleet.group_names().collect();
+        if let Some((group, _)) = self.group_dwell.iter().find(|(g, _)| !groups.contains(&&**g)) {
+            let known = groups.join(", ");
+            let problem = format!("the scenario has no group {group:?}; it has {known}");
+            return Err(Error::Input(format!("--group-dwell: {problem}")));
+        }
+        self.apply(&mut scenario.settings.pipeline);
+        Ok(())
     }
 }

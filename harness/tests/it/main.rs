@@ -1,4 +1,5 @@
 //! Tests of the `dwellbench` binary, as its users run it.
 
+mod export;
 mod support;
 mod usage;

@@ -1,0 +1,37 @@
+use crate::support::Sandbox;
+
+#[test]
+fn flags_override_the_scenario_and_leave_the_rest() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.toml", "[[group]]\nname = 'door'\n[pipeline]\nlookback = '1h'\nbin = '5m'");
+    let flags = "--lookback 90m --min-dwell 45s --group-dwell door=0 --prefix Site --hot-cache 2d";
+    let script = sandbox.exits(0, &format!("export kql a.toml {flags}")).stdout;
+    for text in [
+        "with (lookback = 90m) SiteKept on table SiteTelemetry",
+        "device_id startswith_cs \"door-\", 0s,\n        45s)",
+        "bin(timestamp, 5m)",
+        "SiteRollup policy caching hot = 2d",
+    ] {
+        assert!(script.contains(text), "no {text:?} in:\n{script}");
+    }
+}
+
+#[test]
+fn a_file_gets_what_standard_output_would() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.exits(0, "export kql factory --out a.kql").stdout, "");
+    assert_eq!(sandbox.read("a.kql"), sandbox.exits(0, "export kql factory").stdout);
+}
+
+#[test]
+fn bad_input_is_named() {
+    for (flags, cause) in [
+        ("--group-dwell pmup=5m", "no group \"pmup\"; it has"),
+        ("--group-dwell 5m", "like pump=5m"),
+        ("--group-dwell pump=5", "unit"),
+        ("--prefix a']", "a Kusto name cannot hold"),
+        ("--out missing/a.kql", "cannot write missing/a.kql"),
+    ] {
+        Sandbox::new().exits(2, &format!("export kql factory {flags}")).complains(&[cause]);
+    }
+}

@@ -84,7 +84,8 @@ impl Connection {
     fn next_stretch(&mut self, model: &Model, counts: &mut NoiseCounts) {
         self.offline = self.next_outage.start..self.next_outage.start;
         while self.next_outage != NEVER && self.next_outage.start <= self.offline.end {
-            let bits = self.backoff.bits(self.next_outage.start.0.abs_diff(model.start.0));
+            let bits =
+                self.backoff.bits(random::mix(self.next_outage.start.0.abs_diff(model.start.0)));
             let reconnect = model.settings.buffer.reconnect(&self.next_outage, bits);
             self.offline.end = self.offline.end.max(reconnect);
             self.next_outage = self.downtime.next(model, counts).unwrap_or(NEVER);

@@ -25,21 +25,21 @@ impl<T: Copy> Calendar<T> {
         Self { next: 0, near, far: BTreeMap::new(), spare: Vec::new() }
     }
 
-    /// Files an item under a slice that has not been taken.
+    /// The items of a slice that has not been taken, for adding one.
     #[inline(always)]
-    pub fn file(&mut self, slice: u64, item: T) {
-        let items = &mut self.near[(slice % NEAR_SLICES) as usize];
-        if slice - self.next < NEAR_SLICES && items.len() < items.capacity() {
-            items.push(item);
+    pub fn slice(&mut self, slice: u64) -> &mut Vec<T> {
+        let near = (slice % NEAR_SLICES) as usize;
+        if slice - self.next < NEAR_SLICES && self.near[near].len() < self.near[near].capacity() {
+            &mut self.near[near]
         } else {
-            self.file_slowly(slice, item);
+            self.far_or_full(slice)
         }
     }
 
     #[cold]
-    fn file_slowly(&mut self, slice: u64, item: T) {
+    fn far_or_full(&mut self, slice: u64) -> &mut Vec<T> {
         if slice - self.next >= NEAR_SLICES {
-            return self.far.entry(slice).or_default().push(item);
+            return self.far.entry(slice).or_default();
         }
         let items = &mut self.near[(slice % NEAR_SLICES) as usize];
         if items.len() == BUSY_SLICE
@@ -48,7 +48,7 @@ impl<T: Copy> Calendar<T> {
             roomy.append(items);
             *items = roomy;
         }
-        items.push(item);
+        items
     }
 
     /// Replaces `items` by those of the next slice.

@@ -2,7 +2,7 @@
 
 use dwellbench_proto::{FleetTime, Span};
 
-use crate::life::{GroupModel, Life};
+use crate::life::{GroupModel, Life, SensorModel};
 use crate::link::Link;
 use crate::model::Model;
 use crate::noise::{BrokenClock, Chatter, Clock, Counter, Flapper, Remark};
@@ -160,21 +160,36 @@ impl Device {
         let mut row = self.message(model, key, now, &mut output.counts);
         row.status = group.states[state].status;
         row.misreported = state != self.life.state;
-        row.id_names_sensor = group.sensors.len() > 1;
-        let mut bits = key;
-        for position in 0..group.sensors.len().max(1) {
-            if let Some(sensor) = group.sensors.get(position) {
-                bits = model.readings.bits(bits);
-                row.sensor = sensor.code;
-                row.value = self.life.value(sensor, now, random::draw(model.normal, bits));
-            }
-            self.link.send(model, row, output);
+        if group.sensors.len() > 1 {
+            self.send_each_sensor(model, group, SimRow { id_names_sensor: true, ..row }, output);
+        } else {
+            self.link.send(model, self.with_value(row, group.sensors.first()), output);
         }
         if now == self.next_periodic {
             let (shortest, slack) = group.interval;
             self.next_periodic = now + shortest + random::part_of(slack, key);
         }
         self.plan_reading(group);
+    }
+
+    /// Apart from `read`, where the compiler would prepare every noise for the loop, on or not.
+    #[inline(never)]
+    fn send_each_sensor(
+        &mut self,
+        model: &Model,
+        group: &GroupModel,
+        row: SimRow,
+        output: &mut Output<impl FnMut(SimRow)>,
+    ) {
+        for sensor in &group.sensors {
+            self.link.send(model, self.with_value(row, Some(sensor)), output);
+        }
+    }
+
+    #[inline(always)]
+    fn with_value(&self, row: SimRow, sensor: Option<&SensorModel>) -> SimRow {
+        let Some(sensor) = sensor else { return row };
+        SimRow { sensor: sensor.code, value: self.life.level(sensor, row.true_time), ..row }
     }
 
     /// Sends a message that is not a reading.
@@ -197,12 +212,8 @@ impl Device {
             Remark::Alarm => (labels::ALARM, status),
             Remark::UnknownKind => (labels::UNKNOWN_KIND, labels::NONE),
         };
-        if let Some(sensor) = group.sensors.first().filter(|_| remark.has_value()) {
-            row.sensor = sensor.code;
-            row.value =
-                self.life.value(sensor, now, random::draw(model.normal, model.readings.bits(key)));
-        }
-        self.link.send(model, row, output);
+        let sensor = group.sensors.first().filter(|_| remark.has_value());
+        self.link.send(model, self.with_value(row, sensor), output);
     }
 
     /// A telemetry row with an id and a timestamp, which says nothing yet.

@@ -19,6 +19,8 @@ pub struct History {
     rows: Vec<SimRow>,
     order: Order,
     event_ids: Texts,
+    /// The joined ids, checked as UTF-8 all at once.
+    event_text: String,
     counts: NoiseCounts,
 }
 
@@ -38,9 +40,13 @@ impl History {
         let mut output = Output::new(|row| self.rows.push(row));
         Device::new(model, index, &mut output.counts).run(model, model.end, 0, &mut output);
         self.counts = output.counts;
+        model.measure(&mut self.rows);
         self.order.sort(&self.rows);
         let rows = (0..self.rows.len()).map(|rank| &self.rows[self.order.position(rank)]);
         self.event_ids.refill(rows, |row, text| write_event_id(row, &model.labels.sensors, text));
+        str::from_utf8(&self.event_ids.joined)
+            .expect("ids are made of text")
+            .clone_into(&mut self.event_text);
         self.index = index;
         self.device_id = fleet.device_id(index);
         // Threads that check a fleet together should not fight over its reference count.
@@ -75,7 +81,7 @@ impl History {
         let labels = self.fleet.as_ref().expect("a history with rows has a fleet").dictionaries();
         let sent = self.at(row);
         Row {
-            event_id: self.event_ids.get(row),
+            event_id: &self.event_text[self.event_ids.range(row)],
             device_id: if sent.lacks_device_id { "" } else { &self.device_id },
             timestamp: Some(sent.timestamp).filter(|time| *time != FleetTime::MIN),
             arrival: Some(sent.arrival),

@@ -1,6 +1,7 @@
 //! The text of ids.
 
 use std::io::Write;
+use std::ops::Range;
 
 use crate::random::mix;
 use crate::row::SimRow;
@@ -34,73 +35,70 @@ pub fn write_device_id(group: &str, index: u32, text: &mut Vec<u8>) {
     text.extend_from_slice(&THREE_DIGITS[index as usize % 1000]);
 }
 
-static THREE_DIGITS: [[u8; 3]; 1000] = {
-    let digits = b"0123456789";
-    let mut table = [[0; 3]; 1000];
+static THREE_DIGITS: [[u8; 3]; 1000] = numerals(10);
+static HEX_DIGITS: [[u8; 2]; 256] = numerals(16);
+/// Where each byte's digits stand in a UUID.
+const UUID_PLACES: [usize; 16] = [0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34];
+
+/// The first `COUNT` numbers, each in `WIDTH` digits.
+const fn numerals<const WIDTH: usize, const COUNT: usize>(radix: usize) -> [[u8; WIDTH]; COUNT] {
+    let mut table = [[0; WIDTH]; COUNT];
     let mut number = 0;
-    while number < 1000 {
-        table[number] = [digits[number / 100], digits[number / 10 % 10], digits[number % 10]];
+    while number < COUNT {
+        let (mut rest, mut place) = (number, WIDTH);
+        while place > 0 {
+            place -= 1;
+            table[number][place] = b"0123456789abcdef"[rest % radix];
+            rest /= radix;
+        }
         number += 1;
     }
     table
-};
+}
 
 /// Appends a version 4 UUID.
 #[inline(always)]
 fn write_uuid(key: u64, text: &mut Vec<u8>) {
     let high = (key & !0xF000) | 0x4000;
     let low = (mix(key) >> 2) | (1 << 63);
-    let (second, third) = (hex(high), hex(low >> 32));
+    let bytes = (u128::from(high) << 64 | u128::from(low)).to_be_bytes();
     text.extend_from_slice(&[b'-'; 36]);
     let text = text.last_chunk_mut::<36>().expect("the hyphens were just appended");
-    text[..8].copy_from_slice(&hex(high >> 32));
-    text[9..13].copy_from_slice(&second[..4]);
-    text[14..18].copy_from_slice(&second[4..]);
-    text[19..23].copy_from_slice(&third[..4]);
-    text[24..28].copy_from_slice(&third[4..]);
-    text[28..].copy_from_slice(&hex(low));
-}
-
-/// The low 32 bits in hexadecimal, all eight digits at once.
-#[inline]
-fn hex(bits: u64) -> [u8; 8] {
-    const ONES: u64 = 0x0101_0101_0101_0101;
-    let mut digits = bits & 0xFFFF_FFFF;
-    digits = (digits | (digits << 16)) & 0x0000_FFFF_0000_FFFF;
-    digits = (digits | (digits << 8)) & 0x00FF_00FF_00FF_00FF;
-    digits = (digits | (digits << 4)) & (0x0F * ONES);
-    let letters = ((digits + 6 * ONES) >> 4) & ONES;
-    (digits + u64::from(b'0') * ONES + letters * u64::from(b'a' - b'9' - 1)).to_be_bytes()
+    for (byte, at) in bytes.into_iter().zip(UUID_PLACES) {
+        text[at..at + 2].copy_from_slice(&HEX_DIGITS[usize::from(byte)]);
+    }
 }
 
 /// Many short texts in one allocation.
 #[derive(Debug, Default)]
 pub struct Texts {
-    joined: String,
+    pub joined: Vec<u8>,
     ends: Vec<usize>,
 }
 
 impl Texts {
-    /// Replaces the texts by one for each item, which `write` appends as UTF-8.
+    /// Replaces the texts by one for each item, which `write` appends.
+    #[inline]
     pub fn refill<T>(&mut self, items: impl Iterator<Item = T>, write: impl Fn(T, &mut Vec<u8>)) {
-        let mut bytes = std::mem::take(&mut self.joined).into_bytes();
-        bytes.clear();
+        let mut joined = std::mem::take(&mut self.joined);
+        joined.clear();
         self.ends.clear();
         self.ends.push(0);
-        self.ends.extend(items.map(|item| {
-            write(item, &mut bytes);
-            bytes.len()
-        }));
-        self.joined = String::from_utf8(bytes).expect("ids are made of text");
+        for item in items {
+            write(item, &mut joined);
+            self.ends.push(joined.len());
+        }
+        self.joined = joined;
+    }
+
+    /// Where a text is in `joined`.
+    #[inline]
+    pub fn range(&self, index: usize) -> Range<usize> {
+        self.ends[index]..self.ends[index + 1]
     }
 
     #[inline]
     pub fn bytes(&self, index: usize) -> &[u8] {
-        &self.joined.as_bytes()[self.ends[index]..self.ends[index + 1]]
-    }
-
-    #[inline]
-    pub fn get(&self, index: usize) -> &str {
-        &self.joined[self.ends[index]..self.ends[index + 1]]
+        &self.joined[self.range(index)]
     }
 }

@@ -11,6 +11,8 @@ pub struct GroupModel {
     pub settings: Group,
     pub states: Vec<StateModel>,
     pub sensors: Vec<SensorModel>,
+    /// The standard deviation of each sensor, by its code.
+    pub spreads: Vec<f64>,
     /// How often a device changes state in the long run.
     pub changes_per_second: f64,
     /// The weights of the first state, so that a fleet starts as it goes on.
@@ -30,7 +32,6 @@ pub struct StateModel {
 pub struct SensorModel {
     pub code: u16,
     levels: Vec<f64>,
-    spread: f64,
     ramp: Span,
 }
 
@@ -49,7 +50,7 @@ impl GroupModel {
             SensorModel {
                 code: labels::code(&labels.sensors, name),
                 levels: group.states.keys().map(level).collect(),
-                spread: sensor.spread,
+
                 ramp: sensor.ramp,
             }
         });
@@ -70,6 +71,11 @@ impl GroupModel {
             },
             states,
             sensors: sensors.collect(),
+            spreads: labels
+                .sensors
+                .iter()
+                .map(|name| group.sensors.get(name).map_or(0.0, |sensor| sensor.spread))
+                .collect(),
             first,
             interval: (
                 Span::from_micros((group.interval.micros() - slack).max(1)),
@@ -131,16 +137,14 @@ impl Life {
         self.ends_at = self.started_at + group.states[self.state].lasts.draw(&mut self.random);
     }
 
-    /// What a sensor reads, to three decimals, when it errs by so many standard deviations.
+    /// What a perfect sensor would read.
     #[inline]
-    pub fn value(&self, sensor: &SensorModel, now: FleetTime, deviations: f64) -> f64 {
-        let mut level = sensor.levels[self.state];
-        let elapsed = now.since(self.started_at);
-        if elapsed < sensor.ramp {
-            let left = 1.0 - elapsed.micros() as f64 / sensor.ramp.micros() as f64;
-            level += (sensor.levels[self.previous] - level) * left;
+    pub fn level(&self, sensor: &SensorModel, now: FleetTime) -> f64 {
+        let (level, elapsed) = (sensor.levels[self.state], now.since(self.started_at));
+        if elapsed >= sensor.ramp {
+            return level;
         }
-        let thousandths = (level + sensor.spread * deviations) * 1000.0;
-        random::whole(thousandths + 0.5_f64.copysign(thousandths)) as f64 / 1000.0
+        let left = 1.0 - elapsed.micros() as f64 / sensor.ramp.micros() as f64;
+        level + (sensor.levels[self.previous] - level) * left
     }
 }

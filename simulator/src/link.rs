@@ -49,8 +49,12 @@ impl Link {
         if let Some(dirt) = &model.noise.dirty_rows {
             dirt.soil(&mut row, &mut output.counts);
         }
-        if row.true_time < self.clear_until || !self.holds_back(model, row, &mut output.counts) {
-            self.transmit(model, row, row.true_time, output);
+        let now = row.true_time;
+        // The rare call gets a row of its own, so that the common path need not put this one in memory.
+        if now < self.clear_until
+            || !self.holds_back(model, SimRow { arrival: now, ..row }, &mut output.counts)
+        {
+            self.transmit(model, row, now, output);
         }
     }
 
@@ -104,7 +108,7 @@ impl Link {
         self.deliver(model, row, arrival, output);
         if now >= self.clear_until || noise.resends.as_ref().is_some_and(|on| on.loses_ack(row.key))
         {
-            self.resend(model, row, now, arrival, output);
+            self.resend(model, SimRow { arrival, ..row }, now, output);
         }
     }
 
@@ -115,10 +119,9 @@ impl Link {
         model: &Model,
         row: SimRow,
         now: FleetTime,
-        arrival: FleetTime,
         output: &mut Output<impl FnMut(SimRow)>,
     ) {
-        let on_the_way = arrival.since(now);
+        let on_the_way = row.arrival.since(now);
         if let Some(resends) = model.noise.resends.as_ref().filter(|on| on.loses_ack(row.key)) {
             let mut sent = now;
             for gap in resends.gaps(row.key) {

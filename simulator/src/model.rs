@@ -5,6 +5,7 @@ use dwellbench_proto::{Dictionaries, FleetTime};
 use crate::life::{GroupModel, Life};
 use crate::noise::NoiseModel;
 use crate::random::{self, Quantiles, Salt};
+use crate::row::SimRow;
 use crate::settings::Place;
 use crate::{FleetSettings, Group, Noise, SettingError, labels};
 
@@ -20,7 +21,7 @@ pub struct Model {
     pub noise: NoiseModel,
     pub labels: Dictionaries,
     pub readings: Salt,
-    pub normal: &'static Quantiles,
+    normal: &'static Quantiles,
     lives: Salt,
     shares: Vec<f64>,
 }
@@ -74,6 +75,18 @@ impl Model {
     /// Steps of the golden ratio keep every stretch of indexes close to the groups' shares.
     pub fn group_of(&self, device: u32) -> usize {
         random::pick(&self.shares, u64::from(device).wrapping_mul(0x9E37_79B9_7F4A_7C15))
+    }
+
+    /// Turns true levels into what the sensors read, to three decimals. The steps for one row wait
+    /// on each other, so a pass of their own is much quicker than doing them as each row is made.
+    pub fn measure(&self, rows: &mut [SimRow]) {
+        for row in rows.iter_mut().filter(|row| !row.value.is_nan()) {
+            let spread = self.groups[usize::from(row.group)].spreads[usize::from(row.sensor)];
+            let key = row.key.wrapping_add(u64::from(row.sensor));
+            let deviations = random::draw(self.normal, random::mix(self.readings.bits(key)));
+            let thousandths = (row.value + spread * deviations) * 1000.0;
+            row.value = random::whole(thousandths + 0.5_f64.copysign(thousandths)) as f64 / 1000.0;
+        }
     }
 
     pub fn gateway_of(&self, device: u32) -> u32 {

@@ -23,10 +23,10 @@ impl Salt {
         Self(xxh3_64_with_seed(name.as_bytes(), seed))
     }
 
-    /// The random bits that belong to a key.
+    /// The random bits that belong to a key. A key is random already, so one product is enough.
     #[inline]
     pub fn bits(self, key: u64) -> u64 {
-        mix(self.0 ^ key)
+        (self.0 ^ key).wrapping_mul(0xD134_2543_DE82_EF95)
     }
 
     /// The stream that belongs to a device, a gateway or a message.
@@ -111,7 +111,14 @@ const STEP_BITS: u32 = 10;
 const STEPS: usize = 1 << STEP_BITS;
 
 /// A distribution as its quantiles at even steps, for draws that are made for every row.
-pub type Quantiles = [f64; STEPS + 1];
+pub type Quantiles<T = f64> = [T; STEPS + 1];
+
+#[inline]
+pub fn draw_span(quantiles: &Quantiles<Span>, bits: u64) -> Span {
+    let step = (bits >> (64 - STEP_BITS)) as usize;
+    let (low, high) = (quantiles[step].micros(), quantiles[step + 1].micros());
+    Span::from_micros(low + part_of(Span::from_micros(high - low), bits << STEP_BITS).micros())
+}
 
 #[inline]
 pub fn draw(quantiles: &Quantiles, bits: u64) -> f64 {

@@ -5,7 +5,7 @@ use dwellbench_proto::{CodedRow, FleetTime};
 use crate::NoiseCounts;
 
 #[derive(Clone, Copy, Debug, Default)]
-#[expect(clippy::struct_excessive_bools, reason = "each is an independent fact about the row")]
+#[repr(align(64))]
 pub struct SimRow {
     /// Random bits shared by the rows and copies of one message. They give its UUID and its luck.
     pub key: u64,
@@ -13,7 +13,7 @@ pub struct SimRow {
     /// [`FleetTime::MIN`] if missing.
     pub timestamp: FleetTime,
     pub arrival: FleetTime,
-    /// NaN if missing.
+    /// NaN if missing. It is the true level until [`Model::measure`](crate::model::Model::measure).
     pub value: f64,
     pub device: u32,
     /// Orders a device's rows that arrive at the same time.

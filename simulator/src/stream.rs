@@ -163,7 +163,7 @@ impl Slices {
         };
         for (device, position) in slices.devices.iter().zip(0..) {
             let due = device.due().min(model.end).0.abs_diff(model.start.0);
-            slices.visits.file(due >> slices.width_bits, position);
+            slices.visits.slice(due >> slices.width_bits).push(position);
         }
         slices
     }
@@ -178,7 +178,10 @@ impl Slices {
         let slice_of = move |time: FleetTime| (time.0 - start.0).cast_unsigned() >> width_bits;
         self.next_start.0 += 1 << width_bits;
         let through = FleetTime(self.next_start.0 - 1);
-        let mut output = Output::new(|row: SimRow| self.rows.file(slice_of(row.arrival), row));
+        let mut output = Output::new(
+            #[inline(always)]
+            |row: SimRow| self.rows.slice(slice_of(row.arrival)).push(row),
+        );
         self.visits.take(&mut self.due);
         black_box(
             self.due.iter().fold(0, |sum, position| sum ^ self.devices[*position as usize].touch()),
@@ -190,11 +193,12 @@ impl Slices {
                 if device.rows_sent() == 0 { 1 + position % self.ahead } else { self.ahead };
             device.run(model, through, ahead, &mut output);
             if device.due() <= model.end {
-                self.visits.file(slice_of(device.due()), *position);
+                self.visits.slice(slice_of(device.due())).push(*position);
             }
         }
         self.counts += output.counts;
         self.rows.take(rows);
+        model.measure(rows);
         true
     }
 }

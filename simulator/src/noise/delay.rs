@@ -29,19 +29,18 @@ impl Table for Delay {
 #[derive(Debug)]
 pub struct Delays {
     salt: Salt,
-    micros: Box<Quantiles>,
+    lasts: Box<Quantiles<Span>>,
 }
 
 impl Delays {
     pub(super) fn new(on: &On<Delay>) -> Self {
-        let micros = random::normal_quantiles()
-            .map(|deviations| on.settings.lasts.at(deviations).micros() as f64);
-        Self { salt: on.salt, micros: Box::new(micros) }
+        let lasts = random::normal_quantiles().map(|deviations| on.settings.lasts.at(deviations));
+        Self { salt: on.salt, lasts: Box::new(lasts) }
     }
 
     #[inline]
     pub fn of(&self, key: u64, counts: &mut NoiseCounts) -> Span {
         counts.delayed_rows += 1;
-        Span::from_micros(random::whole(random::draw(&self.micros, self.salt.bits(key))))
+        random::draw_span(&self.lasts, self.salt.bits(key))
     }
 }

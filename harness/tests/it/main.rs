@@ -1,5 +1,9 @@
 //! Tests of the `dwellbench` binary, as its users run it.
 
+mod cases;
+mod direct_engine;
+mod engine_equals_model;
 mod export;
+mod nasty_stream;
 mod support;
 mod usage;

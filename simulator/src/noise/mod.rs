@@ -27,6 +27,38 @@ macro_rules! noise_table {
     };
 }
 
+/// Declares the table of a noise that is one more kind of message, given its key and its remark.
+macro_rules! remark_table {
+    ($(#[$doc:meta])* $table:ident($name:literal, $remark:ident) {
+        $(#[$every_doc:meta])* every = $every:expr, devices = $devices:expr,
+    }) => {
+        noise_table! {
+            $(#[$doc])*
+            $table {
+                $(#[$every_doc])*
+                every: Span = $every,
+                /// The share of devices that send any.
+                devices: $crate::Probability = $crate::Probability($devices),
+            }
+        }
+
+        impl super::Table for $table {
+            const NAME: &str = $name;
+
+            fn check(&self, place: &super::Place) -> Result<(), super::SettingError> {
+                place.key("every").period(self.every)
+            }
+        }
+
+        impl super::On<$table> {
+            pub(super) fn source(&self) -> super::chatter::Source {
+                let $table { every, devices, .. } = self.settings;
+                super::chatter::Source::new(super::Remark::$remark, every, devices, self.salt)
+            }
+        }
+    };
+}
+
 mod alarms;
 mod broken_clocks;
 mod calibrations;

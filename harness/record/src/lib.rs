@@ -4,11 +4,17 @@
 //! format, so a reader skips those that it does not know, and a new key needs a default.
 
 mod distribution;
+mod sweep;
+mod sweep_recommendation;
+mod sweep_scores;
 
 use dwellbench_proto::{Counts, FleetTime, Span};
 use serde::{Deserialize, Serialize};
 
 pub use distribution::Distribution;
+pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep};
+pub use sweep_recommendation::{Choice, Confirmation, Finding, Needs, Recommendation, Standing};
+pub use sweep_scores::{Figure, Interval, Scores};
 
 /// The name of the file in a folder of results.
 pub const RESULT_FILE: &str = "result.json";
@@ -34,6 +40,8 @@ pub struct Record {
 pub enum Command {
     /// A file went through the layers.
     Shape(Shape),
+    /// Lookbacks and dwells were tried.
+    Sweep(Box<Sweep>),
 }
 
 /// The result of `shape`.

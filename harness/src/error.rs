@@ -29,6 +29,12 @@ pub enum Error {
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+impl From<dwellbench_files::FileError> for Error {
+    fn from(error: dwellbench_files::FileError) -> Self {
+        Self::input(error)
+    }
+}
+
 impl Error {
     pub fn input(message: impl Display) -> Self {
         Self::Input(message.to_string())

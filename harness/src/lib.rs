@@ -4,10 +4,12 @@
 
 mod commands;
 mod error;
+mod file_args;
 mod machine;
 mod out_dir;
 mod output;
 mod scenario;
+mod shaping;
 
 use std::process::ExitCode;
 

@@ -55,6 +55,21 @@ impl OutDir {
     }
 }
 
+/// Refuses to write `output` if that would replace `other`.
+pub fn keep_apart(other: &Path, output: &Path) -> Result<()> {
+    let resolved = |path: &Path| {
+        let in_folder = || {
+            Some(Path::new(".").join(path).parent()?.canonicalize().ok()?.join(path.file_name()?))
+        };
+        path.canonicalize().ok().or_else(in_folder)
+    };
+    if resolved(output).is_some_and(|output| Some(output) == resolved(other)) {
+        let cause = format!("it is the same file as {}; choose another name", other.display());
+        return Err(Error::file("write", output, cause));
+    }
+    Ok(())
+}
+
 fn new_folder(label: &str) -> Result<PathBuf> {
     let parent = Path::new(DEFAULT_PARENT);
     let refused = |cause| Error::file("make a folder in", parent, format!("{cause}; give --out"));

@@ -59,6 +59,10 @@ pub struct Shape {
     pub min_dwell: Span,
     /// The window used.
     pub window: Span,
+    /// Rows of the file that could not be read. They are among the malformed.
+    pub unreadable_rows: u64,
+    /// Values that could not be read, and count as missing.
+    pub unreadable_values: u64,
 }
 
 /// Rows over the wall time until the last of them was through every layer.

@@ -1,7 +1,9 @@
 //! The command line. Each subcommand has a file, which only parses and calls.
 
 mod export;
+mod generate;
 mod scenarios;
+mod shape;
 
 use clap::{Parser, Subcommand};
 
@@ -22,6 +24,10 @@ pub struct Cli {
 enum Command {
     /// Write a scenario's settings as a script to deploy
     Export(export::Args),
+    /// Write a scenario's rows to a file
+    Generate(generate::Args),
+    /// Clean, deduplicate, roll up and debounce the rows of a file
+    Shape(shape::Args),
     /// List the built-in scenarios, or print one
     Scenarios(scenarios::Args),
 }
@@ -30,6 +36,8 @@ impl Cli {
     pub fn execute(self) -> Result<Exit> {
         match self.command {
             Command::Export(args) => args.execute(),
+            Command::Generate(args) => args.execute(),
+            Command::Shape(args) => args.execute(),
             Command::Scenarios(args) => args.execute(),
         }
     }

@@ -1,0 +1,31 @@
+//! `generate`: a scenario as a file.
+
+use crate::support::Sandbox;
+
+const FLEET: &str = "factory --devices 20 --duration 2h";
+
+#[test]
+fn the_truth_has_every_device_and_adds_only_the_true_time_to_the_rows() {
+    let sandbox = Sandbox::new();
+    let plain = sandbox.exits(0, &format!("generate {FLEET} --out -")).stdout;
+    sandbox.exits(0, &format!("generate {FLEET} --out new/e.csv --truth t.csv"));
+    let (rows, truth) = (sandbox.read("new/e.csv"), sandbox.read("t.csv"));
+    assert!(
+        rows.starts_with(
+            "event_id,device_id,timestamp,arrival,kind,status,sensor,value,true_time\n"
+        )
+    );
+    assert!(rows.lines().map(|line| line.rsplit_once(',').unwrap().0).eq(plain.lines()));
+
+    assert!(truth.starts_with("device_id,started_at,status\n"));
+    let mut devices: Vec<_> = truth.lines().skip(1).map(|line| line.split(',').next()).collect();
+    assert!(devices.is_sorted() && devices.len() > 20);
+    devices.dedup();
+    assert_eq!(devices.len(), 20);
+}
+
+#[test]
+fn rows_and_truth_cannot_share_a_file() {
+    let command = format!("generate {FLEET} --out e.csv --truth ./e.csv");
+    Sandbox::new().exits(2, &command).complains(&["the same file"]);
+}

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# The README's test command.
+source "$(dirname "$0")/../lib.sh"
+
+need_rust
+cargo test --workspace --locked

@@ -1,0 +1,157 @@
+// Checks a script with Microsoft's parser, command by command, against a database that holds only
+// what the commands before have created. It adds rules of Kusto's that the parser does not know.
+
+import { createRequire } from "node:module";
+
+const require = createRequire(import.meta.url);
+require("@kusto/language-service-next/bridge.js");
+require("@kusto/language-service-next");
+
+const { GlobalState, KustoCode, Symbols, Syntax } = Kusto.Language;
+
+/** @typedef {Kusto.Language.Syntax.SyntaxNode} Node */
+/** @typedef {Kusto.Language.Symbols.TableSymbol} Table */
+/** @typedef {Kusto.Language.Symbols.DatabaseSymbol} Database */
+
+const POLICY_KEYS = "IsEnabled,IsTransactional,Query,Source";
+/** Those of Kusto's list for views that a pipeline could want. */
+const VIEW_AGGREGATIONS = ["arg_max", "arg_min", "avg", "count", "max", "min", "sum", "take_any"];
+
+/**
+ * Throws the script's first problem. Returns the names that it creates.
+ * @param {string} script
+ */
+export function check(script) {
+  let database = new Symbols.DatabaseSymbol.ctor("db", []);
+  // Kusto's own tools split at blank lines. The first block is the `.execute` around the others.
+  for (const block of script.split("\n\n").slice(1)) {
+    if (!/^[^/\n]/m.test(block)) continue;
+    const command = analyze(block, database).Syntax;
+    database = database.AddMembers(apply(command, database));
+  }
+  return items(database.Members).map((member) => member.Name);
+}
+
+/**
+ * Parses the script as the one command that it is, which takes seconds, and decodes its strings.
+ * @param {string} script
+ */
+export function strings(script) {
+  const whole = KustoCode.Parse(script);
+  refuseDiagnostics(whole);
+  const literals = all(whole.Syntax, Syntax.LiteralExpression);
+  return literals.map((literal) => literal.LiteralValue).filter((text) => typeof text === "string");
+}
+
+/**
+ * Checks what is particular to a kind of command, and returns the symbols that it creates.
+ * @param {Node} command
+ * @param {Database} database
+ * @returns {Kusto.Language.Symbols.Symbol[]}
+ */
+function apply(command, database) {
+  const [{ CommandKind: kind }] = all(command, Syntax.CustomCommand);
+  const created = all(command, Syntax.NameDeclaration)[0]?.SimpleName;
+  if (kind === "CreateMergeTable") {
+    const text = bare(command);
+    return [new Symbols.TableSymbol.$ctor7(created, text.slice(text.indexOf("(")), null)];
+  }
+  if (kind === "CreateOrAlterFunction") {
+    const [parameters] = all(command, Syntax.FunctionParameters);
+    const [body] = all(command, Syntax.FunctionBody);
+    return [new Symbols.FunctionSymbol.$ctor16(created, bare(parameters), `${body}`, null)];
+  }
+  if (/^Create.*MaterializedView$/.test(kind)) return [view(created, command, database)];
+  if (kind === "AlterTablePolicyUpdate") checkPolicies(command, database);
+  if (kind === "CreateOrAlterTableIngestionMapping") checkMapping(command, database);
+  return [];
+}
+
+/**
+ * @param {string} name
+ * @param {Node} command
+ * @param {Database} database
+ */
+function view(name, command, database) {
+  const [{ Expression: query }] = all(command, Syntax.FunctionBody);
+  const [summarize] = all(query, Syntax.SummarizeOperator);
+  demand(summarize?.End === query.End, `${name} must end with its only summarize`);
+  for (const call of all(summarize.Aggregates, Syntax.FunctionCallExpression)) {
+    const aggregation = call.Name.SimpleName;
+    demand(VIEW_AGGREGATIONS.includes(aggregation), `${aggregation} is not allowed in a view`);
+  }
+  const parent = database.GetMaterializedView(subject(command));
+  const canBuildOn = !parent || parent.MaterializedViewQuery.includes("summarize take_any(*) by");
+  demand(canBuildOn, `${name} needs a take_any(*) view beneath it`);
+  const text = bare(command);
+  demand(!text.includes("backfill") || text.includes(" async "), "a backfill must be async");
+  const columns = result(`${query}`, database).Columns;
+  return new Symbols.MaterializedViewSymbol.$ctor2(name, columns, `${query}`, null);
+}
+
+/**
+ * @param {Node} command
+ * @param {Database} database
+ */
+function checkPolicies(command, database) {
+  const target = database.GetTable(subject(command));
+  for (const policy of json(command)) {
+    demand(Object.keys(policy).sort().join() === POLICY_KEYS, `a policy needs ${POLICY_KEYS}`);
+    demand(policy.IsEnabled && policy.IsTransactional, "a policy must be on and transactional");
+    demand(database.GetTable(policy.Source), `no table ${policy.Source} to be a policy's source`);
+    const [made, held] = [schema(result(policy.Query, database)), schema(target)];
+    demand(made === held, `a policy makes (${made}), but ${target.Name} has (${held})`);
+  }
+}
+
+/**
+ * @param {Node} command
+ * @param {Database} database
+ */
+function checkMapping(command, database) {
+  const mapped = json(command).map((entry) => entry.Column);
+  const columns = items(database.GetTable(subject(command)).Columns).map((column) => column.Name);
+  demand(mapped.join() === columns.join(), `the mapping fills ${mapped}, not ${columns}`);
+}
+
+/**
+ * @param {string} text
+ * @param {Database} database
+ */
+function analyze(text, database) {
+  const code = KustoCode.ParseAndAnalyze(text, GlobalState.Default.WithDatabase(database));
+  refuseDiagnostics(code);
+  return code;
+}
+
+/** @param {Kusto.Language.KustoCode} code */
+function refuseDiagnostics(code) {
+  const [first] = items(code.GetDiagnostics());
+  demand(!first, `${first?.Message} At: ${code.Text.slice(first?.Start).split("\n")[0]}`);
+}
+
+/** @type {(query: string, database: Database) => Table} */
+const result = (query, database) => /** @type {Table} */ (analyze(query, database).ResultType);
+
+/** @type {(table: Table) => string} */
+const schema = (table) => items(table.Columns).map((c) => `${c.Name}: ${c.Type.Name}`).join(", ");
+
+/** Without comments. @type {(node: Node) => string} */
+const bare = (node) => node.ToString(Syntax.IncludeTrivia.Minimal);
+
+/** The table or view that a command works on. @type {(command: Node) => string} */
+const subject = (command) => all(command, Syntax.NameReference)[0].SimpleName;
+
+/** A command's last literal. @type {(command: Node) => Record<string, string>[]} */
+const json = (command) => JSON.parse(all(command, Syntax.LiteralExpression).at(-1).LiteralValue);
+
+/** @type {<T>(node: Node, type: {prototype: T}) => T[]} */
+const all = (node, type) => items(node.GetDescendants(type));
+
+/** @type {<T>(list: System.Collections.Generic.IReadOnlyList$1<T>) => T[]} */
+const items = (list) => /** @type {any} */ (Bridge).toArray(list);
+
+/** @type {(condition: unknown, problem: string) => void} */
+function demand(condition, problem) {
+  if (!condition) throw new Error(problem);
+}

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use dwellbench_checker::Verdict;
+
 /// The exit statuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -12,6 +14,16 @@ pub enum Exit {
     BadInput = 2,
     /// Also when the target cannot be reached.
     Inconclusive = 3,
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Pass,
+            Verdict::Fail => Self::Fail,
+            Verdict::Inconclusive => Self::Inconclusive,
+        }
+    }
 }
 
 /// Why a command could not do its job. The message names the cause and, if it can, the fix.

@@ -1,15 +1,22 @@
 //! The harness behind the `dwellbench` command. The command line and the files that it writes are
 //! the stable interface, so nothing else is public.
-#![allow(dead_code, unused_imports, reason = "the commands that use the helpers are on their way")]
 
 mod commands;
 mod error;
 mod file_args;
+mod interrupt;
+mod listen;
+mod load;
 mod machine;
 mod out_dir;
 mod output;
+mod run;
+mod runtime;
 mod scenario;
 mod shaping;
+mod summary;
+mod target;
+mod verify;
 
 use std::process::ExitCode;
 

@@ -46,6 +46,17 @@ impl OutDir {
         self.0.join(name)
     }
 
+    /// Removes what an earlier command left under this name, lest it be taken for this one's.
+    pub fn remove_stale(&self, name: &str) -> Result<()> {
+        let path = self.file(name);
+        match fs::remove_file(&path) {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                Err(Error::file("remove", &path, cause))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Writes `result.json`, and hands back what it holds.
     pub fn write_result(&self, command: Command) -> Result<Record> {
         let record = Record::new(machine::describe(), command);

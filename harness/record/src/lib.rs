@@ -4,6 +4,8 @@
 //! format, so a reader skips those that it does not know, and a new key needs a default.
 
 mod distribution;
+mod load;
+mod run;
 mod sweep;
 mod sweep_recommendation;
 mod sweep_scores;
@@ -11,7 +13,9 @@ mod sweep_scores;
 use dwellbench_proto::{Counts, FleetTime, Span};
 use serde::{Deserialize, Serialize};
 
-pub use distribution::Distribution;
+pub use distribution::{Distribution, Percentiles};
+pub use load::{Delivery, Latency, Lateness, Load, Point};
+pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};
 pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep};
 pub use sweep_recommendation::{Choice, Confirmation, Finding, Needs, Recommendation, Standing};
 pub use sweep_scores::{Figure, Interval, Scores};
@@ -38,6 +42,8 @@ pub struct Record {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 pub enum Command {
+    /// A simulated fleet went through a target.
+    Run(Box<Run>),
     /// A file went through the layers.
     Shape(Shape),
     /// Lookbacks and dwells were tried.

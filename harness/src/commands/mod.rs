@@ -1,7 +1,9 @@
 //! The command line. Each subcommand has a file, which only parses and calls.
 
+mod engine;
 mod export;
 mod generate;
+mod run;
 mod scenarios;
 mod shape;
 
@@ -22,6 +24,8 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Send a simulated fleet through a pipeline; measure and check every layer
+    Run(Box<run::Args>),
     /// Write a scenario's settings as a script to deploy
     Export(export::Args),
     /// Write a scenario's rows to a file
@@ -30,6 +34,8 @@ enum Command {
     Shape(shape::Args),
     /// List the built-in scenarios, or print one
     Scenarios(scenarios::Args),
+    /// Serve the engine over gRPC
+    Engine(engine::Args),
 }
 
 impl Cli {
@@ -38,6 +44,8 @@ impl Cli {
             Command::Export(args) => args.execute(),
             Command::Generate(args) => args.execute(),
             Command::Shape(args) => args.execute(),
+            Command::Run(args) => args.execute(),
+            Command::Engine(args) => args.execute(),
             Command::Scenarios(args) => args.execute(),
         }
     }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use dwellbench_proto::Span;
+
 /// `1,234,567`
 pub fn count(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
@@ -30,6 +32,14 @@ pub fn wall(time: Duration) -> String {
 /// Wall time that is given in microseconds.
 pub fn micros(micros: f64) -> String {
     scaled(micros * 1e3, &["ns", "µs", "ms", "s"])
+}
+
+/// Fleet time that was measured, as durations are typed: `350ms`, `2m6s`, `1h5m`, `40d`.
+pub fn fleet(span: Span) -> String {
+    let steps = [(240 * 3600, 24 * 3600 * 1000), (3600, 60_000), (10, 1000), (1, 100), (0, 1)];
+    let fitting = steps.into_iter().find(|(from_s, _)| span >= Span::from_secs(*from_s));
+    let step_us = fitting.map_or(1, |(_, step_ms)| step_ms * 1000);
+    Span::from_micros(span.micros().saturating_add(step_us / 2) / step_us * step_us).to_string()
 }
 
 /// A share of 1: `12.5%`, `0.03%`. A share above zero never reads as zero.

@@ -13,7 +13,7 @@ use std::io::Write;
 use anstyle::{AnsiColor, Style};
 
 pub use progress::Progress;
-pub use table::Table;
+pub use table::{Table, wrap};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();

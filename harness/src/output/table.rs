@@ -32,6 +32,19 @@ impl Table {
     }
 }
 
+/// Joins phrases with commas into lines of at most so many columns, and never breaks one.
+pub fn wrap(phrases: &[String], columns: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for (nth, phrase) in phrases.iter().enumerate() {
+        let phrase = if nth + 1 < phrases.len() { format!("{phrase},") } else { phrase.clone() };
+        match lines.last_mut() {
+            Some(line) if width(line) + width(&phrase) < columns => line.extend([" ", &phrase]),
+            _ => lines.push(phrase),
+        }
+    }
+    lines
+}
+
 fn width(cell: &str) -> usize {
     strip_str(cell).map(|part| part.chars().count()).sum()
 }

@@ -11,7 +11,7 @@ const DEFAULT_BATCH_ROWS: usize = 4096;
 const RATES: std::ops::RangeInclusive<f64> = 0.001..=1e12;
 
 /// Each is a thread.
-pub type Shards = Count<256>;
+pub type Shards = Count<{ dwellbench_engine::MAX_SHARDS }>;
 pub type BatchRows = Count<MAX_BATCH_ROWS>;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -4,8 +4,15 @@ mod cases;
 mod direct_engine;
 mod engine_equals_model;
 mod export;
+#[cfg(unix)]
+mod faults;
 mod generate;
 mod nasty_stream;
+mod results;
+mod run;
+mod scenarios;
+mod servers;
 mod shape;
 mod support;
+mod targets;
 mod usage;

@@ -1,5 +1,4 @@
 //! Runs the binary in a folder of its own.
-#![allow(dead_code, reason = "the tests that use the helpers are on their way")]
 
 use std::fs;
 use std::path::PathBuf;

@@ -1,0 +1,103 @@
+//! `dwellbench run`
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use dwellbench_proto::Span;
+use dwellbench_record::{Command, RESULT_FILE};
+
+use crate::error::{Error, Exit, Result};
+use crate::interrupt::Interrupt;
+use crate::out_dir::OutDir;
+use crate::run::{self, Experiment, Outcome};
+use crate::scenario::{BatchRows, Count, PipelineArgs, Rate, ScenarioArgs, Shards};
+use crate::target::Address;
+use crate::{output, runtime, summary};
+
+const CHANGES_FILE: &str = "changes.csv";
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The folder for result.json and changes.csv [default: a new one in results/runs]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Run so many times, and keep the timings of each
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: Count<1000>,
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// Send and check only this device of the fleet
+    #[arg(long, value_name = "ID", help_heading = "Fleet", allow_hyphen_values = true)]
+    device: Option<String>,
+    #[command(flatten)]
+    pipeline: PipelineArgs,
+    /// The mean events per second, such as 250k, or max [default: the scenario's, else max]
+    #[arg(long, value_name = "EVENTS_PER_S|max", help_heading = "Load")]
+    rate: Option<Rate>,
+    /// Threads that share the devices [default: the scenario's, else the engine's]
+    #[arg(long, value_name = "N", help_heading = "Load")]
+    shards: Option<Shards>,
+    /// The most rows in one message [default: the scenario's, else 4096]
+    #[arg(long, value_name = "N", help_heading = "Load")]
+    batch_rows: Option<BatchRows>,
+    #[arg(long, value_name = "URL", help_heading = "Load", default_value = "engine")]
+    #[arg(help = "grpc://HOST:PORT of a running engine; engine starts one; null only acks")]
+    target: Address,
+    /// How long the target may leave a request unanswered
+    #[arg(long, value_name = "D", help_heading = "Load", default_value = "30s")]
+    #[arg(value_parser = patience)]
+    timeout: Duration,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<Exit> {
+        runtime::on_this_thread(self.run())
+    }
+
+    async fn run(self) -> Result<Exit> {
+        let interrupt = Interrupt::listen()?;
+        let experiment = self.experiment()?;
+        let (name, files) = (&experiment.scenario.name, [RESULT_FILE, CHANGES_FILE]);
+        let out = OutDir::given_or_new(self.out.as_deref(), name, &files)?;
+        experiment.scenario.warn_about_margin(experiment.scenario.longest_dwell());
+
+        let Outcome { run, changes, stopped_by } =
+            experiment.repeat(self.repeat.get(), &interrupt).await;
+        if let Some(error) = stopped_by {
+            output::error(error);
+        }
+        let exit = run.verdict.into();
+        output::print(summary::of_run(&run));
+        out.write_result(Command::Run(Box::new(run)))?;
+        match changes {
+            Some(changes) => {
+                dwellbench_files::write_results(out.path(), &changes).map_err(Error::input)?;
+            }
+            None => out.remove_stale(CHANGES_FILE)?,
+        }
+        output::print(format_args!("\nSaved in {}", output::harmless(out.path().display())));
+        Ok(exit)
+    }
+
+    fn experiment(&self) -> Result<Experiment> {
+        let mut scenario = self.scenario.load()?;
+        self.pipeline.apply_to(&mut scenario)?;
+        let load = &mut scenario.settings.load;
+        load.rate = self.rate.unwrap_or(load.rate);
+        load.shards = self.shards.or(load.shards);
+        load.batch_rows = self.batch_rows.unwrap_or(load.batch_rows);
+        Ok(Experiment {
+            device: self.device.as_deref().map(|id| run::find_device(&scenario, id)).transpose()?,
+            scenario,
+            source: self.scenario.scenario.clone(),
+            target: self.target.clone(),
+            patience: self.timeout,
+        })
+    }
+}
+
+fn patience(text: &str) -> Result<Duration> {
+    let span: Span = text.parse().map_err(Error::input)?;
+    let allowed = Span::from_millis(100)..=Span::from_hours(24);
+    allowed.contains(&span).then(|| span.as_wall()).ok_or(Error::input("write from 100ms to 1d"))
+}

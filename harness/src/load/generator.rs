@@ -1,0 +1,100 @@
+//! Makes parcels on a thread of its own, a bounded way ahead of the sender.
+
+use std::thread;
+use std::time::Duration;
+
+use dwellbench_proto::FleetTime;
+use dwellbench_simulator::{NoiseCounts, Stream};
+use tokio::sync::{mpsc, oneshot};
+
+use super::Plan;
+use crate::error::{Error, Result};
+use crate::target::Parcel;
+
+/// The timer's step. Parcels closer together than this would be sent together anyway.
+const TICK: Duration = Duration::from_millis(1);
+/// In a silence the clock is sent this often, so that changes settle without a further row.
+const LONGEST_SILENCE: Duration = Duration::from_millis(5);
+/// At full speed, few enough rows wait that they are still in cache when they are sent.
+const ROWS_AHEAD_AT_MAX: usize = 1 << 15;
+/// On a schedule, enough rows wait to hide a pause of the generator's thread.
+const ROWS_AHEAD_PACED: usize = 1 << 19;
+const MOST_PARCELS_AHEAD: usize = 128;
+
+/// Some devices' rows, and how many parcels of them were made. It can be driven again and again.
+pub struct Producer {
+    name: String,
+    stream: Stream,
+    sequence: u64,
+}
+
+impl Producer {
+    /// Each producer of a target needs a name of its own.
+    pub fn new(name: &str, stream: Stream) -> Self {
+        Self { name: name.to_owned(), stream, sequence: 0 }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Every arrival up to this time is in a parcel.
+    pub fn clock(&self) -> FleetTime {
+        self.stream.clock()
+    }
+
+    /// Exact once the fleet's end is reached.
+    pub fn noise_counts(&self) -> NoiseCounts {
+        self.stream.noise_counts()
+    }
+
+    /// The last parcel's clock is `plan.until`, whether or not it has rows.
+    fn next_parcel(&mut self, plan: &Plan) -> Option<Parcel> {
+        let clock = self.clock();
+        if clock >= plan.until {
+            return None;
+        }
+        let until = plan.speed.map_or(plan.until, |speed| {
+            let next_row = self.stream.next_arrival().unwrap_or(FleetTime::MAX);
+            next_row.clamp(clock + speed.fleet(TICK), clock + speed.fleet(LONGEST_SILENCE))
+        });
+        let batch = self.stream.next_batch(until.min(plan.until), plan.batch_rows);
+        self.sequence += 1;
+        Some(Parcel { sequence: self.sequence, clock: self.clock(), batch })
+    }
+}
+
+/// A producer at work. Its thread ends when this is dropped.
+pub struct Generator {
+    parcels: mpsc::Receiver<Parcel>,
+    done: oneshot::Receiver<Producer>,
+}
+
+impl Generator {
+    pub fn start(mut producer: Producer, plan: Plan) -> Result<Self> {
+        let rows_ahead = plan.speed.map_or(ROWS_AHEAD_AT_MAX, |_| ROWS_AHEAD_PACED);
+        let (ahead, parcels) =
+            mpsc::channel((rows_ahead / plan.batch_rows).clamp(2, MOST_PARCELS_AHEAD));
+        let (hand_back, done) = oneshot::channel();
+        let generate = move || {
+            while let Some(parcel) = producer.next_parcel(&plan) {
+                if ahead.blocking_send(parcel).is_err() {
+                    return;
+                }
+            }
+            hand_back.send(producer).ok();
+        };
+        let thread = thread::Builder::new().name("generator".to_owned());
+        thread.spawn(generate).map_err(Error::inconclusive)?;
+        Ok(Self { parcels, done })
+    }
+
+    pub async fn next(&mut self) -> Option<Parcel> {
+        self.parcels.recv().await
+    }
+
+    /// Hands the producer back, once [`next`](Self::next) has given the last parcel.
+    pub async fn finish(self) -> Result<Producer> {
+        self.done.await.map_err(|_| Error::inconclusive("the generator stopped early"))
+    }
+}

@@ -1,0 +1,165 @@
+//! Drives a producer's rows into a target, in an open loop, and measures how that went.
+//!
+//! The generator makes parcels ahead of time, the sender gets them acked, and the meter times both.
+
+mod generator;
+mod meter;
+mod schedule;
+mod sender;
+mod series;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dwellbench_proto::FleetTime;
+use dwellbench_record::Load;
+use tokio::time::{Instant, sleep_until, timeout};
+
+pub use generator::Producer;
+pub use schedule::{DueTimes, Speed};
+
+use crate::error::{Error, Result};
+use crate::interrupt::Interrupt;
+use crate::target::{Parcel, Target};
+use generator::Generator;
+use meter::Meter;
+use schedule::Schedule;
+use sender::Sender;
+
+/// After an interrupt, what is under way gets this long to be acked.
+const WINDING_UP: Duration = Duration::from_secs(1);
+/// As often as a person can read.
+const REPORT_EVERY: Duration = Duration::from_millis(100);
+
+/// One stretch of load.
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    /// The load starts at the producer's clock, and ends when this one is acked.
+    pub until: FleetTime,
+    /// Without one there is no schedule: rows go as fast as the target takes them.
+    pub speed: Option<Speed>,
+    pub batch_rows: usize,
+    /// How long the target may leave a parcel unacked.
+    pub patience: Duration,
+}
+
+/// How far a load has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Reached {
+    /// Of the last parcel acked.
+    pub clock: FleetTime,
+    pub rows_acked: u64,
+    pub elapsed: Duration,
+}
+
+/// What came of a load, whole or not.
+pub struct Driven {
+    pub load: Load,
+    pub due_times: DueTimes,
+    /// The producer, ready for a further load, or why this one ended early.
+    pub producer: Result<Producer>,
+}
+
+/// Sends the producer's rows as planned, and tells `report` how far it is now and then.
+pub async fn drive(
+    producer: Producer,
+    target: &Arc<dyn Target>,
+    plan: Plan,
+    interrupt: &Interrupt,
+    report: impl FnMut(Reached),
+) -> Result<Driven> {
+    let from = producer.clock();
+    let sender = Sender::new(Arc::clone(target), producer.name(), plan.patience);
+    let mut generator = Generator::start(producer, plan)?;
+    // The schedule starts once the generator is under way.
+    let next = generator.next().await;
+    let origin = Instant::now();
+    let schedule = plan.speed.map(|speed| Schedule { origin, from, speed });
+    let (meter, source) = (Meter::new(origin, schedule), Source { generator, schedule, next });
+    let mut pump = Pump { source, sender, meter, origin };
+
+    let outcome = interrupt.guard(pump.run(report)).await;
+    if outcome == Err(Error::Interrupted) {
+        timeout(WINDING_UP, pump.drain()).await.ok();
+    }
+    let Pump { source, sender, meter, .. } = pump;
+    let (load, due_times) = meter.finish(Instant::now(), sender.oldest(), sender.cuts());
+    let producer = match outcome {
+        Ok(()) => source.generator.finish().await,
+        Err(error) => Err(error),
+    };
+    Ok(Driven { load, due_times, producer })
+}
+
+/// In the unit of the histograms.
+pub fn nanos(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// The generator's parcels, each held until it is due.
+struct Source {
+    generator: Generator,
+    schedule: Option<Schedule>,
+    next: Option<Parcel>,
+}
+
+impl Source {
+    /// Dropping the future loses nothing.
+    async fn next_due(&mut self) -> Option<Parcel> {
+        if self.next.is_none() {
+            self.next = self.generator.next().await;
+        }
+        let clock = self.next.as_ref()?.clock;
+        // A timer would round even a time that has passed up to its next step.
+        let due = self.schedule.map(|schedule| schedule.due(clock));
+        if let Some(due) = due.filter(|due| *due > Instant::now()) {
+            sleep_until(due).await;
+        }
+        self.next.take()
+    }
+}
+
+struct Pump {
+    source: Source,
+    sender: Sender,
+    meter: Meter,
+    origin: Instant,
+}
+
+impl Pump {
+    async fn run(&mut self, mut report: impl FnMut(Reached)) -> Result<()> {
+        let (mut reported, mut full_since) = (self.origin, None);
+        loop {
+            tokio::select! {
+                biased;
+                sent = self.sender.next_ack(), if self.sender.oldest().is_some() => {
+                    let (sent, now) = (sent?, Instant::now());
+                    self.meter.acked(&sent, now);
+                    if let Some(since) = full_since.take_if(|_| self.sender.has_room()) {
+                        self.meter.blocked(since..now);
+                    }
+                    if now - reported >= REPORT_EVERY {
+                        reported = now;
+                        let (rows_acked, elapsed) = (self.meter.rows_acked(), now - self.origin);
+                        report(Reached { clock: sent.parcel.clock, rows_acked, elapsed });
+                    }
+                }
+                parcel = self.source.next_due(), if full_since.is_none() => {
+                    let Some(parcel) = parcel else { return self.drain().await };
+                    let now = Instant::now();
+                    self.meter.sent(&parcel, now);
+                    self.sender.send(parcel, now);
+                    full_since = (!self.sender.has_room()).then_some(now);
+                }
+            }
+        }
+    }
+
+    async fn drain(&mut self) -> Result<()> {
+        while self.sender.oldest().is_some() {
+            let sent = self.sender.next_ack().await?;
+            self.meter.acked(&sent, Instant::now());
+        }
+        Ok(())
+    }
+}

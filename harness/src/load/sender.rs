@@ -1,0 +1,133 @@
+//! Gets parcels acked: keeps each until it is, and after a cut connects and sends them again.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::time::{Instant, sleep_until};
+
+use crate::error::{Error, Result};
+use crate::target::{Parcel, Replies, Retry, Target, TargetError};
+
+/// A paced run sends a parcel every millisecond, so this covers a round trip across a continent.
+const MAX_UNACKED_PARCELS: usize = 128;
+/// Sixteen default batches: enough to keep every thread on the way busy.
+const MAX_UNACKED_ROWS: usize = 65_536;
+/// Even of the largest parcels, one can travel while another is shaped.
+const MIN_UNACKED_PARCELS: usize = 4;
+
+/// A parcel that has been sent.
+#[derive(Debug)]
+pub struct Sent {
+    pub parcel: Parcel,
+    /// When it was first sent. A retry does not restart its clock.
+    pub at: Instant,
+}
+
+enum Link {
+    Up { parcels: UnboundedSender<Parcel>, acks: Replies<u64> },
+    Down { until: Instant },
+}
+
+pub struct Sender {
+    target: Arc<dyn Target>,
+    producer: String,
+    link: Link,
+    unacked: VecDeque<Sent>,
+    unacked_rows: usize,
+    retry: Retry,
+    /// Whether the target has replied since the last cut.
+    healthy: bool,
+    cuts: u64,
+}
+
+impl Sender {
+    pub fn new(target: Arc<dyn Target>, producer: &str, patience: Duration) -> Self {
+        let mut sender = Self {
+            target,
+            producer: producer.to_owned(),
+            link: Link::Down { until: Instant::now() },
+            unacked: VecDeque::new(),
+            unacked_rows: 0,
+            retry: Retry::new(patience),
+            healthy: true,
+            cuts: 0,
+        };
+        sender.connect();
+        sender
+    }
+
+    /// Whether another parcel may be sent before an ack comes.
+    pub fn has_room(&self) -> bool {
+        self.unacked.len() < MIN_UNACKED_PARCELS
+            || (self.unacked.len() < MAX_UNACKED_PARCELS && self.unacked_rows < MAX_UNACKED_ROWS)
+    }
+
+    /// The parcel that has waited longest for its ack.
+    pub fn oldest(&self) -> Option<&Sent> {
+        self.unacked.front()
+    }
+
+    /// How often a working connection was lost.
+    pub fn cuts(&self) -> u64 {
+        self.cuts
+    }
+
+    pub fn send(&mut self, parcel: Parcel, now: Instant) {
+        if self.unacked.is_empty() {
+            self.retry.restart();
+        }
+        if let Link::Up { parcels, .. } = &self.link {
+            // If the connection has gone, its acks will say so.
+            parcels.send(parcel.clone()).ok();
+        }
+        self.unacked_rows += parcel.batch.len();
+        self.unacked.push_back(Sent { parcel, at: now });
+    }
+
+    /// Waits for the [`oldest`](Self::oldest) parcel's ack. Dropping the future loses nothing.
+    pub async fn next_ack(&mut self) -> Result<Sent> {
+        loop {
+            match &mut self.link {
+                Link::Down { until } => {
+                    sleep_until(*until).await;
+                    self.connect();
+                }
+                Link::Up { acks, .. } => match self.retry.within(acks.next()).await? {
+                    Some(Ok(sequence)) => return self.acked(sequence),
+                    Some(Err(failure)) => self.cut(failure)?,
+                    None => self.cut(TargetError::Lost("it closed the stream".to_owned()))?,
+                },
+            }
+        }
+    }
+
+    fn connect(&mut self) {
+        let (parcels, outgoing) = unbounded_channel();
+        for sent in &self.unacked {
+            parcels.send(sent.parcel.clone()).expect("the receiver is at hand");
+        }
+        let acks = self.target.ingest(&self.producer, outgoing);
+        self.link = Link::Up { parcels, acks };
+    }
+
+    fn cut(&mut self, failure: TargetError) -> Result<()> {
+        self.cuts += u64::from(self.healthy);
+        self.healthy = false;
+        self.link = Link::Down { until: self.retry.after(failure)? };
+        Ok(())
+    }
+
+    fn acked(&mut self, sequence: u64) -> Result<Sent> {
+        let sent = self.unacked.pop_front_if(|sent| sent.parcel.sequence == sequence);
+        let sent = sent.ok_or_else(|| {
+            Error::Inconclusive(format!("the target acked batch {sequence} out of turn"))
+        })?;
+        self.unacked_rows -= sent.parcel.batch.len();
+        self.healthy = true;
+        self.retry.restart();
+        Ok(sent)
+    }
+}

@@ -1,0 +1,196 @@
+//! Goes through the phases of one run, and notes what is seen as it goes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dwellbench_checker::{Findings, Layer};
+use dwellbench_engine::process_stats;
+use dwellbench_proto::{Dwell, FleetTime, Span, pb};
+use dwellbench_record::{Feed, Load, Query};
+use dwellbench_simulator::NoiseCounts;
+
+use super::Experiment;
+use crate::error::{Error, Result};
+use crate::interrupt::Interrupt;
+use crate::load::{self, DueTimes, Plan, Producer, Reached, Speed};
+use crate::output::{self, Progress, format};
+use crate::target::{Host, Target, retrying};
+use crate::verify::{self, Check, Heard, Subscription};
+
+/// The user is waiting for a run that is over, so tidying up gets little time.
+const PARTING_PATIENCE: Duration = Duration::from_secs(2);
+
+/// What a run has seen. A phase that was not reached leaves its part empty.
+#[derive(Debug, Default)]
+pub struct Observed {
+    pub load: Load,
+    pub noise: Option<NoiseCounts>,
+    pub before_load: Snapshot,
+    pub after_load: Snapshot,
+    pub at_end: Snapshot,
+    pub feed: Option<Feed>,
+    pub queries: Vec<Query>,
+    pub findings: Option<Findings>,
+    pub changes: Option<Vec<pb::Change>>,
+    /// What went wrong without ending the run.
+    pub problems: Vec<String>,
+    pub stopped_by: Option<Error>,
+}
+
+/// Both processes' figures at one moment.
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    pub target: Option<pb::NamespaceStats>,
+    pub harness: pb::ProcessStats,
+}
+
+impl Snapshot {
+    async fn take(target: &dyn Target, patience: Duration) -> Result<Self> {
+        let harness = process_stats();
+        Ok(Self { target: Some(retrying(patience, || target.stats()).await?), harness })
+    }
+}
+
+pub async fn observe(experiment: &Experiment, interrupt: &Interrupt) -> Observed {
+    let mut seen = Observed::default();
+    seen.stopped_by = on_new_target(experiment, interrupt, &mut seen).await.err();
+    seen
+}
+
+async fn on_new_target(
+    experiment: &Experiment,
+    interrupt: &Interrupt,
+    seen: &mut Observed,
+) -> Result<()> {
+    let settings = &experiment.scenario.settings;
+    let host = interrupt.guard(Host::start(&experiment.target)).await?;
+    let opening = host.open(&settings.pipeline, settings.load.shards, experiment.patience);
+    let target = interrupt.guard(opening).await?;
+    let mut phases = Phases { experiment, target, interrupt, seen };
+    let outcome = phases.go_through().await;
+    phases.part().await;
+    host.stop().await;
+    outcome
+}
+
+struct Phases<'a> {
+    experiment: &'a Experiment,
+    target: Arc<dyn Target>,
+    interrupt: &'a Interrupt,
+    seen: &'a mut Observed,
+}
+
+impl Phases<'_> {
+    async fn go_through(&mut self) -> Result<()> {
+        let interrupt = self.interrupt;
+        let (producer, plan, subscription) = interrupt.guard(self.prepare()).await?;
+        let due_times = self.send(producer, plan).await?;
+        interrupt.guard(self.examine(subscription, &due_times)).await
+    }
+
+    async fn prepare(&mut self) -> Result<(Producer, Plan, Option<Subscription>)> {
+        let Experiment { scenario, patience, .. } = self.experiment;
+        let (fleet, devices) = (scenario.fleet.clone(), self.experiment.devices());
+        let (load, duration) = (scenario.settings.load, scenario.settings.fleet.duration);
+        // A million devices take a while to set up, in which Ctrl-C must still be heard.
+        let (stream, speed) = tokio::task::spawn_blocking(move || {
+            let share = devices.len() as f64 / f64::from(fleet.devices());
+            let rows = || fleet.rows_per_second() * duration.as_secs_f64() * share;
+            let speed = load.rate.per_second().map(|rate| Speed::for_rate(rate, rows(), duration));
+            (fleet.stream(devices), speed)
+        })
+        .await
+        .map_err(Error::inconclusive)?;
+        let until = scenario.fleet.end();
+        let plan = Plan { until, speed, batch_rows: load.batch_rows.get(), patience: *patience };
+        let mut subscription = None;
+        if self.answers_for(Layer::Feed) {
+            subscription = Some(Subscription::start(&self.target, until, *patience).await?);
+        }
+        self.seen.before_load = Snapshot::take(&*self.target, *patience).await?;
+        Ok((Producer::new("harness", stream), plan, subscription))
+    }
+
+    async fn send(&mut self, producer: Producer, plan: Plan) -> Result<DueTimes> {
+        let from = producer.clock();
+        let fleet_us = |until: FleetTime| until.since(from).micros().unsigned_abs();
+        let progress = Progress::new("sending ", fleet_us(plan.until));
+        let report = |Reached { clock, rows_acked, elapsed }| {
+            let rate = format::rate(rows_acked as f64 / elapsed.as_secs_f64());
+            progress.detail(format!("{} at {rate}", format::counted(rows_acked, "row")));
+            progress.set(fleet_us(clock));
+        };
+        let driven = load::drive(producer, &self.target, plan, self.interrupt, report).await?;
+        self.seen.load = driven.load;
+        self.seen.noise = Some(driven.producer?.noise_counts());
+        Ok(driven.due_times)
+    }
+
+    async fn examine(&mut self, feed: Option<Subscription>, due_times: &DueTimes) -> Result<()> {
+        let Experiment { scenario, patience, .. } = self.experiment;
+        self.seen.after_load = Snapshot::take(&*self.target, *patience).await?;
+        if self.target.layers().is_empty() {
+            self.seen.problems.push("this target answers no query".to_owned());
+            return Ok(());
+        }
+        let heard = self.hear_out(feed, due_times).await;
+        let changes = self.time_queries().await?;
+        let has_changes = changes.is_some();
+        let check = Check {
+            scenario,
+            devices: self.experiment.devices(),
+            target: &*self.target,
+            stats: self.seen.after_load.target.get_or_insert_default(),
+            patience: *patience,
+        };
+        let (findings, changes) = check.judge(changes, heard).await?;
+        self.seen.findings = Some(findings);
+        self.seen.changes = has_changes.then_some(changes);
+        Ok(())
+    }
+
+    /// If the feed broke off, the other layers can still be checked.
+    async fn hear_out(
+        &mut self,
+        feed: Option<Subscription>,
+        due_times: &DueTimes,
+    ) -> Option<Heard> {
+        let broke_off = |error| self.seen.problems.push(format!("the feed broke off: {error}"));
+        let heard = feed?.finish().await.map_err(broke_off).ok()?;
+        self.seen.feed = Some(heard.measure(due_times));
+        Some(heard)
+    }
+
+    /// Gives the answer for the pipeline's own dwell. Another dwell is timed too, since a target
+    /// may hold that one answer ready and have to work for any other.
+    async fn time_queries(&mut self) -> Result<Option<Vec<pb::Change>>> {
+        if !self.answers_for(Layer::Changes) {
+            return Ok(None);
+        }
+        let Experiment { scenario, patience, .. } = self.experiment;
+        let own = scenario.settings.pipeline.dwell();
+        let other = if own.min_dwell == Span::from_mins(5) { 10 } else { 5 };
+        let other = Dwell::from(Span::from_mins(other));
+        let time =
+            |dwell| verify::time_changes(&*self.target, scenario.fleet.end(), dwell, *patience);
+        let (with_other, _) = time(&other).await?;
+        let (with_own, changes) = time(&own).await?;
+        self.seen.queries = vec![with_own, with_other];
+        Ok(Some(changes))
+    }
+
+    /// Takes the last figures and leaves nothing behind, however the run went.
+    async fn part(&mut self) {
+        let patience = self.experiment.patience.min(PARTING_PATIENCE);
+        let last = Snapshot::take(&*self.target, patience).await;
+        let reachable = last.is_ok();
+        self.seen.at_end = last.unwrap_or(Snapshot { target: None, harness: process_stats() });
+        if reachable && let Err(error) = retrying(patience, || self.target.close()).await {
+            output::warn(format_args!("the run's namespace could not be dropped: {error}"));
+        }
+    }
+
+    fn answers_for(&self, layer: Layer) -> bool {
+        self.target.layers().contains(&layer)
+    }
+}

@@ -1,0 +1,24 @@
+//! The async runtime of a command.
+
+use tokio::runtime::Builder;
+
+use crate::error::{Error, Result};
+
+/// Runs `work` and its tasks on this thread alone. Sender and connection then hand batches to each
+/// other without waking a thread, which leaves the cores to the generator and the target.
+pub fn on_this_thread<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    block_on(&mut Builder::new_current_thread(), work)
+}
+
+/// Runs `work`, with so many threads for its tasks.
+pub fn on_threads<T>(threads: usize, work: impl Future<Output = Result<T>>) -> Result<T> {
+    block_on(Builder::new_multi_thread().worker_threads(threads), work)
+}
+
+fn block_on<T>(builder: &mut Builder, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = builder.enable_all().build().map_err(Error::inconclusive)?;
+    let outcome = runtime.block_on(work);
+    // After an interrupt, nobody wants what the blocking tasks are still working on.
+    runtime.shutdown_background();
+    outcome
+}

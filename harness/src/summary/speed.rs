@@ -1,0 +1,80 @@
+//! How fast each layer was, and how long things took.
+
+use dwellbench_record::{Distribution, Run};
+
+use super::{section, verdict};
+use crate::output::{BOLD, DIM, Table, format, harmless, paint};
+
+/// Stands for a figure that has too few samples, or none.
+const WITHHELD: &str = "-";
+
+pub fn layers(run: &Run) -> Option<String> {
+    if run.digests.is_empty() && run.layers.iter().all(|layer| layer.work.is_none()) {
+        return None;
+    }
+    let mut table = Table::new("<<>>>>><");
+    table.header(["", "", "rows in", "rows out", "per core", "p50", "p99", "answers"]);
+    for layer in &run.layers {
+        let mut cells = vec![harmless(&layer.name), paint(DIM, purpose(&layer.name))];
+        cells.extend(layer.work.as_ref().map_or_else(Default::default, |work| {
+            let [p50, p99, _] = percentiles(&work.service_us);
+            let rate = work.events_per_s.map_or(WITHHELD.to_owned(), format::rate);
+            [format::count(work.rows_in), format::count(work.rows_out), rate, p50, p99]
+        }));
+        cells.push(verdict::of_layer(layer));
+        table.row(cells);
+    }
+    Some(section(
+        "Layers",
+        "(per core: rows in per second of its own work; p50, p99: its pass over one batch)",
+        &table,
+    ))
+}
+
+fn purpose(layer: &str) -> &'static str {
+    match layer {
+        "clean" => "route by kind",
+        "dedup" => "drop resends",
+        "current" => "latest state",
+        "rollup" => "values per bin",
+        "changes" => "debounce states",
+        "transitions" => "count flapping",
+        "feed" => "push changes",
+        _ => "",
+    }
+}
+
+pub fn latencies(run: &Run) -> String {
+    let mut table = Table::new("<>>><");
+    table.header(["", "p50", "p99", "max"]);
+    let mut row = |name: &str, times: &Distribution, meaning: &str| {
+        let [p50, p99, max] = percentiles(times);
+        table.row([name.to_owned(), p50, p99, max, paint(DIM, meaning)]);
+    };
+    let latency = &run.load.latency;
+    if let Some(lateness) = &latency.lateness {
+        row("row to ack", &latency.ack_us, "from when the row was due");
+        row("  send to ack", &latency.send_to_ack_us, "from when it was sent");
+        row("  held back", &lateness.held_back_us, "sent late, as the target was behind");
+        row("  generator late", &lateness.generator_late_us, "sent late by the harness itself");
+    } else {
+        row("row to ack", &latency.ack_us, "from the send: without --rate there is no schedule");
+    }
+    if let Some(wait) = &run.resources.queue_wait_us {
+        row("  in the queue", wait, "waiting for a shard");
+    }
+    if let Some(feed) = &run.feed {
+        row("change to feed", &feed.latency_us, "from when it had outlasted the dwell");
+    }
+    for query in &run.queries {
+        let rows = format::counted(query.rows, "row");
+        let meaning = format!("the whole fleet with dwell {}: {rows}", query.min_dwell);
+        row(&format!("{} query", harmless(&query.name)), &query.latency_us, &meaning);
+    }
+    format!("{}\n{table}", paint(BOLD, "Latency"))
+}
+
+fn percentiles(times: &Distribution) -> [String; 3] {
+    let of = times.percentiles;
+    [of.p50, of.p99, of.max].map(|time| time.map_or(WITHHELD.to_owned(), format::micros))
+}

@@ -1,0 +1,123 @@
+//! Whether the pipeline was right, and where it was not.
+
+use anstyle::Style;
+use dwellbench_checker::Verdict;
+use dwellbench_record::{LayerResult, Run};
+
+use crate::output::{BAD, BOLD, GOOD, UNSURE, format, harmless, paint};
+
+pub fn headline(run: &Run) -> String {
+    let names = |verdict| {
+        let layers = run.layers.iter().filter(|layer| layer.verdict == verdict);
+        layers.map(|layer| layer.name.as_str()).collect::<Vec<_>>().join(", ")
+    };
+    let finding = match run.verdict {
+        Verdict::Pass => "every layer gave the right answers for every device".to_owned(),
+        Verdict::Fail if names(Verdict::Fail).is_empty() => {
+            "the answers cannot be trusted".to_owned()
+        }
+        Verdict::Fail => format!("wrong answers in {}", names(Verdict::Fail)),
+        Verdict::Inconclusive if names(Verdict::Pass).is_empty() => {
+            "nothing was checked".to_owned()
+        }
+        Verdict::Inconclusive => format!("not checked: {}", names(Verdict::Inconclusive)),
+    };
+    let verdict = paint(style(run.verdict), run.verdict.name().to_uppercase());
+    let scenario = paint(BOLD, harmless(&run.setup.scenario));
+    let mut lines = vec![format!("{verdict}  {scenario}: {}", harmless(finding))];
+    if run.load.delivery.batches > 0 {
+        lines.extend([fleet(run), throughput(run)]);
+    }
+    lines.extend(remarks(run).iter().map(|remark| paint(UNSURE, "! ") + &harmless(remark)));
+    lines.join("\n  ")
+}
+
+/// A layer's cell in the column that says whether it was right.
+pub fn of_layer(layer: &LayerResult) -> String {
+    let words = match layer.verdict {
+        Verdict::Pass if layer.check.devices_beyond_retention > 0 => {
+            "right, as retained".to_owned()
+        }
+        Verdict::Pass => "right".to_owned(),
+        Verdict::Inconclusive => "not checked".to_owned(),
+        Verdict::Fail => format!("{} wrong", format::count(layer.check.differences)),
+    };
+    paint(style(layer.verdict), words)
+}
+
+pub fn differences(run: &Run) -> Option<String> {
+    let mut lines = Vec::new();
+    for layer in &run.layers {
+        let shown = layer.check.first_differences.iter().take(3);
+        lines.extend(
+            shown.map(|difference| harmless(format_args!("  {}: {difference}", layer.name))),
+        );
+    }
+    if let Some(command) = &run.reproduce {
+        lines.push(format!("{}\n  {}", paint(BOLD, "To see it on one device"), harmless(command)));
+    }
+    (!lines.is_empty())
+        .then(|| format!("{}\n{}", paint(BAD, "First differences"), lines.join("\n")))
+}
+
+fn style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Pass => GOOD,
+        Verdict::Inconclusive => UNSURE,
+        Verdict::Fail => BAD,
+    }
+}
+
+fn fleet(run: &Run) -> String {
+    let setup = &run.setup;
+    let devices = format::counted(setup.devices.into(), "device");
+    let devices = setup.device.as_ref().map_or(devices, harmless);
+    let rows = format::counted(run.load.delivery.rows_sent, "row");
+    let target = match setup.target.as_str() {
+        "engine" => "the engine over gRPC".to_owned(),
+        "null" => "a gRPC server that discards them".to_owned(),
+        other => harmless(other),
+    };
+    format!("{devices} over {} (seed {}) sent {rows} to {target}", setup.duration, run.seed)
+}
+
+fn throughput(run: &Run) -> String {
+    let Run { load, setup, samples, .. } = run;
+    let rate = paint(BOLD, format::rate(load.throughput.events_per_s).replace("/s", " rows/s"));
+    let wall = format::micros(load.throughput.wall_s * 1e6);
+    let pace = match setup.events_per_s {
+        Some(asked) => format!("paced for a mean of {}", format::rate(asked)),
+        None => "as fast as they would go".to_owned(),
+    };
+    let mut line = format!("Throughput {rate} for {wall}, {pace}");
+    if samples.len() > 1 {
+        let rates = || samples.iter().map(|sample| sample.throughput.events_per_s);
+        let [least, most] = [rates().fold(f64::MAX, f64::min), rates().fold(0.0, f64::max)];
+        let (runs, least, most) = (samples.len(), format::rate(least), format::rate(most));
+        line = format!("{line}; {runs} runs gave {least} to {most}");
+    }
+    line
+}
+
+fn remarks(run: &Run) -> Vec<String> {
+    let delivery = &run.load.delivery;
+    let mut remarks: Vec<_> = run
+        .problems
+        .iter()
+        .filter_map(|problem| problem.lines().next())
+        .map(str::to_owned)
+        .collect();
+    if delivery.rows_unanswered > 0 {
+        remarks
+            .push(format!("no ack came for {}", format::counted(delivery.rows_unanswered, "row")));
+    }
+    if delivery.connections_lost > 0 {
+        let times = format::counted(delivery.connections_lost, "time");
+        remarks.push(format!("the connection was lost {times}; unacked batches were sent again"));
+    }
+    if delivery.generator_limited {
+        remarks
+            .push("the generator set the pace, so the target may be able to do better".to_owned());
+    }
+    remarks
+}

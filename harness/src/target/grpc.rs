@@ -1,0 +1,181 @@
+//! A namespace of an engine, reached over gRPC.
+
+use std::error::Error as _;
+use std::hash::{BuildHasher, RandomState};
+use std::iter;
+use std::time::Duration;
+
+use dwellbench_checker::{Answers, Layer};
+use dwellbench_proto::pb::engine_client::EngineClient;
+use dwellbench_proto::{Dwell, FleetTime, Pipeline, pb, transport};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, Response, Status, Streaming};
+
+use super::{Parcel, Replies, Target, TargetError};
+use crate::error::{Error, Result};
+use crate::scenario::Shards;
+
+/// A page holds whole devices, and one device's bins can pass gRPC's default of 4 MiB.
+const MAX_REPLY_BYTES: usize = 1 << 30;
+
+#[derive(Debug)]
+pub struct GrpcTarget {
+    /// Connects again by itself at the first call after a cut.
+    client: EngineClient<Channel>,
+    namespace: String,
+    layers: &'static [Layer],
+    pipeline: Pipeline,
+}
+
+impl GrpcTarget {
+    /// Names a namespace that no other run has. Nothing is sent yet.
+    pub fn new(
+        authority: &str,
+        layers: &'static [Layer],
+        pipeline: &Pipeline,
+        patience: Duration,
+    ) -> Result<Self> {
+        // A connection that died in silence is noticed with half the patience left for another.
+        let endpoint = Endpoint::from_shared(format!("http://{authority}"))
+            .map_err(Error::input)?
+            .connect_timeout(patience / 4)
+            .http2_keep_alive_interval(patience / 4)
+            .keep_alive_timeout(patience / 4);
+        let channel = transport::client(endpoint).connect_lazy();
+        Ok(Self {
+            client: EngineClient::new(channel).max_decoding_message_size(MAX_REPLY_BYTES),
+            namespace: format!("run-{:016x}", RandomState::new().hash_one(())),
+            layers,
+            pipeline: pipeline.clone(),
+        })
+    }
+
+    pub async fn create(&self, shards: Option<Shards>) -> Result<(), TargetError> {
+        let request = pb::CreateNamespaceRequest {
+            namespace: self.namespace.clone(),
+            pipeline: Some(self.pipeline.clone().into()),
+            shards: shards.map_or(0, u32::from),
+        };
+        self.client.clone().create_namespace(request).await?;
+        Ok(())
+    }
+
+    fn selection(&self, devices: &[String]) -> pb::Selection {
+        pb::Selection { namespace: self.namespace.clone(), devices: devices.to_vec() }
+    }
+
+    fn named(&self) -> pb::NamespaceRequest {
+        pb::NamespaceRequest { namespace: self.namespace.clone() }
+    }
+}
+
+#[tonic::async_trait]
+impl Target for GrpcTarget {
+    fn layers(&self) -> &[Layer] {
+        self.layers
+    }
+
+    fn ingest(&self, producer: &str, parcels: UnboundedReceiver<Parcel>) -> Replies<u64> {
+        let mut client = self.client.clone();
+        let (namespace, producer) = (self.namespace.clone(), producer.to_owned());
+        let batches = UnboundedReceiverStream::new(parcels).map(move |parcel| pb::Batch {
+            envelope: Some(pb::Envelope {
+                namespace: namespace.clone(),
+                producer: producer.clone(),
+                sequence: parcel.sequence,
+                clock_us: Some(parcel.clock.0),
+            }),
+            columns: Some(parcel.batch.into()),
+        });
+        replies(async move { client.ingest(batches).await }, |ack| ack.sequence)
+    }
+
+    fn feed(&self, resume: Option<pb::FeedCursor>) -> Replies<pb::FeedPage> {
+        let mut client = self.client.clone();
+        let request = pb::SubscribeRequest {
+            namespace: self.namespace.clone(),
+            dwell: Some(self.pipeline.dwell().into()),
+            resume,
+            ..pb::SubscribeRequest::default()
+        };
+        replies(async move { client.subscribe(request).await }, |page| page)
+    }
+
+    fn changes(&self, now: FleetTime, dwell: &Dwell) -> Replies<Vec<pb::Change>> {
+        let mut client = self.client.clone();
+        let request = pb::ChangesRequest {
+            selection: Some(self.selection(&[])),
+            now_us: Some(now.0),
+            window_us: None,
+            dwell: Some(dwell.clone().into()),
+        };
+        replies(async move { client.changes(request).await }, |page| page.rows)
+    }
+
+    async fn answers(&self, devices: &[String], now: FleetTime) -> Result<Answers, TargetError> {
+        let asking = || (self.client.clone(), self.selection(devices));
+        let (mut client, selection) = asking();
+        let fates = replies(async move { client.fates(selection).await }, |page| page.rows);
+        let (mut client, selection) = asking();
+        let current = replies(async move { client.current(selection).await }, |page| page.rows);
+        let (mut client, selection) = asking();
+        let rollup = replies(async move { client.rollup(selection).await }, |page| page.rows);
+        let (mut client, selection) = asking();
+        let request = pb::TransitionsRequest {
+            selection: Some(selection),
+            now_us: Some(now.0),
+            ..pb::TransitionsRequest::default()
+        };
+        let transitions = replies(async move { client.transitions(request).await }, |p| p.rows);
+        let (fates, current, rollup, transitions) = tokio::try_join!(
+            fates.try_concat(),
+            current.try_concat(),
+            rollup.try_concat(),
+            transitions.try_concat(),
+        )?;
+        Ok(Answers {
+            fates: Some(fates),
+            current: Some(current),
+            rollup: Some(rollup),
+            transitions: Some(transitions),
+            ..Answers::default()
+        })
+    }
+
+    async fn stats(&self) -> Result<pb::NamespaceStats, TargetError> {
+        Ok(self.client.clone().stats(self.named()).await?.into_inner())
+    }
+
+    async fn close(&self) -> Result<(), TargetError> {
+        match self.client.clone().drop_namespace(self.named()).await {
+            // It is gone if an earlier attempt lost only its reply.
+            Err(status) if status.code() != Code::NotFound => Err(status.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Makes the call when first polled, and takes what is wanted from each of its messages.
+fn replies<Message: Send + 'static, T: 'static>(
+    call: impl Future<Output = Result<Response<Streaming<Message>>, Status>> + Send + 'static,
+    wanted: fn(Message) -> T,
+) -> Replies<T> {
+    stream::once(call.map_ok(Response::into_inner)).try_flatten().map_ok(wanted).err_into().boxed()
+}
+
+impl From<Status> for TargetError {
+    fn from(status: Status) -> Self {
+        let root_cause = iter::successors(status.source(), |&cause| cause.source()).last();
+        // Only a status that was made on this side, from a broken connection, has a cause.
+        match (root_cause, status.code()) {
+            (Some(cause), _) => Self::Lost(cause.to_string()),
+            (None, Code::Unavailable | Code::Unknown | Code::Cancelled | Code::Aborted) => {
+                Self::Lost(status.message().to_owned())
+            }
+            (None, code) => Self::Refused(format!("{} ({code:?})", status.message())),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! From `--target` to a [`Target`].
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dwellbench_checker::Layer;
+use dwellbench_proto::Pipeline;
+use tonic::codegen::http::uri::Authority;
+
+use super::child::ChildServer;
+use super::grpc::GrpcTarget;
+use super::{Target, retrying};
+use crate::error::{Error, Result};
+use crate::output;
+use crate::scenario::Shards;
+
+/// A target that was never there is most likely mistyped, and the user should soon hear of it.
+const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Where a target is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Address {
+    /// An engine that the harness starts.
+    Engine,
+    /// A server that the harness starts, which acks and discards.
+    Null,
+    /// An engine that is running.
+    Grpc(Authority),
+}
+
+impl FromStr for Address {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let running = || {
+            let authority = text.strip_prefix("grpc://")?.trim_end_matches('/');
+            let parsed =
+                authority.parse::<Authority>().ok().filter(|_| !authority.contains('@'))?;
+            (parsed.port().is_some() && !parsed.host().is_empty()).then_some(Self::Grpc(parsed))
+        };
+        match text {
+            "engine" => Ok(Self::Engine),
+            "null" => Ok(Self::Null),
+            _ => running().ok_or("write grpc://HOST:PORT, engine or null"),
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Engine => f.write_str("engine"),
+            Self::Null => f.write_str("null"),
+            Self::Grpc(authority) => write!(f, "grpc://{authority}"),
+        }
+    }
+}
+
+/// A pipeline that is running, on which targets can be opened.
+#[derive(Debug)]
+pub struct Host {
+    authority: String,
+    layers: &'static [Layer],
+    child: Option<ChildServer>,
+}
+
+impl Host {
+    /// Starts whatever the harness has to start for this address.
+    pub async fn start(address: &Address) -> Result<Self> {
+        let (arguments, layers): (&[&str], &[Layer]) = match address {
+            Address::Engine => (&["engine"], &Layer::ALL),
+            Address::Null => (&["engine", "--discard"], &[]),
+            Address::Grpc(authority) => {
+                let authority = authority.to_string();
+                return Ok(Self { authority, layers: &Layer::ALL, child: None });
+            }
+        };
+        let child = ChildServer::start(arguments)
+            .await
+            .map_err(|cause| Error::Inconclusive(format!("cannot start the engine: {cause}")))?;
+        Ok(Self { authority: child.address.clone(), layers, child: Some(child) })
+    }
+
+    /// An empty place with these settings. Without `shards`, the host chooses.
+    pub async fn open(
+        &self,
+        pipeline: &Pipeline,
+        shards: Option<Shards>,
+        patience: Duration,
+    ) -> Result<Arc<dyn Target>> {
+        let target = GrpcTarget::new(&self.authority, self.layers, pipeline, patience)?;
+        let created = retrying(patience.min(FIRST_CONTACT_PATIENCE), || target.create(shards));
+        created.await.map_err(|error| {
+            let at = &self.authority;
+            Error::Inconclusive(format!("{error}\nIs `dwellbench engine` listening on {at}?"))
+        })?;
+        Ok(Arc::new(target))
+    }
+
+    /// Ends what [`start`](Self::start) started.
+    pub async fn stop(self) {
+        if let Some(child) = self.child
+            && let Some(status) = child.stop().await
+        {
+            output::warn(format_args!(
+                "the engine's process ended early ({status}); if memory ran out, try fewer --devices"
+            ));
+        }
+    }
+}

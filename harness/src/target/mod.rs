@@ -1,0 +1,65 @@
+//! What a run is aimed at: something that takes batches, and answers for some of the layers.
+
+mod child;
+mod grpc;
+mod host;
+pub mod null;
+mod retry;
+
+use dwellbench_checker::{Answers, Layer};
+use dwellbench_proto::{Batch, Dwell, FleetTime, pb};
+use futures::stream::BoxStream;
+use tokio::sync::mpsc::UnboundedReceiver;
+
+pub use host::{Address, Host};
+pub use retry::{Retry, retrying};
+
+/// A batch as its producer sends it, and sends it again until it is acked.
+#[derive(Clone, Debug)]
+pub struct Parcel {
+    /// Counts from 1. A target applies each number once.
+    pub sequence: u64,
+    /// With these rows, every arrival up to this time has been sent.
+    pub clock: FleetTime,
+    pub batch: Batch,
+}
+
+/// Why a target did not do what was asked.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum TargetError {
+    /// Asking again may help.
+    #[error("{0}")]
+    Lost(String),
+    /// Asking again would get the same answer.
+    #[error("{0}")]
+    Refused(String),
+}
+
+/// Replies as they come. Nothing is asked until the stream is polled, and an error ends it.
+pub type Replies<T> = BoxStream<'static, Result<T, TargetError>>;
+
+/// One run's own place on a pipeline, such as a namespace of an engine. A method makes one attempt
+/// and may wait for ever: [`Retry`] adds the patience and its limit.
+#[tonic::async_trait]
+pub trait Target: Send + Sync {
+    /// The layers that it answers for. The others are reported as not checked.
+    fn layers(&self) -> &[Layer];
+
+    /// Sends the parcels, and replies to each in order with its sequence number.
+    fn ingest(&self, producer: &str, parcels: UnboundedReceiver<Parcel>) -> Replies<u64>;
+
+    /// The change feed for the pipeline's dwell, from the start or after a cursor.
+    fn feed(&self, resume: Option<pb::FeedCursor>) -> Replies<pb::FeedPage>;
+
+    /// The changes of the whole fleet, in pages.
+    fn changes(&self, now: FleetTime, dwell: &Dwell) -> Replies<Vec<pb::Change>>;
+
+    /// What it holds for these devices, but for the changes and the feed.
+    async fn answers(&self, devices: &[String], now: FleetTime) -> Result<Answers, TargetError>;
+
+    /// What it has counted and timed itself.
+    async fn stats(&self) -> Result<pb::NamespaceStats, TargetError>;
+
+    /// Removes all that the run has left there.
+    async fn close(&self) -> Result<(), TargetError>;
+}

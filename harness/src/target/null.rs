@@ -1,0 +1,95 @@
+//! A server that decodes, acks and discards. What a run measures against it is the floor that the
+//! harness and the transport set.
+
+use dwellbench_proto::pb::engine_server::{Engine, EngineServer};
+use dwellbench_proto::{MAX_BATCH_BYTES, pb, transport};
+use futures::stream::{BoxStream, Empty};
+use futures::{StreamExt, TryStreamExt};
+use tokio::net::TcpListener;
+use tonic::transport::server::TcpIncoming;
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::error::{Error, Result};
+
+pub async fn serve(listener: TcpListener, shutdown: impl Future<Output = ()>) -> Result<()> {
+    let service = EngineServer::new(Discard).max_decoding_message_size(MAX_BATCH_BYTES);
+    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+    let serving = transport::server().serve_with_incoming_shutdown(service, incoming, shutdown);
+    serving.await.map_err(Error::inconclusive)
+}
+
+struct Discard;
+
+type Reply<T> = Result<Response<T>, Status>;
+type NoPages<T> = Empty<Result<T, Status>>;
+
+fn unsupported<T>() -> Reply<T> {
+    Err(Status::unimplemented("the null target only acks batches"))
+}
+
+#[tonic::async_trait]
+impl Engine for Discard {
+    type IngestStream = BoxStream<'static, Result<pb::Ack, Status>>;
+    type FatesStream = NoPages<pb::FatesPage>;
+    type CurrentStream = NoPages<pb::CurrentPage>;
+    type RollupStream = NoPages<pb::RollupPage>;
+    type ChangesStream = NoPages<pb::ChangesPage>;
+    type TransitionsStream = NoPages<pb::TransitionsPage>;
+    type SubscribeStream = NoPages<pb::FeedPage>;
+
+    async fn create_namespace(
+        &self,
+        _: Request<pb::CreateNamespaceRequest>,
+    ) -> Reply<pb::NamespaceInfo> {
+        Ok(Response::new(pb::NamespaceInfo::default()))
+    }
+
+    async fn drop_namespace(&self, _: Request<pb::NamespaceRequest>) -> Reply<pb::Empty> {
+        Ok(Response::new(pb::Empty {}))
+    }
+
+    async fn ingest(&self, batches: Request<Streaming<pb::Batch>>) -> Reply<Self::IngestStream> {
+        let acks = batches.into_inner().map_ok(|batch| pb::Ack {
+            sequence: batch.envelope.map_or(0, |envelope| envelope.sequence),
+            rows: batch.columns.map_or(0, |columns| columns.rows),
+            repeat: false,
+        });
+        Ok(Response::new(acks.boxed()))
+    }
+
+    async fn stats(&self, _: Request<pb::NamespaceRequest>) -> Reply<pb::NamespaceStats> {
+        let process = Some(dwellbench_engine::process_stats());
+        Ok(Response::new(pb::NamespaceStats { process, ..pb::NamespaceStats::default() }))
+    }
+
+    async fn send(&self, _: Request<pb::Rows>) -> Reply<pb::Ack> {
+        unsupported()
+    }
+
+    async fn fates(&self, _: Request<pb::Selection>) -> Reply<Self::FatesStream> {
+        unsupported()
+    }
+
+    async fn current(&self, _: Request<pb::Selection>) -> Reply<Self::CurrentStream> {
+        unsupported()
+    }
+
+    async fn rollup(&self, _: Request<pb::Selection>) -> Reply<Self::RollupStream> {
+        unsupported()
+    }
+
+    async fn changes(&self, _: Request<pb::ChangesRequest>) -> Reply<Self::ChangesStream> {
+        unsupported()
+    }
+
+    async fn transitions(
+        &self,
+        _: Request<pb::TransitionsRequest>,
+    ) -> Reply<Self::TransitionsStream> {
+        unsupported()
+    }
+
+    async fn subscribe(&self, _: Request<pb::SubscribeRequest>) -> Reply<Self::SubscribeStream> {
+        unsupported()
+    }
+}

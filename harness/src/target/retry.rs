@@ -1,0 +1,77 @@
+//! How long to wait for a target, and when to ask again.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use super::TargetError;
+use crate::error::{Error, Result};
+use crate::output::format;
+
+/// A cut connection is usually back at once.
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+/// Short beside a restart, so that the pause adds little to a measured recovery.
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+
+/// One wait for a reply, over any number of attempts.
+#[derive(Debug)]
+pub struct Retry {
+    patience: Duration,
+    started: Instant,
+    pause: Duration,
+    last_failure: Option<String>,
+}
+
+impl Retry {
+    /// The wait begins now.
+    pub fn new(patience: Duration) -> Self {
+        Self { patience, started: Instant::now(), pause: FIRST_PAUSE, last_failure: None }
+    }
+
+    /// The target has replied, so the wait for its next reply begins.
+    pub fn restart(&mut self) {
+        *self = Self::new(self.patience);
+    }
+
+    /// Waits for `reply` while the patience lasts.
+    pub async fn within<T>(&self, reply: impl Future<Output = T>) -> Result<T> {
+        timeout_at(self.started + self.patience, reply).await.map_err(|_| self.given_up())
+    }
+
+    /// When to try again after this failure, if at all.
+    pub fn after(&mut self, failure: TargetError) -> Result<Instant> {
+        match failure {
+            TargetError::Lost(cause) => self.last_failure = Some(cause),
+            TargetError::Refused(cause) => {
+                return Err(Error::Inconclusive(format!("the target refused a request: {cause}")));
+            }
+        }
+        let next_attempt = Instant::now() + self.pause;
+        self.pause = LONGEST_PAUSE.min(2 * self.pause);
+        (next_attempt < self.started + self.patience)
+            .then_some(next_attempt)
+            .ok_or_else(|| self.given_up())
+    }
+
+    fn given_up(&self) -> Error {
+        let waited = format::wall(self.patience);
+        Error::Inconclusive(match &self.last_failure {
+            Some(cause) => format!("the target was unreachable for {waited}: {cause}"),
+            None => format!("the target did not answer for {waited}; --timeout allows it longer"),
+        })
+    }
+}
+
+/// Repeats `attempt` until it succeeds, is refused, or the patience is spent.
+pub async fn retrying<T, F>(patience: Duration, mut attempt: impl FnMut() -> F) -> Result<T>
+where
+    F: Future<Output = Result<T, TargetError>>,
+{
+    let mut retry = Retry::new(patience);
+    loop {
+        match retry.within(attempt()).await? {
+            Ok(reply) => return Ok(reply),
+            Err(failure) => sleep_until(retry.after(failure)?).await,
+        }
+    }
+}

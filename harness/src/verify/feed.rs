@@ -1,0 +1,117 @@
+//! Listens to a target's change feed while the load runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dwellbench_proto::{FleetTime, histogram, pb};
+use dwellbench_record::Feed;
+use futures::StreamExt;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+
+use crate::error::{Error, Result};
+use crate::load::{DueTimes, nanos};
+use crate::target::{Replies, Retry, Target, TargetError, retrying};
+
+/// A subscription that is being read. Dropping it ends the reading.
+pub struct Subscription {
+    reading: JoinSet<Result<Heard>>,
+    patience: Duration,
+}
+
+/// All that a subscription was sent.
+#[derive(Debug, Default)]
+pub struct Heard {
+    /// The pages that had messages, and when each came.
+    pages: Vec<(Instant, Vec<pb::FeedMessage>)>,
+    cursor: Option<pb::FeedCursor>,
+    complete_through: Option<FleetTime>,
+    resumed: u64,
+}
+
+impl Subscription {
+    /// Returns once the subscription stands. It is then read until it is complete through `until`.
+    pub async fn start(
+        target: &Arc<dyn Target>,
+        until: FleetTime,
+        patience: Duration,
+    ) -> Result<Self> {
+        let (first, pages) = retrying(patience, || open(target.as_ref(), None)).await?;
+        let mut heard = Heard::default();
+        heard.add(first);
+        let mut reading = JoinSet::new();
+        reading.spawn(heard.listen(Arc::clone(target), pages, until, patience));
+        Ok(Self { reading, patience })
+    }
+
+    /// Waits for the last page. Call it once the clock `until` has been acked.
+    pub async fn finish(mut self) -> Result<Heard> {
+        let ended = Retry::new(self.patience).within(self.reading.join_next()).await?;
+        ended.expect("the task was spawned").map_err(Error::inconclusive)?
+    }
+}
+
+async fn open(
+    target: &dyn Target,
+    resume: Option<pb::FeedCursor>,
+) -> Result<(pb::FeedPage, Replies<pb::FeedPage>), TargetError> {
+    let mut pages = target.feed(resume);
+    Ok((next_page(&mut pages).await?, pages))
+}
+
+async fn next_page(pages: &mut Replies<pb::FeedPage>) -> Result<pb::FeedPage, TargetError> {
+    pages.next().await.unwrap_or_else(|| Err(TargetError::Lost("it closed the feed".to_owned())))
+}
+
+impl Heard {
+    /// A quiet feed is no fault, so only the wait after a cut is limited.
+    async fn listen(
+        mut self,
+        target: Arc<dyn Target>,
+        mut pages: Replies<pb::FeedPage>,
+        until: FleetTime,
+        patience: Duration,
+    ) -> Result<Self> {
+        while self.complete_through < Some(until) {
+            let page;
+            match next_page(&mut pages).await {
+                Ok(next) => page = next,
+                Err(failure) => {
+                    sleep_until(Retry::new(patience).after(failure)?).await;
+                    (page, pages) = retrying(patience, || open(&*target, self.cursor)).await?;
+                    self.resumed += 1;
+                }
+            }
+            self.add(page);
+        }
+        Ok(self)
+    }
+
+    fn add(&mut self, page: pb::FeedPage) {
+        self.cursor = page.cursor;
+        self.complete_through = self.complete_through.max(page.complete_through_us.map(FleetTime));
+        if !page.messages.is_empty() {
+            self.pages.push((Instant::now(), page.messages));
+        }
+    }
+
+    pub fn measure(&self, due_times: &DueTimes) -> Feed {
+        let mut latencies = histogram::new();
+        for (heard_at, messages) in &self.pages {
+            for due in messages.iter().filter_map(|message| due_times.of(FleetTime(message.at_us)))
+            {
+                histogram::record(
+                    &mut latencies,
+                    nanos(heard_at.saturating_duration_since(due)),
+                    1,
+                );
+            }
+        }
+        Feed { latency_us: latencies.into(), resumed: self.resumed }
+    }
+
+    /// In the order in which they came.
+    pub fn into_messages(self) -> impl Iterator<Item = pb::FeedMessage> {
+        self.pages.into_iter().flat_map(|(_, messages)| messages)
+    }
+}

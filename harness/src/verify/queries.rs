@@ -1,0 +1,44 @@
+//! Times layer 3's query over the whole fleet.
+
+use std::time::Duration;
+
+use dwellbench_proto::{Dwell, FleetTime, histogram, pb};
+use dwellbench_record::Query;
+use futures::TryStreamExt;
+use tokio::time::Instant;
+
+use crate::error::Result;
+use crate::load::nanos;
+use crate::target::{Target, retrying};
+
+/// Enough for a p99.
+const MOST_SAMPLES: u64 = 100;
+/// Enough for a median.
+const LEAST_SAMPLES: u64 = 2;
+/// Beyond the least, samples are taken only while they add little to the run.
+const TIME_FOR_SAMPLES: Duration = Duration::from_millis(150);
+
+/// Asks for every device's changes several times, one after another. Gives the last answer too.
+pub async fn time_changes(
+    target: &dyn Target,
+    now: FleetTime,
+    dwell: &Dwell,
+    patience: Duration,
+) -> Result<(Query, Vec<pb::Change>)> {
+    let (started, mut latencies) = (Instant::now(), histogram::new());
+    loop {
+        let asked = Instant::now();
+        let answer = retrying(patience, || target.changes(now, dwell).try_concat()).await?;
+        histogram::record(&mut latencies, nanos(asked.elapsed()), 1);
+        let out_of_time = started.elapsed() >= TIME_FOR_SAMPLES;
+        if latencies.len() >= if out_of_time { LEAST_SAMPLES } else { MOST_SAMPLES } {
+            let query = Query {
+                name: "changes".to_owned(),
+                min_dwell: dwell.min_dwell,
+                rows: answer.len() as u64,
+                latency_us: latencies.into(),
+            };
+            return Ok((query, answer));
+        }
+    }
+}

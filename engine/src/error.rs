@@ -1,6 +1,6 @@
 //! Why the engine refuses a call.
 
-use dwellbench_proto::{BatchError, PipelineError};
+use dwellbench_proto::{BatchError, DeviceInfoError, PipelineError, Span};
 use tonic::{Code, Status};
 
 /// Why the engine refuses a call. A refused call changes nothing.
@@ -25,6 +25,19 @@ pub enum Error {
          to get the answer as it stands, and the messages from there"
     )]
     FellBehind,
+    #[error(transparent)]
+    Device(#[from] DeviceInfoError),
+    #[error("the pipeline's bin is {bin}, and {asked} is no multiple of it; ask for one that is")]
+    UnevenBin { asked: Span, bin: Span },
+    #[error(
+        "this namespace does not watch equipment; create one whose pipeline has `equipment` \
+         ([pipeline.equipment] in a scenario)"
+    )]
+    NotWatching,
+    #[error(
+        "the reader fell behind; follow again, and query the alerts and digests that it missed"
+    )]
+    MissedAlerts,
     #[error("the namespace has stopped")]
     Stopped,
     #[error("cannot start a shard's thread: {0}")]
@@ -43,12 +56,14 @@ impl Error {
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
         let code = match error {
-            Error::Batch(_) | Error::Pipeline(_) => Code::InvalidArgument,
+            Error::Batch(_) | Error::Pipeline(_) | Error::Device(_) | Error::UnevenBin { .. } => {
+                Code::InvalidArgument
+            }
             Error::NoNamespace(_) => Code::NotFound,
             Error::NamespaceExists(_) => Code::AlreadyExists,
-            Error::SequenceGap { .. } => Code::FailedPrecondition,
+            Error::SequenceGap { .. } | Error::NotWatching => Code::FailedPrecondition,
             Error::Limit { .. } | Error::Thread(_) => Code::ResourceExhausted,
-            Error::FellBehind => Code::OutOfRange,
+            Error::FellBehind | Error::MissedAlerts => Code::OutOfRange,
             Error::Stopped => Code::Unavailable,
             Error::Serve(_) => Code::Internal,
         };

@@ -27,6 +27,7 @@
 mod error;
 pub mod layers;
 mod namespace;
+mod notices;
 mod paging;
 mod prefetch;
 mod process;

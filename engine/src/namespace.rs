@@ -1,5 +1,7 @@
 //! A namespace: one pipeline, on shard threads of its own.
 
+mod equipment;
+
 use std::sync::Arc;
 use std::time::Instant;
 

@@ -92,7 +92,8 @@ fn visit<Row>(
     (rows, (next < count).then_some(next))
 }
 
-fn cut_by_size<Row: Message>(mut rows: Vec<Row>) -> Vec<Vec<Row>> {
+/// Parts that each fit in a message.
+pub(crate) fn cut_by_size<Row: Message>(mut rows: Vec<Row>) -> Vec<Vec<Row>> {
     let mut starts = Vec::new();
     let mut bytes = 0;
     for (place, row) in rows.iter().enumerate() {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dwellbench_proto::pb::{self, engine_server::EngineServer};
+use dwellbench_proto::pb::{self, engine_server::EngineServer, equipment_server::EquipmentServer};
 use dwellbench_proto::{MAX_BATCH_BYTES, transport};
 use tokio::net::TcpListener;
 use tonic::transport::server::TcpIncoming;
@@ -32,6 +32,7 @@ pub async fn serve(
     let service = Service::new(options.shards.max(1));
     let (health_reporter, health) = tonic_health::server::health_reporter();
     health_reporter.set_serving::<EngineServer<Service>>().await;
+    health_reporter.set_serving::<EquipmentServer<Service>>().await;
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(pb::DESCRIPTORS)
@@ -42,6 +43,9 @@ pub async fn serve(
         .add_service(reflection().build_v1().map_err(failed)?)
         .add_service(reflection().build_v1alpha().map_err(failed)?)
         .add_service(EngineServer::new(service.clone()).max_decoding_message_size(MAX_BATCH_BYTES))
+        .add_service(
+            EquipmentServer::new(service.clone()).max_decoding_message_size(MAX_BATCH_BYTES),
+        )
         .serve_with_incoming_shutdown(
             TcpIncoming::from(listener).with_nodelay(Some(true)),
             service.closed(),

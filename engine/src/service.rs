@@ -1,5 +1,7 @@
 //! The gRPC methods: each finds its namespace and calls it.
 
+mod equipment;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -67,6 +69,12 @@ impl Service {
     pub fn closed(&self) -> impl Future<Output = ()> + use<> {
         let mut closing = self.closing.subscribe();
         async move { drop(closing.wait_for(|closing| *closing).await) }
+    }
+
+    /// For a stream that has no end of its own.
+    fn until_closed<Page: Send + 'static>(&self, pages: Pages<Page>) -> Response<Replies<Page>> {
+        let stopped = futures::stream::iter([Err(Error::Stopped)]);
+        stream(pages.take_until(self.closed()).chain(stopped).boxed())
     }
 
     /// The default namespace is started when it is first used.
@@ -211,8 +219,7 @@ impl Engine for Service {
     ) -> Reply<Self::SubscribeStream> {
         let pages =
             self.namespace(&request.get_ref().namespace)?.subscribe(request.into_inner())?;
-        let stopped = futures::stream::iter([Err(Error::Stopped)]);
-        Ok(stream(pages.take_until(self.closed()).chain(stopped).boxed()))
+        Ok(self.until_closed(pages))
     }
 
     async fn stats(&self, request: Request<pb::NamespaceRequest>) -> Reply<pb::NamespaceStats> {

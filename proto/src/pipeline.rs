@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Span, pb};
+use crate::{Equipment, Span, pb};
 
 /// How rows are shaped. Names in the lists match whatever their case and padding.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +31,9 @@ pub struct Pipeline {
     pub telemetry_kinds: Vec<String>,
     /// How long the views keep what they hold.
     pub retention: Retention,
+    /// Switches on alerts, digests, silent devices and outliers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub equipment: Option<Equipment>,
 }
 
 /// How long each view keeps a row, counted from its arrival.
@@ -75,6 +78,7 @@ impl Default for Pipeline {
             alarm_kinds: vec!["alarm".to_owned()],
             telemetry_kinds: vec!["telemetry".to_owned()],
             retention: Retention::default(),
+            equipment: None,
         }
     }
 }
@@ -102,7 +106,7 @@ impl Pipeline {
         if self.bin == Span::ZERO {
             return Err(PipelineError { key: "bin", problem: "must be longer than 0; try \"1m\"" });
         }
-        Ok(())
+        self.equipment.as_ref().map_or(Ok(()), |equipment| equipment.validate(self))
     }
 
     /// The dwell that a query gets if it names none.
@@ -177,6 +181,7 @@ impl TryFrom<pb::Pipeline> for Pipeline {
             ignored_kinds: names(given.ignored_kinds, default.ignored_kinds),
             alarm_kinds: names(given.alarm_kinds, default.alarm_kinds),
             telemetry_kinds: names(given.telemetry_kinds, default.telemetry_kinds),
+            equipment: given.equipment.map(Equipment::try_from).transpose()?,
             retention: Retention {
                 rollup: span("retention.rollup", retention.rollup_us, Retention::STANDALONE)?,
                 changes: span("retention.changes", retention.changes_us, Retention::STANDALONE)?,
@@ -199,6 +204,7 @@ impl From<Pipeline> for pb::Pipeline {
             ignored_kinds: names(pipeline.ignored_kinds),
             alarm_kinds: names(pipeline.alarm_kinds),
             telemetry_kinds: names(pipeline.telemetry_kinds),
+            equipment: pipeline.equipment.map(Into::into),
             retention: Some(pb::Retention {
                 rollup_us: Some(pipeline.retention.rollup.micros()),
                 changes_us: Some(pipeline.retention.changes.micros()),

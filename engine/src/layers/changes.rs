@@ -22,7 +22,7 @@ pub(super) fn lasts(start: FleetTime, end: FleetTime, dwell: Span) -> bool {
 }
 
 /// Rows count if they are stamped after this.
-fn window_edge(now: FleetTime, window: Span) -> FleetTime {
+pub(crate) fn window_edge(now: FleetTime, window: Span) -> FleetTime {
     if window == Span::UNLIMITED { FleetTime::MIN } else { now - window }
 }
 

@@ -15,7 +15,7 @@ pub struct Cleaner {
     kinds: HashMap<String, Fate>,
 }
 
-fn clean_status(raw: &str) -> String {
+pub(super) fn clean_status(raw: &str) -> String {
     raw.trim().to_uppercase()
 }
 

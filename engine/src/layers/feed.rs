@@ -114,7 +114,8 @@ impl Feed {
         size_of::<Self>() + tree_bytes(&self.runs) + tree_bytes(&self.lasting) + differences
     }
 
-    fn apply(&mut self, edit: Edit, now: FleetTime) {
+    /// Takes an edit at `now`, when all earlier instants are closed.
+    pub(super) fn apply(&mut self, edit: Edit, now: FleetTime) {
         self.open_instant = Some(now);
         let (Edit::Add(start, _) | Edit::Remove(start)) = edit;
         if let Edit::Add(_, status) = edit {

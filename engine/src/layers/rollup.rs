@@ -34,14 +34,46 @@ impl BinStats {
         self.scaled_sum / self.count as f64 / SUM_SCALE
     }
 
+    /// Takes the values of another bin, so that the mean is weighted by the counts.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        self.scaled_sum += other.scaled_sum;
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+    }
+
     #[inline]
-    fn add(&mut self, value: f64) {
+    pub(super) fn add(&mut self, value: f64) {
         self.count += 1;
         self.scaled_sum += value * SUM_SCALE;
         // Unlike `f64::min`, this need not look for NaN.
         self.min = if value < self.min { value } else { self.min };
         self.max = if value > self.max { value } else { self.max };
     }
+}
+
+impl<'a> std::iter::Sum<&'a Self> for BinStats {
+    fn sum<I: Iterator<Item = &'a Self>>(bins: I) -> Self {
+        let mut all = Self::default();
+        bins.for_each(|bin| all.merge(bin));
+        all
+    }
+}
+
+/// Where the bin of this number since 1970 begins.
+pub(super) fn bin_start(bin: i64, width: Span) -> FleetTime {
+    FleetTime(bin.saturating_mul(width.micros()))
+}
+
+/// The start and value of each bin that starts after `edge`. [`FleetTime::MIN`] leaves none out.
+pub(super) fn bins_after<V: Default>(
+    bins: &Timeline<V>,
+    edge: FleetTime,
+    width: Span,
+) -> impl Iterator<Item = (FleetTime, &V)> + Clone {
+    let from = bins.iter_from(edge.0.div_euclid(width.micros()));
+    let started = from.map(move |(bin, value)| (bin_start(bin, width), value));
+    started.skip_while(move |(start, _)| *start <= edge && edge != FleetTime::MIN)
 }
 
 /// One sensor's bins, by their number since 1970.
@@ -78,10 +110,16 @@ impl Rollup {
         &self,
         width: Span,
     ) -> impl Iterator<Item = (Label, impl Iterator<Item = (FleetTime, &BinStats)>)> {
-        let start = move |bin: i64| FleetTime(bin.saturating_mul(width.micros()));
-        self.series.iter().map(move |series| {
-            (series.sensor, series.bins.iter().map(move |(bin, stats)| (start(bin), stats)))
-        })
+        self.sensors_after(FleetTime::MIN, width)
+    }
+
+    /// The same, of the bins that start after `edge`.
+    pub(crate) fn sensors_after(
+        &self,
+        edge: FleetTime,
+        width: Span,
+    ) -> impl Iterator<Item = (Label, impl Iterator<Item = (FleetTime, &BinStats)>)> {
+        self.series.iter().map(move |series| (series.sensor, bins_after(&series.bins, edge, width)))
     }
 
     #[inline]

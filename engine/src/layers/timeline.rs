@@ -164,6 +164,16 @@ impl<V: Default> Timeline<V> {
             .flat_map(|chunk| chunk.entries.iter().map(|(low, value)| (chunk.key(*low), value)))
     }
 
+    /// The entries from `key` on, by key.
+    pub fn iter_from(&self, key: i64) -> impl Iterator<Item = (i64, &V)> + Clone {
+        let first = self.chunks_before(key).next().map_or(key, |chunk| chunk.from);
+        let chunks = self.earlier.range(first..).map(|(_, chunk)| chunk).chain([&self.last]);
+        chunks.flat_map(move |chunk| {
+            let before = chunk.entries.partition_point(|(low, _)| chunk.key(*low) < key);
+            chunk.entries[before..].iter().map(|(low, value)| (chunk.key(*low), value))
+        })
+    }
+
     /// Drops the chunks that no row has changed since before `horizon`.
     pub fn expire(&mut self, horizon: FleetTime) {
         self.earlier.retain(|_, chunk| chunk.touched >= horizon);
@@ -210,6 +220,14 @@ mod tests {
                 assert_eq!(
                     timeline.after(probe),
                     plain.range(probe + 1..).next().map(|(key, _)| *key)
+                );
+            }
+            for from in plain.keys().step_by(500).flat_map(|key| [*key, key + 1]) {
+                assert!(
+                    timeline
+                        .iter_from(from)
+                        .map(|(key, _)| key)
+                        .eq(plain.range(from..).map(|(key, _)| *key))
                 );
             }
             assert!(timeline.iter().eq(plain.iter().map(|(key, count)| (*key, count))));

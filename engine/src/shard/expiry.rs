@@ -14,7 +14,7 @@ const ROWS_PER_VISIT: usize = 8;
 
 /// A walk over all devices, begun again when enough fleet time has passed.
 #[derive(Debug)]
-struct Round {
+pub(super) struct Round {
     next_slot: usize,
     began: FleetTime,
 }
@@ -27,7 +27,7 @@ impl Default for Round {
 
 impl Round {
     /// The slots to visit now.
-    fn step(
+    pub fn step(
         &mut self,
         lifetime: Span,
         now: FleetTime,
@@ -79,6 +79,9 @@ impl Shard {
             if let Some(rest) = devices.runs[slot].expire(time_of(slot) - retention.changes) {
                 self.feeds.expire(slot, rest);
             }
+        }
+        if let Some(watches) = &mut self.watches {
+            watches.expire(now, visits, time_of);
         }
     }
 }

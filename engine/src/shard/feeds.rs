@@ -1,24 +1,15 @@
 //! A shard's side of the subscriptions: each device's [`Feed`], and the timers that drive them.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dwellbench_proto::{Dwell, FleetTime, pb};
 
 use super::query::change_row;
+use super::timers::Timers;
 use super::{Clocks, Devices, Shard, Slot};
 use crate::layers::{Boundary, Edit, Feed, FeedMessage, Labels};
 use crate::producers::ProducerId;
 use crate::subscription::Subscription;
-
-/// A device's feed has something due when its producer's clock reaches this time.
-type Timer = (ProducerId, FleetTime, Slot);
-
-#[derive(Debug)]
-struct DeviceFeed {
-    feed: Feed,
-    timer: Option<Timer>,
-}
 
 /// One subscription's state in one shard.
 #[derive(Debug)]
@@ -26,8 +17,8 @@ struct Subscriber {
     subscription: Arc<Subscription>,
     shard: usize,
     dwell: Dwell,
-    devices: Vec<DeviceFeed>,
-    timers: BTreeSet<Timer>,
+    devices: Vec<Feed>,
+    timers: Timers,
     outbox: Vec<(Slot, FeedMessage)>,
 }
 
@@ -35,34 +26,21 @@ impl Subscriber {
     /// Gives a feed to each device that has come since the last call.
     fn catch_up(&mut self, devices: &Devices) {
         for slot in devices.directory.slots().skip(self.devices.len()) {
-            let feed = Feed::new(self.dwell.of(devices.directory.id(slot)));
-            self.devices.push(DeviceFeed { feed, timer: None });
+            self.devices.push(Feed::new(self.dwell.of(devices.directory.id(slot))));
         }
     }
 
     fn edit(&mut self, slot: Slot, arrival: FleetTime, edit: Edit) {
-        let feed = &mut self.devices[slot as usize].feed;
+        let feed = &mut self.devices[slot as usize];
         feed.edit(edit, arrival, &mut |message| self.outbox.push((slot, message)));
     }
 
     /// Sends what the clock of the device's producer has made due, and sets the device's timer.
     fn wake(&mut self, slot: Slot, devices: &Devices, clocks: &Clocks) {
         let producer = devices.intake[slot as usize].producer;
-        let DeviceFeed { feed, timer } = &mut self.devices[slot as usize];
+        let feed = &mut self.devices[slot as usize];
         feed.advance(clocks.of(producer), &mut |message| self.outbox.push((slot, message)));
-        let next = feed.due().map(|due| (producer, due, slot));
-        if next != *timer {
-            if let Some(old) = std::mem::replace(timer, next) {
-                self.timers.remove(&old);
-            }
-            self.timers.extend(next);
-        }
-    }
-
-    fn first_due(&self, producer: ProducerId, clock: FleetTime) -> Option<Slot> {
-        let mut due =
-            self.timers.range((producer, FleetTime::MIN, 0)..=(producer, clock, Slot::MAX));
-        due.next().map(|(_, _, slot)| *slot)
+        self.timers.set(slot, producer, feed.due());
     }
 
     /// Hands the outbox over, and returns whether the subscription goes on.
@@ -120,7 +98,7 @@ impl Feeds {
             for &slot in self.edits.iter().map(|(slot, ..)| slot).chain(&self.moved) {
                 subscriber.wake(slot, devices, clocks);
             }
-            while let Some(slot) = subscriber.first_due(producer, clocks.of(producer)) {
+            while let Some(slot) = subscriber.timers.first_due(producer, clocks.of(producer)) {
                 subscriber.wake(slot, devices, clocks);
             }
             self.messages_sent += subscriber.outbox.len() as u64;
@@ -132,13 +110,17 @@ impl Feeds {
 
     pub fn expire(&mut self, slot: usize, rest: Boundary) {
         for subscriber in &mut self.subscribers {
-            subscriber.devices[slot].feed.expire(rest);
+            subscriber.devices[slot].expire(rest);
         }
     }
 
     pub fn bytes(&self) -> usize {
-        let devices = self.subscribers.iter().flat_map(|subscriber| &subscriber.devices);
-        devices.map(|device| device.feed.bytes() + 2 * size_of::<Timer>()).sum()
+        let feeds =
+            |subscriber: &Subscriber| subscriber.devices.iter().map(Feed::bytes).sum::<usize>();
+        self.subscribers
+            .iter()
+            .map(|subscriber| feeds(subscriber) + subscriber.timers.bytes())
+            .sum()
     }
 }
 
@@ -148,11 +130,9 @@ impl Shard {
         let (devices, clocks) = (&self.devices, &self.clocks);
         let feeds = devices.directory.slots().map(|slot| {
             let (runs, intake) = (&devices.runs[slot as usize], devices.intake[slot as usize]);
-            let feed =
-                Feed::starting_from(runs, dwell.of(devices.directory.id(slot)), clocks.now(intake));
-            DeviceFeed { feed, timer: None }
+            Feed::starting_from(runs, dwell.of(devices.directory.id(slot)), clocks.now(intake))
         });
-        let (feeds, timers, outbox) = (feeds.collect(), BTreeSet::new(), Vec::new());
+        let (feeds, timers, outbox) = (feeds.collect(), Timers::default(), Vec::new());
         let mut subscriber =
             Subscriber { subscription, shard, dwell, devices: feeds, timers, outbox };
         for slot in devices.directory.slots() {

@@ -6,6 +6,7 @@ use dwellbench_proto::{Batch, Fate, FleetTime, LabelColumn, Span, id_hash, kept_
 
 use super::meters::Layer;
 use super::routing::Routed;
+use super::watches::{Heartbeat, Surroundings};
 use super::{Shard, Slot};
 use crate::layers::{Label, Labels, Reading, round_value};
 use crate::prefetch;
@@ -29,8 +30,10 @@ pub(crate) struct Part<'a> {
 /// A telemetry row that passed layer 1.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct CleanRow {
-    slot: Slot,
-    reading: Reading,
+    /// Which row of the batch it is.
+    pub place: u32,
+    pub slot: Slot,
+    pub reading: Reading,
     pub arrival: FleetTime,
     event_id_hash: u64,
 }
@@ -83,6 +86,7 @@ impl Shard {
     /// Takes the rows through every layer, and then moves their producer's clock.
     pub fn ingest(&mut self, part: &Part<'_>) {
         self.meters.start(part.queued);
+        self.rows.clear();
         if !part.rows.is_empty() {
             self.clean(part);
             let cleaned = self.rows.len();
@@ -97,6 +101,12 @@ impl Shard {
         {
             self.meters.lap(Layer::Feed, edits);
         }
+        if let Some(watches) = &mut self.watches {
+            let (devices, clocks) = (&self.devices, &self.clocks);
+            let shard = Surroundings { devices, clocks, labels: &self.labels, table: &self.table };
+            let rows = watches.advance(&self.rows, part.producer, shard);
+            self.meters.lap(Layer::Alerts, rows);
+        }
         self.expire(part.rows.len(), part.clock);
         self.meters.finish();
     }
@@ -110,7 +120,6 @@ impl Shard {
         let mut statuses = Translation::new(statuses);
         let mut sensors = Translation::new(batch.sensors.dictionary());
 
-        self.rows.clear();
         let slots = self.find_devices(part);
         for (place, (routed, &slot)) in part.rows.iter().zip(&slots).enumerate() {
             if let Some(far) = slots.get(place + FAR_AHEAD) {
@@ -133,13 +142,26 @@ impl Shard {
                         value: round_value(batch.value(row)),
                     };
                     self.rows.push(CleanRow {
+                        place: routed.row,
                         slot,
                         reading,
                         arrival,
                         event_id_hash: id_hash(event_id),
                     });
                 }
-                (fate, _) => self.devices.tallies[slot as usize].counts[fate] += 1,
+                (fate, _) => {
+                    self.devices.tallies[slot as usize].counts[fate] += 1;
+                    if let (Some(watches), Some(timestamp)) = (&mut self.watches, timestamp)
+                        && [fate, status_fates[status]] == [Fate::Ignored; 2]
+                    {
+                        watches.heartbeats.push(Heartbeat {
+                            place: routed.row,
+                            slot,
+                            timestamp,
+                            arrival,
+                        });
+                    }
+                }
             }
         }
     }
@@ -171,6 +193,9 @@ impl Shard {
             intake.latest_arrival = intake.latest_arrival.max(past_earlier_promise);
             intake.producer = producer;
             self.feeds.note_new_producer(slot);
+            if let Some(watches) = &mut self.watches {
+                watches.moved.push(slot);
+            }
         }
         intake.latest_arrival = intake.latest_arrival.max(arrival);
         intake.latest_arrival

@@ -17,9 +17,10 @@ pub(super) enum Layer {
     Rollup,
     Changes,
     Feed,
+    Alerts,
 }
 
-const LAYER_NAMES: [&str; 6] = ["clean", "dedup", "current", "rollup", "changes", "feed"];
+const LAYER_NAMES: [&str; 7] = ["clean", "dedup", "current", "rollup", "changes", "feed", "alerts"];
 
 fn nanos(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
@@ -82,7 +83,7 @@ impl Meters {
 }
 
 /// What a layer has put out, and what it holds.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Output {
     rows: u64,
     state_bytes: usize,
@@ -92,7 +93,8 @@ struct Output {
 #[derive(Debug)]
 pub(crate) struct ShardReport {
     meters: Meters,
-    outputs: [Output; LAYER_NAMES.len()],
+    /// None for a layer that the pipeline does not have.
+    outputs: [Option<Output>; LAYER_NAMES.len()],
     counts: Counts,
     devices: u64,
     ids_held: u64,
@@ -105,7 +107,7 @@ impl Shard {
         let devices = &self.devices;
         let counts: Counts = devices.tallies.iter().map(|tally| tally.counts).sum();
         let sensors = devices.rollups.iter().flat_map(|rollup| rollup.sensors(self.pipeline.bin));
-        let outputs = [
+        let [clean, dedup, current, rollup, changes, feed] = [
             Output {
                 rows: counts[Fate::Kept] + counts[Fate::Duplicate],
                 state_bytes: devices.directory.bytes()
@@ -129,10 +131,15 @@ impl Shard {
                 state_bytes: devices.runs.iter().map(Runs::bytes).sum(),
             },
             Output { rows: self.feeds.messages_sent, state_bytes: self.feeds.bytes() },
-        ];
+        ]
+        .map(Some);
+        let alerts = self
+            .watches
+            .as_ref()
+            .map(|watches| Output { rows: watches.fired, state_bytes: watches.bytes() });
         ShardReport {
             meters: self.meters.clone(),
-            outputs,
+            outputs: [clean, dedup, current, rollup, changes, feed, alerts],
             counts,
             devices: devices.intake.len() as u64,
             ids_held: devices.seen.iter().map(|ids| ids.len() as u64).sum(),
@@ -151,14 +158,19 @@ impl ShardReport {
             }
             histogram::encode(&whole)
         };
-        let layers = LAYER_NAMES.iter().enumerate().map(|(layer, name)| pb::LayerStats {
-            name: (*name).to_owned(),
-            rows_in: sum(&|report| report.meters.layers[layer].rows_in),
-            rows_out: sum(&|report| report.outputs[layer].rows),
-            busy_ns: sum(&|report| report.meters.layers[layer].busy_ns),
-            service_ns: merged(&|report| &report.meters.layers[layer].service_ns),
-            state_bytes: sum(&|report| report.outputs[layer].state_bytes as u64),
-        });
+        let in_use =
+            |(layer, _): &(usize, _)| reports.iter().any(|report| report.outputs[*layer].is_some());
+        let layers =
+            LAYER_NAMES.iter().enumerate().filter(in_use).map(|(layer, name)| pb::LayerStats {
+                name: (*name).to_owned(),
+                rows_in: sum(&|report| report.meters.layers[layer].rows_in),
+                rows_out: sum(&|report| report.outputs[layer].unwrap_or_default().rows),
+                busy_ns: sum(&|report| report.meters.layers[layer].busy_ns),
+                service_ns: merged(&|report| &report.meters.layers[layer].service_ns),
+                state_bytes: sum(&|report| {
+                    report.outputs[layer].unwrap_or_default().state_bytes as u64
+                }),
+            });
         let shards = reports.iter().map(|report| pb::ShardStats {
             rows: report.counts.rows(),
             devices: report.devices,

@@ -1,20 +1,26 @@
 //! A shard: the devices that one thread owns, with every layer's state for each.
 
 mod directory;
+mod equipment;
 mod expiry;
 mod feeds;
 mod ingest;
 mod meters;
 mod query;
 mod routing;
+mod table;
+mod timers;
+mod watches;
 
 use dwellbench_proto::{Counts, FleetTime, Pipeline};
 
 pub(crate) use self::directory::Slot;
+pub(crate) use self::equipment::Tested;
 pub(crate) use self::ingest::Part;
 pub(crate) use self::meters::ShardReport;
 pub(crate) use self::routing::{Address, Routed, route};
 use self::{directory::Directory, expiry::Expiry, feeds::Feeds, ingest::CleanRow, meters::Meters};
+use self::{table::DeviceTable, watches::Watches};
 use crate::layers::{Cleaner, Current, Labels, Rollup, Runs, SeenIds};
 use crate::producers::ProducerId;
 
@@ -91,6 +97,8 @@ pub(crate) struct Shard {
     devices: Devices,
     clocks: Clocks,
     feeds: Feeds,
+    table: DeviceTable,
+    watches: Option<Watches>,
     expiry: Expiry,
     meters: Meters,
     /// The rows of the batch in hand, between passes.
@@ -99,9 +107,12 @@ pub(crate) struct Shard {
 
 impl Shard {
     pub fn new(pipeline: Pipeline) -> Self {
+        let mut labels = Labels::default();
         Self {
             cleaner: Cleaner::new(&pipeline),
-            labels: Labels::default(),
+            table: DeviceTable::default(),
+            watches: Watches::new(&pipeline, &mut labels),
+            labels,
             devices: Devices::default(),
             clocks: Clocks::default(),
             feeds: Feeds::default(),

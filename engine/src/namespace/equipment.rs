@@ -1,0 +1,194 @@
+//! A namespace's device table, and its queries about equipment.
+
+use std::sync::Arc;
+
+use dwellbench_proto::{Equipment, FleetTime, PipelineError, Span, pb};
+use futures::future::try_join_all;
+use futures::stream::{self, StreamExt, TryStreamExt};
+
+use super::Namespace;
+use crate::layers::window_edge;
+use crate::shard::{Address, Tested};
+use crate::{Error, Pages, notices, paging};
+
+impl Namespace {
+    /// Changes the device table. Queries see it once this returns, and so does every alert that is
+    /// decided from then on.
+    pub async fn set_devices(&self, change: pb::SetDevicesRequest) -> Result<(), Error> {
+        change.devices.iter().try_for_each(pb::DeviceInfo::validate)?;
+        let blank = pb::SetDevicesRequest { replace: change.replace, ..Default::default() };
+        let mut parts = vec![blank; self.shards()];
+        let shard_of = |id: &str| Address::of(id.as_bytes(), self.shards()).shard;
+        for id in change.remove {
+            parts[shard_of(&id)].remove.push(id);
+        }
+        for device in change.devices {
+            parts[shard_of(&device.device_id)].devices.push(device);
+        }
+        let applied: Vec<_> = {
+            // Every shard gets the change between the same two batches.
+            let _one_order = self.producers.lock();
+            let parts = self.threads.iter().zip(parts);
+            parts.map(|(thread, part)| thread.ask(|shard| shard.set_devices(part))).collect()
+        };
+        try_join_all(applied).await.map(drop)
+    }
+
+    /// The device table.
+    pub fn devices(&self, selection: pb::Selection) -> Pages<pb::DevicesPage> {
+        let mut wanted = selection.devices;
+        wanted.sort_unstable();
+        wanted.dedup();
+        let wanted = Arc::new(wanted);
+        let parts = stream::iter(self.threads.clone()).then(move |thread| {
+            let wanted = Arc::clone(&wanted);
+            thread.ask(move |shard| shard.listed_devices(&wanted))
+        });
+        let pages = parts.map_ok(|rows| {
+            let pages = paging::cut_by_size(rows).into_iter();
+            stream::iter(pages.map(|rows| Ok(pb::DevicesPage { rows })))
+        });
+        pages.try_flatten().boxed()
+    }
+
+    /// Each sensor's recent mean, against its thresholds.
+    pub fn levels(&self, request: pb::WindowRequest) -> Result<Pages<pb::LevelsPage>, Error> {
+        let edge = self.edge(request.now_us, request.window_us, self.defaults().level_window)?;
+        Ok(paging::query(
+            &self.threads,
+            request.selection.unwrap_or_default().devices,
+            move |shard, slot, rows| shard.levels(slot, edge, rows),
+            |rows| pb::LevelsPage { rows },
+        ))
+    }
+
+    /// The rollup, in bins that are a multiple of the pipeline's.
+    pub fn bins(&self, request: pb::BinsRequest) -> Result<Pages<pb::RollupPage>, Error> {
+        let edge = self.edge(request.now_us, request.window_us, Span::UNLIMITED)?;
+        let bin = self.pipeline.bin;
+        let width = span_or("bin", request.bin_us, bin)?;
+        if width < bin || width.micros() % bin.micros() != 0 {
+            return Err(Error::UnevenBin { asked: width, bin });
+        }
+        Ok(paging::query(
+            &self.threads,
+            request.selection.unwrap_or_default().devices,
+            move |shard, slot, rows| shard.bins(slot, edge, width, rows),
+            |rows| pb::RollupPage { rows },
+        ))
+    }
+
+    /// The devices with too many transitions.
+    pub fn flapping(
+        &self,
+        request: pb::FlappingRequest,
+    ) -> Result<Pages<pb::TransitionsPage>, Error> {
+        let defaults = self.defaults();
+        self.transitions(pb::TransitionsRequest {
+            selection: request.selection,
+            now_us: request.now_us,
+            window_us: request.window_us.or(Some(defaults.flapping_window.micros())),
+            above: request.above.unwrap_or(defaults.flapping_above),
+        })
+    }
+
+    /// The devices that have lately stopped sending.
+    pub fn silent(&self, request: pb::SilentRequest) -> Result<Pages<pb::SilentPage>, Error> {
+        let settings = self.equipment()?;
+        let (now, _) = self.period(request.now_us, None)?;
+        let after = span_or("after", request.after_us, settings.silent_after)?;
+        let until = span_or("until", request.until_us, settings.silent_until)?;
+        Equipment::check_silence(after, until)?;
+        Ok(paging::query(
+            &self.threads,
+            request.selection.unwrap_or_default().devices,
+            move |shard, slot, rows| shard.silent(slot, now, [after, until], rows),
+            |rows| pb::SilentPage { rows },
+        ))
+    }
+
+    /// The sensors whose greatest value stands out, and how many pure noise would give.
+    pub fn outliers(&self, request: pb::OutliersRequest) -> Result<Pages<pb::OutliersPage>, Error> {
+        let settings = self.equipment()?;
+        let edge = self.edge(request.now_us, request.window_us, settings.outlier_window)?;
+        let above = request.above.unwrap_or(settings.outlier_above);
+        Equipment::check_outlier_limit(above)?;
+        Ok(paging::query(
+            &self.threads,
+            request.selection.unwrap_or_default().devices,
+            move |shard, slot, rows| shard.outliers(slot, edge, above, rows),
+            |tested: Vec<Tested>| pb::OutliersPage {
+                tested: tested.len() as u64,
+                expected_by_chance: tested.iter().map(|series| series.chance).sum(),
+                rows: tested.into_iter().filter_map(|series| series.outlier).collect(),
+            },
+        ))
+    }
+
+    /// The alerts that have fired.
+    pub fn alerts(&self, request: pb::AlertsRequest) -> Result<Pages<pb::AlertsPage>, Error> {
+        self.fired(request, false)
+    }
+
+    /// The digests that are complete, in order of time.
+    pub fn digests(&self, request: pb::AlertsRequest) -> Result<Pages<pb::Digest>, Error> {
+        let lines = self.fired(request, true)?.map_ok(|page| page.rows).try_concat();
+        let clock = {
+            // No batch is half queued, so every shard gets at least as far as the first.
+            let _one_order = self.producers.lock();
+            self.threads[0].ask(|shard| shard.least_clock())
+        };
+        let digests = async move {
+            let through = clock.await?;
+            let complete = notices::take_digests(&mut lines.await?, through);
+            Ok::<_, Error>(stream::iter(complete.into_iter().map(Ok)))
+        };
+        Ok(stream::once(digests).try_flatten().boxed())
+    }
+
+    /// Alerts and digests as they fire. It covers every batch that is ingested after this returns.
+    pub fn follow(&self) -> Result<Pages<pb::Notice>, Error> {
+        self.equipment()?;
+        // Every shard joins between the same two batches.
+        let _one_order = self.producers.lock();
+        Ok(notices::follow(&self.threads))
+    }
+
+    fn fired(
+        &self,
+        request: pb::AlertsRequest,
+        digests: bool,
+    ) -> Result<Pages<pb::AlertsPage>, Error> {
+        self.equipment()?;
+        let after = request.after_us.map_or(FleetTime::MIN, FleetTime);
+        Ok(paging::query(
+            &self.threads,
+            request.selection.unwrap_or_default().devices,
+            move |shard, slot, rows| shard.fired(slot, after, digests, rows),
+            |rows| pb::AlertsPage { rows },
+        ))
+    }
+
+    fn equipment(&self) -> Result<&Equipment, Error> {
+        self.pipeline.equipment.as_ref().ok_or(Error::NotWatching)
+    }
+
+    /// For the queries that any pipeline answers.
+    fn defaults(&self) -> Equipment {
+        self.pipeline.equipment.clone().unwrap_or_default()
+    }
+
+    fn edge(
+        &self,
+        now_us: Option<i64>,
+        window_us: Option<i64>,
+        default: Span,
+    ) -> Result<FleetTime, Error> {
+        let (now, window) = self.period(now_us, window_us.or(Some(default.micros())))?;
+        Ok(window_edge(now, window))
+    }
+}
+
+fn span_or(key: &'static str, micros: Option<i64>, default: Span) -> Result<Span, PipelineError> {
+    Span::from_wire(key, micros.unwrap_or(default.micros()))
+}

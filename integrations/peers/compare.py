@@ -82,7 +82,7 @@ def compare(arguments: argparse.Namespace, folder: Path) -> None:
             confirm(taken[-1], samples["dwellbench"][0])
     changes = len(samples["dwellbench"][0].changes["run"])
     print(f"{bench.rows:,} rows, and all found the same {changes:,} rows of changes.")
-    print(f"Medians of {arguments.rounds} rounds; in brackets, the peer over dwellbench.\n")
+    print(f"Medians over the rounds ({arguments.rounds}); in brackets, the peer over dwellbench.\n")
     print_medians(samples)
 
 

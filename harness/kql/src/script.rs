@@ -72,6 +72,11 @@ impl Script<'_> {
     }
 }
 
+/// A listed kind, as the script reads a row's.
+fn clean_kind(kind: &str) -> String {
+    if kind.is_empty() { "telemetry".to_owned() } else { kind.to_lowercase() }
+}
+
 /// The columns of a table of rows. `kind` is a keyword of KQL.
 fn columns() -> String {
     let declare = |(name, kusto_type)| match name {

@@ -44,12 +44,12 @@ fn the_longest_prefix_is_tried_first() {
 fn listed_names_are_cleaned_and_stay_text() {
     let pipeline = Pipeline {
         ignored_statuses: vec![" ping ".into(), "a\"]);\n\n.drop```\\\u{2028}é".into()],
-        alarm_kinds: vec!["Alert".into()],
+        alarm_kinds: vec!["Alert".into(), " ".into()],
         ..Pipeline::default()
     };
     let script = script(&pipeline, &Options::default());
     assert_says(&script, r#"["PING", "A\"]);\u000a\u000a.DROP\u0060\u0060\u0060\\\u2028É"]"#);
-    assert_says(&script, r#"alarm_kinds = dynamic(["alert"]);"#);
+    assert_says(&script, r#"alarm_kinds = dynamic(["alert", "telemetry"]);"#);
 }
 
 #[test]

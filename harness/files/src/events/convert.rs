@@ -149,6 +149,11 @@ impl<'a> Converter<'a> {
                 .overflowing
                 .add(cells.file, line, || "the extra cells are not read".to_owned());
         }
+        // Such as a footer. If it has an arrival, it is a dirty row like any other.
+        if timestamp.is_empty() && device_id.is_empty() && arrival.is_empty() {
+            let what = || "there is neither a device nor a timestamp".to_owned();
+            out.notes.unreadable_rows.add(cells.file, line, what);
+        }
         let (timestamp, arrival) = cells.times(timestamp, arrival, line, &mut out.notes)?;
         let row =
             Row { event_id, device_id, timestamp, arrival, kind, status, sensor, value: None };

@@ -14,6 +14,7 @@ pub(super) struct IdWatch {
     /// The timestamp and sensor of the first row of each device and id.
     first: HashMap<(u64, u64), (Option<FleetTime>, u64)>,
     rows: usize,
+    timed: usize,
     other_time: usize,
     other_sensor: usize,
 }
@@ -23,7 +24,8 @@ impl IdWatch {
         let hash = |text: &str| id_hash(text.as_bytes());
         let rows = batch.rows().take(SAMPLE_ROWS - self.rows);
         self.rows += rows.len();
-        for row in rows.filter(|row| !row.event_id.is_empty() && row.timestamp.is_some()) {
+        let timed = rows.filter(|row| row.timestamp.is_some()).inspect(|_| self.timed += 1);
+        for row in timed.filter(|row| !row.event_id.is_empty()) {
             let this = (row.timestamp, hash(row.sensor));
             let first = self.first.entry((hash(row.device_id), hash(row.event_id))).or_insert(this);
             self.other_time += usize::from(first.0 != this.0);
@@ -46,6 +48,11 @@ impl IdWatch {
                  one message has several sensors, join both columns: --column event_id=ID+SENSOR"
             )
         });
-        not_an_id.into_iter().chain(shared)
+        let all_empty = (self.timed > 0 && self.first.is_empty()).then(|| {
+            "event_id is empty in all of the first rows, which makes them malformed. If the file \
+             has no ids, add --column event_id="
+                .to_owned()
+        });
+        [not_an_id, shared, all_empty].into_iter().flatten()
     }
 }

@@ -1,5 +1,6 @@
 //! JSON objects, one after another or in one array.
 
+use std::mem;
 use std::path::Path;
 
 use serde::de::{self, IgnoredAny};
@@ -13,6 +14,8 @@ use crate::error::Problem;
 
 /// Small objects with many different keys make far more cells than bytes.
 const BLOCK_CELLS: usize = 1 << 20;
+/// A fault this near the window's end may be a word that the end cut in two.
+const NEAR_THE_END: usize = 64 << 10;
 
 pub(super) fn is_json(path: &Path, start: &str) -> bool {
     let mut marks = start.chars().filter(|c| !c.is_whitespace());
@@ -27,13 +30,15 @@ pub(super) struct Json {
     is_array: bool,
     /// The array's `]` was the last thing read.
     closed: bool,
+    /// The window has been through [`without_non_finite`].
+    blanked: bool,
     row: Flattener,
 }
 
 impl Json {
     pub(super) fn new(text: Text) -> Self {
         let is_array = text.rest().trim_start().starts_with('[');
-        Self { text, is_array, closed: false, row: Flattener::default() }
+        Self { text, is_array, closed: false, blanked: false, row: Flattener::default() }
     }
 
     pub(super) fn format(&self) -> &'static str {
@@ -54,7 +59,7 @@ impl Json {
         more
     }
 
-    /// Reads one row, or says that the window ends within it.
+    /// Goes a step on, or says that the window ends within the next row.
     fn read_row(&mut self) -> Result<bool, Problem> {
         let (rest, line) = (self.text.rest(), self.text.line);
         let mut parser = serde_json::Deserializer::from_str(rest);
@@ -68,8 +73,12 @@ impl Json {
                 if let Some(limit) = self.row.past_limit.take() {
                     return Err(format!("line {line}: {limit}").into());
                 }
-                if error.is_eof() && !self.text.ended {
+                if !self.text.ended && (error.is_eof() || rest.len() < NEAR_THE_END) {
                     return Ok(false);
+                }
+                if !mem::replace(&mut self.blanked, true) {
+                    self.text.replace_rest(&without_non_finite(rest));
+                    return Ok(true);
                 }
                 if self.is_array {
                     return Err(broken_array(line, &error));
@@ -84,6 +93,25 @@ impl Json {
         self.text.consume(read);
         Ok(true)
     }
+}
+
+/// Python writes a missing value as `NaN`, which JSON does not have. This makes it `null`.
+fn without_non_finite(json: &str) -> String {
+    let mut mended = String::with_capacity(json.len());
+    let (mut rest, mut in_string, mut escaped) = (json, false, false);
+    while let Some(next) = rest.chars().next() {
+        let words = if in_string { &[][..] } else { &["NaN", "Infinity", "-Infinity"] };
+        if let Some(after) = words.iter().find_map(|word| rest.strip_prefix(word)) {
+            mended.push_str("null");
+            rest = after;
+            continue;
+        }
+        in_string = next != '\n' && in_string != (next == '"' && !escaped);
+        escaped = next == '\\' && !escaped;
+        mended.push(next);
+        rest = &rest[next.len_utf8()..];
+    }
+    mended
 }
 
 /// Unlike a broken line, a broken array gives no place at which to go on.
@@ -110,6 +138,7 @@ impl Decoder for Json {
                 return Ok(None);
             }
             self.text.advance()?;
+            self.blanked = false;
         }
         Ok(Some(self.row.take_block()))
     }

@@ -60,6 +60,10 @@ impl Text {
         self.used += bytes;
     }
 
+    pub(super) fn replace_rest(&mut self, text: &str) {
+        self.window.replace_range(self.used.., text);
+    }
+
     /// Reads on, when the rest is less than a row. Returns the old window, so that a block can
     /// keep it without a copy.
     pub(super) fn advance(&mut self) -> Result<String, Problem> {

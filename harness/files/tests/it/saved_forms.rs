@@ -115,3 +115,9 @@ fn a_json_key_that_first_appears_late_is_read() {
     let file = early.repeat(1000) + r#"{"device_id":"d","timestamp":2,"status":"ON"}"#;
     assert_eq!(rows(file, EventOptions::default())[1000], "1001|d|1970-01-01T00:00:02Z||ON||");
 }
+
+#[test]
+fn the_nan_of_python_is_a_missing_value() {
+    let file = r#"[{"device_id":"\"NaN","timestamp":1,"value":NaN,"limits":[-Infinity,Infinity]}]"#;
+    assert_eq!(rows(file, EventOptions::default()), ["1|\"NaN|1970-01-01T00:00:01Z||||"]);
+}

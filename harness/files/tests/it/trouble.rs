@@ -21,6 +21,12 @@ fn an_unreadable_row_is_delivered_without_a_timestamp_and_shown_with_its_line() 
 }
 
 #[test]
+fn a_footer_is_shown_with_its_line() {
+    let warnings = warnings(&format!("{HEADER}a,d,0,t,1\nTotal,,,,1\n"));
+    assert!(warnings.contains("line 3: there is neither"), "{warnings}");
+}
+
+#[test]
 fn a_broken_json_line_spoils_only_itself() {
     let good = "{\"device_id\":\"d\",\"timestamp\":1}\n";
     let file = format!("{good}{{\"device_id\":\n{good}{{\"device_id\":\"d");
@@ -44,6 +50,7 @@ fn ids_that_do_not_behave_like_ids_get_a_warning() {
     let with = |rows: &str| warnings(&format!("{HEADER}{}", rows.replace('@', "170000000")));
     assert!(with("81,d,@1,t,1\n81,d,@2,t,1\n81,d,@3,t,1\n").contains("--column event_id="));
     assert!(with("a,d,@1,t,1\na,d,@1,u,1\n").contains("differ in sensor"));
+    assert!(with(",d,@1,t,1\n").contains("event_id is empty"));
     assert_eq!(with("a,d,@1,t,1\na,d,@1,t,1\na,e,@2,t,1\n"), "");
 }
 

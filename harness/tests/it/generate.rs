@@ -5,6 +5,26 @@ use crate::support::Sandbox;
 const FLEET: &str = "factory --devices 20 --duration 2h";
 
 #[test]
+fn generate_then_shape_agrees_with_run_in_every_format() {
+    let sandbox = Sandbox::new();
+    sandbox.exits(0, &format!("run {FLEET} --out run"));
+    let ran = sandbox.json("run/result.json");
+    assert!(ran["counts"]["duplicates"].as_u64() > Some(0));
+    for file in ["e.csv", "e.jsonl", "e.parquet"] {
+        let printed = sandbox.exits(0, &format!("generate {FLEET} --out {file}")).stdout;
+        let now = printed.trim_end().rsplit_once("now: ").unwrap().1;
+        let shaped = sandbox.exits(0, &format!("shape {file} --out shaped --now {now}"));
+        assert!(
+            !shaped.stderr.contains("warning") && !shaped.stderr.contains("sorted"),
+            "{}",
+            shaped.stderr
+        );
+        assert_eq!(sandbox.json("shaped/result.json")["counts"], ran["counts"], "{file}");
+        assert_eq!(sandbox.read("shaped/changes.csv"), sandbox.read("run/changes.csv"), "{file}");
+    }
+}
+
+#[test]
 fn the_truth_has_every_device_and_adds_only_the_true_time_to_the_rows() {
     let sandbox = Sandbox::new();
     let plain = sandbox.exits(0, &format!("generate {FLEET} --out -")).stdout;

@@ -18,7 +18,13 @@ pub struct Change {
 /// Whether a run outlasts the dwell. The last one ends at `now`, which may be before its start.
 #[inline]
 pub(super) fn lasts(start: FleetTime, end: FleetTime, dwell: Span) -> bool {
-    start <= end && end.since(start) >= dwell
+    settles_at(start, dwell).is_some_and(|settled| settled <= end)
+}
+
+/// When a run has outlasted the dwell, if it ever can.
+#[inline]
+pub(super) fn settles_at(start: FleetTime, dwell: Span) -> Option<FleetTime> {
+    start.0.checked_add(dwell.micros()).filter(|_| dwell != Span::UNLIMITED).map(FleetTime)
 }
 
 /// Rows count if they are stamped after this.

@@ -65,7 +65,9 @@ impl Cleaner {
     #[inline]
     pub fn form(&self, has_ids: bool, timestamp: Option<FleetTime>, arrival: FleetTime) -> Fate {
         match timestamp {
-            Some(timestamp) if has_ids && timestamp <= arrival + self.future_limit => Fate::Kept,
+            Some(timestamp) if has_ids && timestamp.since(arrival) <= self.future_limit => {
+                Fate::Kept
+            }
             Some(_) if has_ids => Fate::Quarantined,
             _ => Fate::Malformed,
         }

@@ -46,7 +46,7 @@ impl ExpiredRuns {
     /// The last result row among the expired runs.
     pub fn last_change(&self, dwell: Span) -> Option<Change> {
         let reaching = self.steps.partition_point(|step| step.longest_dwell >= dwell);
-        self.steps[..reaching].last().map(|step| step.change)
+        self.steps[..reaching].last().filter(|_| dwell != Span::UNLIMITED).map(|step| step.change)
     }
 
     pub fn heap_bytes(&self) -> usize {

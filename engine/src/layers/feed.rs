@@ -8,7 +8,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use dwellbench_proto::{FleetTime, Span};
 
-use super::changes::lasts;
+use super::changes::{lasts, settles_at};
 use super::timeline::tree_bytes;
 use super::{Boundary, Change, Edit, Label, Runs};
 
@@ -96,7 +96,7 @@ impl Feed {
         self.open_instant.or_else(|| {
             let (last, _) = self.runs.last_key_value()?;
             let settled = self.lasting.last_key_value().is_some_and(|(start, _)| start == last);
-            last.at.0.checked_add(self.dwell.micros()).filter(|_| !settled).map(FleetTime)
+            settles_at(last.at, self.dwell).filter(|_| !settled)
         })
     }
 

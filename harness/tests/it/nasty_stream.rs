@@ -22,9 +22,6 @@ const SENSORS: [&str; 4] = ["t", "", " t", "température"];
 const VALUES: [f64; 11] =
     [0.25, -2.25, -0.04, 0.0, 1e307, -1e307, f64::MAX, f64::INFINITY, f64::NAN, 5e-324, 1e17];
 const EXTREME_TIMES: [i64; 6] = [i64::MIN + 1, i64::MIN / 2, -1, 0, i64::MAX - 1, i64::MAX];
-/// The engine reads an unlimited dwell or future limit as 2^63 - 1 microseconds, which two of the
-/// extreme times can exceed. The model reads it as no limit.
-const LONGEST: Span = Span::from_micros(i64::MAX - 1);
 
 /// Times move in whole ticks, and every setting is a few ticks, so that ties and edges are common.
 pub struct NastyStream {
@@ -72,7 +69,7 @@ impl NastyStream {
     }
 
     pub fn dwell(&mut self) -> Span {
-        self.span(&[0, 0, 1, 2, 3, 5, 20, i64::MAX]).min(LONGEST)
+        self.span(&[0, 0, 1, 2, 3, 5, 20, i64::MAX])
     }
 
     pub fn pipeline(&mut self, retention_ticks: &[i64]) -> Pipeline {
@@ -80,7 +77,7 @@ impl NastyStream {
             lookback: self.span(&[0, 1, 4, 30, 500, i64::MAX]),
             min_dwell: self.dwell(),
             min_dwell_by_prefix: [("dév-1".to_owned(), self.dwell())].into(),
-            future_limit: self.span(&[0, 2, 10, i64::MAX]).min(LONGEST),
+            future_limit: self.span(&[0, 2, 10, i64::MAX]),
             bin: self.span(&[1, 3, 60, i64::MAX]).max(Span::from_micros(1)),
             retention: Retention {
                 rollup: self.span(retention_ticks),

@@ -1,10 +1,14 @@
 //! Why the engine refuses a call.
 
-use dwellbench_proto::{BatchError, DeviceInfoError, PipelineError, Span};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use dwellbench_proto::{BatchError, DeviceInfoError, FleetTime, PipelineError, Span, View};
 use tonic::{Code, Status};
 
 /// Why the engine refuses a call. A refused call changes nothing.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum Error {
@@ -40,10 +44,42 @@ pub enum Error {
     MissedAlerts,
     #[error("the namespace has stopped")]
     Stopped,
-    #[error("cannot start a shard's thread: {0}")]
-    Thread(std::io::Error),
+    #[error("there is no table {name:?}; this namespace has {known}")]
+    NoTable { name: String, known: String },
+    #[error("the view {0} has not been added to this namespace")]
+    NoView(View),
+    #[error("this namespace has the view {0} already")]
+    ViewExists(View),
+    #[error(
+        "this namespace holds no raw rows; start the engine with --data-dir, or give the pipeline \
+         a retention for raw that is above 0"
+    )]
+    NoRaw,
+    #[error(
+        "raw no longer reaches back far enough: it is whole only from {0} on; ask for a range \
+         that begins then or later"
+    )]
+    RawExpired(FleetTime),
+    #[error("the width of the bins cannot change once raw rows have expired")]
+    BinIsFixed,
+    #[error("raw rows expired while they were being read; ask again")]
+    ExpiredMeanwhile,
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Storage { action: &'static str, path: PathBuf, cause: Arc<io::Error> },
+    #[error(
+        "{} is damaged at byte {offset}: {problem}; restore its folder from a copy, or move that \
+         folder away to do without its namespace",
+        path.display()
+    )]
+    Damaged { path: PathBuf, offset: u64, problem: &'static str },
+    #[error("{} has format {format}, and this version reads 1; use a newer one", path.display())]
+    UnknownFormat { path: PathBuf, format: u16 },
+    #[error("the data folder {} is in use by another engine", .0.display())]
+    FolderInUse(PathBuf),
+    #[error("cannot start a thread: {0}")]
+    Thread(Arc<io::Error>),
     #[error("cannot serve: {0}")]
-    Serve(Box<dyn std::error::Error + Send + Sync>),
+    Serve(Arc<dyn std::error::Error + Send + Sync>),
 }
 
 impl Error {
@@ -59,11 +95,22 @@ impl From<Error> for Status {
             Error::Batch(_) | Error::Pipeline(_) | Error::Device(_) | Error::UnevenBin { .. } => {
                 Code::InvalidArgument
             }
-            Error::NoNamespace(_) => Code::NotFound,
-            Error::NamespaceExists(_) => Code::AlreadyExists,
-            Error::SequenceGap { .. } | Error::NotWatching => Code::FailedPrecondition,
-            Error::Limit { .. } | Error::Thread(_) => Code::ResourceExhausted,
+            Error::NoNamespace(_) | Error::NoTable { .. } => Code::NotFound,
+            Error::NamespaceExists(_) | Error::ViewExists(_) => Code::AlreadyExists,
+            Error::SequenceGap { .. }
+            | Error::NotWatching
+            | Error::NoView(_)
+            | Error::NoRaw
+            | Error::RawExpired(_)
+            | Error::BinIsFixed
+            | Error::UnknownFormat { .. }
+            | Error::FolderInUse(_) => Code::FailedPrecondition,
+            Error::Limit { .. } | Error::Thread(_) | Error::Storage { .. } => {
+                Code::ResourceExhausted
+            }
             Error::FellBehind | Error::MissedAlerts => Code::OutOfRange,
+            Error::Damaged { .. } => Code::DataLoss,
+            Error::ExpiredMeanwhile => Code::Aborted,
             Error::Stopped => Code::Unavailable,
             Error::Serve(_) => Code::Internal,
         };

@@ -32,9 +32,11 @@ mod paging;
 mod prefetch;
 mod process;
 mod producers;
+mod raw;
 mod server;
 mod service;
 mod shard;
+mod shards;
 mod subscription;
 mod threads;
 
@@ -42,4 +44,4 @@ pub use error::Error;
 pub use namespace::{MAX_SHARDS, Namespace, Receipt};
 pub use paging::Pages;
 pub use process::process_stats;
-pub use server::{ServerOptions, serve};
+pub use server::{Server, ServerOptions, serve};

@@ -33,6 +33,21 @@ impl Producer {
     }
 }
 
+/// A producer as a checkpoint stores it.
+#[derive(prost::Message)]
+pub(crate) struct SavedProducer {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(uint64, tag = "2")]
+    applied_through: u64,
+    #[prost(sint64, tag = "3")]
+    pub clock_us: i64,
+    #[prost(sint64, tag = "4")]
+    latest_arrival_us: i64,
+    #[prost(bool, tag = "5")]
+    live: bool,
+}
+
 /// What to do with a batch.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Admission {
@@ -51,11 +66,12 @@ pub(crate) struct Producers {
 }
 
 impl Producers {
-    /// Counts a batch as applied, and stamps its rows that have no arrival.
+    /// Counts a batch as applied, and stamps its rows that have no arrival with `wall`.
     pub fn admit(
         &mut self,
         envelope: &pb::Envelope,
         batch: &mut Batch,
+        wall: FleetTime,
     ) -> Result<Admission, Error> {
         let known = self.ids.get(&envelope.producer).copied();
         let expected = known.map_or(0, |id| self.all[id as usize].applied_through) + 1;
@@ -72,7 +88,7 @@ impl Producers {
             let arrivals = (0..batch.len()).map(|row| batch.arrival(row));
             if arrivals.clone().any(|arrival| arrival.is_none()) {
                 producer.live = true;
-                batch.stamp(FleetTime::wall_clock().max(producer.clock + Span::from_micros(1)));
+                batch.stamp(wall.max(producer.clock + Span::from_micros(1)));
             } else if envelope.clock_us.is_none() {
                 producer.latest_arrival =
                     arrivals.flatten().fold(producer.latest_arrival, Ord::max);
@@ -85,8 +101,8 @@ impl Producers {
     }
 
     /// Moves the clocks of the live producers up to the wall clock.
-    pub fn tick(&mut self) -> impl Iterator<Item = Admission> {
-        let passed = FleetTime::wall_clock() - Span::from_micros(1);
+    pub fn tick(&mut self, wall: FleetTime) -> impl Iterator<Item = Admission> {
+        let passed = wall - Span::from_micros(1);
         let live = (0..).zip(&mut self.all).filter(|(_, producer)| producer.live);
         live.map(move |(id, producer)| {
             producer.clock = producer.clock.max(passed);
@@ -97,6 +113,30 @@ impl Producers {
     /// The least clock of the producers.
     pub fn now(&self) -> Option<FleetTime> {
         self.all.iter().filter_map(Producer::now).min()
+    }
+
+    /// In the order of their ids.
+    pub fn save(&self) -> Vec<SavedProducer> {
+        let mut names: Vec<_> = self.ids.iter().collect();
+        names.sort_unstable_by_key(|(_, id)| **id);
+        let save = |((name, _), producer): ((&String, _), &Producer)| SavedProducer {
+            name: name.clone(),
+            applied_through: producer.applied_through,
+            clock_us: producer.clock.0,
+            latest_arrival_us: producer.latest_arrival.0,
+            live: producer.live,
+        };
+        names.into_iter().zip(&self.all).map(save).collect()
+    }
+
+    pub fn restore(saved: Vec<SavedProducer>, repeated_batches: u64) -> Self {
+        let restore = |(id, saved): (_, SavedProducer)| {
+            let SavedProducer { name, applied_through, clock_us, latest_arrival_us, live } = saved;
+            let (clock, latest_arrival) = (FleetTime(clock_us), FleetTime(latest_arrival_us));
+            ((name, id), Producer { applied_through, clock, latest_arrival, live })
+        };
+        let (ids, all) = (0..).zip(saved).map(restore).unzip();
+        Self { ids, all, repeated_batches }
     }
 
     fn add(&mut self, name: &str) -> Result<ProducerId, Error> {

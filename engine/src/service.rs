@@ -1,22 +1,23 @@
 //! The gRPC methods: each finds its namespace and calls it.
 
 mod equipment;
+mod namespaces;
+mod tables;
 
-use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use dwellbench_proto::pb::{self, engine_server::Engine};
-use dwellbench_proto::{Batch, BatchBuilder, MAX_BATCH_ROWS, MAX_TEXT_BYTES, Pipeline, Row};
+use dwellbench_proto::{Batch, BatchBuilder, MAX_BATCH_ROWS, Row};
 use futures::stream::{BoxStream, StreamExt, TryStreamExt};
-use parking_lot::RwLock;
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
+use self::namespaces::Namespaces;
+use crate::namespace::blocking;
 use crate::{Error, Namespace, Pages, Receipt};
 
-const DEFAULT_NAMESPACE: &str = "default";
-const MAX_NAMESPACES: usize = 64;
 /// A sender that leaves so many acks unread is no longer read from either.
 const MAX_UNREAD_ACKS: usize = 256;
 
@@ -25,13 +26,8 @@ type Replies<T> = BoxStream<'static, Result<T, Status>>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Service {
-    namespaces: Arc<RwLock<HashMap<String, Arc<Namespace>>>>,
-    default_shards: usize,
+    namespaces: Arc<Namespaces>,
     closing: watch::Sender<bool>,
-}
-
-fn or_default(name: &str) -> &str {
-    if name.is_empty() { DEFAULT_NAMESPACE } else { name }
 }
 
 fn stream<Page: 'static>(pages: Pages<Page>) -> Response<Replies<Page>> {
@@ -51,12 +47,14 @@ fn to_columns(rows: &[pb::Row]) -> Result<pb::Columns, Error> {
 }
 
 impl Service {
-    pub fn new(default_shards: usize) -> Self {
-        Self { namespaces: Arc::default(), default_shards, closing: watch::Sender::new(false) }
+    /// Recovers the namespaces in `data_dir`, and keeps new ones there too.
+    pub fn open(default_shards: usize, data_dir: Option<&Path>) -> Result<Self, Error> {
+        let namespaces = Arc::new(Namespaces::open(default_shards, data_dir)?);
+        Ok(Self { namespaces, closing: watch::Sender::new(false) })
     }
 
     pub fn tick(&self) {
-        for namespace in self.namespaces.read().values() {
+        for (_, namespace) in self.namespaces.all() {
             namespace.tick();
         }
     }
@@ -77,42 +75,12 @@ impl Service {
         stream(pages.take_until(self.closed()).chain(stopped).boxed())
     }
 
-    /// The default namespace is started when it is first used.
     fn namespace(&self, name: &str) -> Result<Arc<Namespace>, Error> {
-        let name = or_default(name);
-        let known = self.namespaces.read().get(name).cloned();
-        match known {
-            Some(namespace) => Ok(namespace),
-            None if name == DEFAULT_NAMESPACE => {
-                self.create(name, pb::Pipeline::default().try_into()?, 0)
-            }
-            None => Err(Error::NoNamespace(name.chars().take(100).collect())),
-        }
+        self.namespaces.get(name)
     }
 
     fn selected(&self, selection: Option<&pb::Selection>) -> Result<Arc<Namespace>, Error> {
         self.namespace(selection.map_or("", |selection| &selection.namespace))
-    }
-
-    fn create(
-        &self,
-        name: &str,
-        pipeline: Pipeline,
-        shards: usize,
-    ) -> Result<Arc<Namespace>, Error> {
-        Error::check_limit(name.len(), MAX_TEXT_BYTES, "bytes in a namespace's name")?;
-        let shards = if shards == 0 { self.default_shards } else { shards };
-        let mut namespaces = self.namespaces.write();
-        if let Some(namespace) = namespaces.get(name) {
-            let same = *namespace.pipeline() == pipeline && namespace.shards() == shards;
-            return same
-                .then(|| Arc::clone(namespace))
-                .ok_or_else(|| Error::NamespaceExists(name.to_owned()));
-        }
-        Error::check_limit(namespaces.len() + 1, MAX_NAMESPACES, "namespaces")?;
-        let namespace = Arc::new(Namespace::start(pipeline, shards)?);
-        namespaces.insert(name.to_owned(), Arc::clone(&namespace));
-        Ok(namespace)
     }
 
     async fn queue(
@@ -163,8 +131,10 @@ impl Engine for Service {
     ) -> Reply<pb::NamespaceInfo> {
         let request = request.into_inner();
         let pipeline = request.pipeline.unwrap_or_default().try_into().map_err(Error::Pipeline)?;
+        let namespaces = Arc::clone(&self.namespaces);
         let namespace =
-            self.create(or_default(&request.namespace), pipeline, request.shards as usize)?;
+            blocking(move || namespaces.create(&request.namespace, pipeline, request.shards))
+                .await?;
         Ok(Response::new(pb::NamespaceInfo {
             shards: namespace.shards().try_into().unwrap_or(u32::MAX),
             engine_version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -172,7 +142,8 @@ impl Engine for Service {
     }
 
     async fn drop_namespace(&self, request: Request<pb::NamespaceRequest>) -> Reply<pb::Empty> {
-        self.namespaces.write().remove(or_default(&request.get_ref().namespace));
+        let namespaces = Arc::clone(&self.namespaces);
+        blocking(move || namespaces.remove(&request.get_ref().namespace)).await?;
         Ok(Response::new(pb::Empty {}))
     }
 

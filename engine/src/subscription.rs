@@ -221,6 +221,14 @@ impl Subscriptions {
         self.0.iter().find(|subscription| subscription.id == id).cloned()
     }
 
+    /// Tells every subscriber that what it has folded no longer holds.
+    pub fn start_over(&mut self) {
+        for subscription in self.0.drain(..) {
+            subscription.buffer.lock().end(End::FellBehind);
+            subscription.close();
+        }
+    }
+
     pub fn close_abandoned(&mut self) {
         self.0
             .extract_if(.., |subscription| subscription.is_abandoned())

@@ -28,7 +28,7 @@ impl ShardThread {
         std::thread::Builder::new()
             .name(format!("shard-{number}"))
             .spawn(work)
-            .map_err(Error::Thread)?;
+            .map_err(|cause| Error::Thread(cause.into()))?;
         Ok(Self(jobs))
     }
 

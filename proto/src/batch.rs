@@ -48,7 +48,7 @@ impl<'a> From<&'a pb::Row> for Row<'a> {
 }
 
 /// Why a batch is refused.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum BatchError {
     #[error("the batch has {0} rows; the limit is {MAX_BATCH_ROWS}")]

@@ -124,7 +124,7 @@ impl From<Equipment> for pb::EquipmentSettings {
 }
 
 /// Why the device table cannot take a device.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct DeviceInfoError(String);
 

@@ -25,10 +25,12 @@ pub enum Fate {
     Duplicate,
     /// Telemetry that reaches the views.
     Kept,
+    /// Arrived while a policy was made to fail, which goes before all the others.
+    PolicyFailed,
 }
 
 impl Fate {
-    /// In order of precedence.
+    /// Those of a pipeline that does not fail, in order of precedence.
     pub const ALL: [Self; 7] = [
         Self::Malformed,
         Self::Quarantined,
@@ -38,6 +40,11 @@ impl Fate {
         Self::Duplicate,
         Self::Kept,
     ];
+
+    pub(crate) const EVERY: [Self; 8] = {
+        let [a, b, c, d, e, f, g] = Self::ALL;
+        [a, b, c, d, e, f, g, Self::PolicyFailed]
+    };
 
     /// The name of its count in every output.
     pub const fn name(self) -> &'static str {
@@ -49,18 +56,25 @@ impl Fate {
             Self::Unrecognised => "unrecognised",
             Self::Duplicate => "duplicates",
             Self::Kept => "kept",
+            Self::PolicyFailed => "policy_failed",
         }
     }
 }
 
 /// Rows by fate. Serialized, it has `rows` and then each fate by its name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counts([u64; Fate::ALL.len()]);
+pub struct Counts([u64; Fate::EVERY.len()]);
 
 impl Counts {
     /// All rows, whatever their fate.
     pub fn rows(&self) -> u64 {
         self.0.iter().sum()
+    }
+
+    /// The fates to show, with their rows: `policy_failed` only if there are any.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Fate, u64)> {
+        let counts = Fate::EVERY.into_iter().map(|fate| (fate, self[fate]));
+        counts.filter(|(fate, rows)| *fate != Fate::PolicyFailed || *rows > 0)
     }
 }
 
@@ -82,7 +96,7 @@ impl IndexMut<Fate> for Counts {
 
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
-        for fate in Fate::ALL {
+        for fate in Fate::EVERY {
             self[fate] += other[fate];
         }
     }
@@ -106,14 +120,33 @@ impl From<pb::FateCounts> for Counts {
             c.unrecognised,
             c.duplicates,
             c.kept,
+            c.policy_failed,
         ])
     }
 }
 
 impl From<Counts> for pb::FateCounts {
     fn from(counts: Counts) -> Self {
-        let [malformed, quarantined, ignored, alarms, unrecognised, duplicates, kept] = counts.0;
-        Self { malformed, quarantined, ignored, alarms, unrecognised, duplicates, kept }
+        let [
+            malformed,
+            quarantined,
+            ignored,
+            alarms,
+            unrecognised,
+            duplicates,
+            kept,
+            policy_failed,
+        ] = counts.0;
+        Self {
+            malformed,
+            quarantined,
+            ignored,
+            alarms,
+            unrecognised,
+            duplicates,
+            kept,
+            policy_failed,
+        }
     }
 }
 
@@ -121,8 +154,8 @@ impl Serialize for Counts {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("rows", &self.rows())?;
-        for fate in Fate::ALL {
-            map.serialize_entry(fate.name(), &self[fate])?;
+        for (fate, rows) in self.iter() {
+            map.serialize_entry(fate.name(), &rows)?;
         }
         map.end()
     }
@@ -131,7 +164,7 @@ impl Serialize for Counts {
 impl<'de> Deserialize<'de> for Counts {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let named = std::collections::BTreeMap::<String, u64>::deserialize(deserializer)?;
-        Ok(Self(Fate::ALL.map(|fate| named.get(fate.name()).copied().unwrap_or(0))))
+        Ok(Self(Fate::EVERY.map(|fate| named.get(fate.name()).copied().unwrap_or(0))))
     }
 }
 

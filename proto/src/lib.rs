@@ -9,6 +9,8 @@ mod equipment;
 mod fate;
 pub mod histogram;
 mod pipeline;
+mod policies;
+mod table_rows;
 mod time;
 pub mod transport;
 
@@ -18,6 +20,8 @@ pub use builder::{BatchBuilder, CodedRow, Dictionaries};
 pub use equipment::{DeviceInfoError, Equipment};
 pub use fate::{Counts, Fate, id_hash, kept_digest};
 pub use pipeline::{Dwell, Pipeline, PipelineError, Retention};
+pub use policies::{Failure, TableSettings, View, table};
+pub use table_rows::TableRows;
 pub use time::{FleetTime, ParseTimeError, Span};
 
 /// The generated messages, clients and servers.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Equipment, Span, pb};
+use crate::policies::tables_from_wire;
+use crate::{Equipment, Failure, FleetTime, Span, TableSettings, View, pb};
 
 /// How rows are shaped. Names in the lists match whatever their case and padding.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,9 +35,18 @@ pub struct Pipeline {
     /// Switches on alerts, digests, silent devices and outliers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub equipment: Option<Equipment>,
+    /// Named tables, and the settings of those that every pipeline has.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tables: BTreeMap<String, TableSettings>,
+    /// In order, and apart. A scenario has them in a table of their own, timed from its start.
+    #[serde(skip)]
+    pub failures: Vec<Failure>,
+    /// See [`view_from`](Self::view_from).
+    #[serde(skip)]
+    pub views_from: BTreeMap<View, FleetTime>,
 }
 
-/// How long each view keeps a row, counted from its arrival.
+/// How long each table and view keeps a row, counted from its arrival.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
@@ -44,6 +54,11 @@ pub struct Retention {
     pub rollup: Span,
     /// Of the runs behind changes and transitions.
     pub changes: Span,
+    /// See [`Pipeline::raw_retention`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw: Option<Span>,
+    /// Of the tables beside raw and telemetry.
+    pub tables: Span,
 }
 
 /// The minimum dwell of every device.
@@ -56,7 +71,7 @@ pub struct Dwell {
 }
 
 /// A setting that no pipeline can have.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{key} {problem}")]
 pub struct PipelineError {
     /// The setting's key in the `[pipeline]` table.
@@ -79,6 +94,9 @@ impl Default for Pipeline {
             telemetry_kinds: vec!["telemetry".to_owned()],
             retention: Retention::default(),
             equipment: None,
+            tables: BTreeMap::new(),
+            failures: Vec::new(),
+            views_from: BTreeMap::new(),
         }
     }
 }
@@ -94,9 +112,9 @@ impl Retention {
     /// What a namespace gets that names no retention.
     const STANDALONE: Span = Span::from_hours(30 * 24);
 
-    /// The same for every view.
+    /// The same for every view and side table.
     pub const fn of(span: Span) -> Self {
-        Self { rollup: span, changes: span }
+        Self { rollup: span, changes: span, raw: None, tables: span }
     }
 }
 
@@ -106,6 +124,7 @@ impl Pipeline {
         if self.bin == Span::ZERO {
             return Err(PipelineError { key: "bin", problem: "must be longer than 0; try \"1m\"" });
         }
+        self.validate_policies()?;
         self.equipment.as_ref().map_or(Ok(()), |equipment| equipment.validate(self))
     }
 
@@ -171,6 +190,8 @@ impl TryFrom<pb::Pipeline> for Pipeline {
         let default = Self::default();
         let dwell = given.dwell.map_or(Ok(default.dwell()), Dwell::try_from)?;
         let retention = given.retention.unwrap_or_default();
+        let raw = retention.raw_us.map(|micros| Span::from_wire("retention.raw", micros));
+        let view = |(name, from): (String, i64)| Ok((name.parse()?, FleetTime(from)));
         let pipeline = Self {
             lookback: span("lookback", given.lookback_us, default.lookback)?,
             min_dwell: dwell.min_dwell,
@@ -185,7 +206,12 @@ impl TryFrom<pb::Pipeline> for Pipeline {
             retention: Retention {
                 rollup: span("retention.rollup", retention.rollup_us, Retention::STANDALONE)?,
                 changes: span("retention.changes", retention.changes_us, Retention::STANDALONE)?,
+                raw: raw.transpose()?,
+                tables: span("retention.tables", retention.tables_us, Retention::STANDALONE)?,
             },
+            tables: tables_from_wire(given.tables)?,
+            failures: given.failures.into_iter().map(Failure::from).collect(),
+            views_from: given.views_from_us.into_iter().map(view).collect::<Result<_, _>>()?,
         };
         pipeline.validate()?;
         Ok(pipeline)
@@ -195,6 +221,7 @@ impl TryFrom<pb::Pipeline> for Pipeline {
 impl From<Pipeline> for pb::Pipeline {
     fn from(pipeline: Pipeline) -> Self {
         let names = |names| Some(pb::Names { names });
+        let views = pipeline.views_from.iter().map(|(view, from)| (view.to_string(), from.0));
         Self {
             lookback_us: Some(pipeline.lookback.micros()),
             future_limit_us: Some(pipeline.future_limit.micros()),
@@ -208,7 +235,12 @@ impl From<Pipeline> for pb::Pipeline {
             retention: Some(pb::Retention {
                 rollup_us: Some(pipeline.retention.rollup.micros()),
                 changes_us: Some(pipeline.retention.changes.micros()),
+                raw_us: pipeline.retention.raw.map(Span::micros),
+                tables_us: Some(pipeline.retention.tables.micros()),
             }),
+            tables: pipeline.tables.into_iter().map(|(name, table)| (name, table.into())).collect(),
+            failures: pipeline.failures.into_iter().map(pb::Failure::from).collect(),
+            views_from_us: views.collect(),
         }
     }
 }

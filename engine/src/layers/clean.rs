@@ -15,11 +15,11 @@ pub struct Cleaner {
     kinds: HashMap<String, Fate>,
 }
 
-pub(super) fn clean_status(raw: &str) -> String {
+pub(crate) fn clean_status(raw: &str) -> String {
     raw.trim().to_uppercase()
 }
 
-fn clean_kind(raw: &str) -> String {
+pub(crate) fn clean_kind(raw: &str) -> String {
     match raw.trim() {
         "" => "telemetry".to_owned(),
         kind => kind.to_lowercase(),

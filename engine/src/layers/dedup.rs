@@ -99,6 +99,11 @@ impl SeenIds {
             + self.earlier_eras.capacity() * size_of::<Era>()
     }
 
+    /// Each id's hash and arrival, oldest first. Admitting them again restores this.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (u64, FleetTime)> {
+        self.log.iter().enumerate().map(|(position, entry)| (entry.hash, self.arrival(position)))
+    }
+
     /// Frees what a device that fell quiet no longer needs, given that no row arrives before `now`.
     pub(crate) fn expire(&mut self, now: FleetTime, lookback: Span) {
         let expired = self.count_expired(now, lookback);

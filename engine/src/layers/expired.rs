@@ -6,6 +6,7 @@
 
 use dwellbench_proto::{FleetTime, Span};
 
+use super::saved::{self, Dictionary, Glossary};
 use super::{Change, Label};
 
 /// The answer for dwells up to this one, down to those of the next step.
@@ -47,6 +48,22 @@ impl ExpiredRuns {
     pub fn last_change(&self, dwell: Span) -> Option<Change> {
         let reaching = self.steps.partition_point(|step| step.longest_dwell >= dwell);
         self.steps[..reaching].last().filter(|_| dwell != Span::UNLIMITED).map(|step| step.change)
+    }
+
+    pub fn save(&self, words: &mut Dictionary<'_>) -> Vec<saved::LastChange> {
+        let save = |&Step { longest_dwell, change }| saved::LastChange {
+            longest_dwell_us: longest_dwell.micros(),
+            change: words.change(change),
+        };
+        self.steps.iter().map(save).collect()
+    }
+
+    pub fn restore(steps: &[saved::LastChange], words: &Glossary) -> Self {
+        let restore = |saved: &saved::LastChange| Step {
+            longest_dwell: Span::from_micros(saved.longest_dwell_us),
+            change: words.change(&saved.change),
+        };
+        Self { steps: steps.iter().map(restore).collect() }
     }
 
     pub fn heap_bytes(&self) -> usize {

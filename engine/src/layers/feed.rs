@@ -9,6 +9,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 use dwellbench_proto::{FleetTime, Span};
 
 use super::changes::{lasts, settles_at};
+use super::saved::{self, Dictionary, Glossary};
 use super::timeline::tree_bytes;
 use super::{Boundary, Change, Edit, Label, Runs};
 
@@ -183,6 +184,32 @@ fn surviving(differences: &[(Change, i32)], wanted: i32, mut send: impl FnMut(Ch
         match cancelling.get_mut(change) {
             Some(left) if *left > 0 => *left -= 1,
             _ => send(*change),
+        }
+    }
+}
+
+/// For checkpoints. The runs are saved apart.
+impl Feed {
+    pub(super) fn save(&self, words: &mut Dictionary<'_>) -> saved::Feed {
+        let difference = |&(change, gain)| saved::Difference { change: words.change(change), gain };
+        saved::Feed {
+            differences: self.differences.iter().map(difference).collect(),
+            lasting: self.runs.keys().map(|start| self.lasting.contains_key(start)).collect(),
+            expired_status: words.code(self.expired_status),
+            open_instant_us: self.open_instant.map(|instant| instant.0),
+        }
+    }
+
+    pub(super) fn restore(saved: &saved::Feed, runs: &Runs, dwell: Span, words: &Glossary) -> Self {
+        let lasting = runs.boundaries().zip(&saved.lasting).filter(|(_, lasts)| **lasts);
+        let differences = saved.differences.iter();
+        Self {
+            dwell,
+            runs: runs.boundaries().collect(),
+            lasting: lasting.map(|(run, _)| run).collect(),
+            expired_status: words.label(saved.expired_status),
+            open_instant: saved.open_instant_us.map(FleetTime),
+            differences: differences.map(|it| (words.change(&it.change), it.gain)).collect(),
         }
     }
 }

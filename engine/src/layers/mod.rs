@@ -11,12 +11,14 @@ mod labels;
 mod level;
 mod rollup;
 mod runs;
+pub(crate) mod saved;
 mod timeline;
 mod watch;
 
 pub use changes::Change;
 pub(crate) use changes::window_edge;
 pub use clean::{Cleaner, round_value};
+pub(crate) use clean::{clean_kind, clean_status};
 pub use current::{Current, Reading};
 pub use dedup::SeenIds;
 pub use feed::{Feed, FeedMessage};

@@ -3,6 +3,7 @@
 use dwellbench_proto::{FleetTime, Span};
 use smallvec::SmallVec;
 
+use super::saved::{self, Dictionary, Glossary};
 use super::timeline::Timeline;
 use super::{Label, Reading};
 
@@ -32,6 +33,15 @@ impl BinStats {
     /// Their mean.
     pub fn mean(&self) -> f64 {
         self.scaled_sum / self.count as f64 / SUM_SCALE
+    }
+
+    pub(super) fn save(&self, number: i64, touched: FleetTime) -> saved::Bin {
+        let &Self { count, min, max, scaled_sum } = self;
+        saved::Bin { number, touched_us: touched.0, count, min, max, scaled_sum }
+    }
+
+    pub(super) fn restore(&saved::Bin { count, min, max, scaled_sum, .. }: &saved::Bin) -> Self {
+        Self { count, min, max, scaled_sum }
     }
 
     /// Takes the values of another bin, so that the mean is weighted by the counts.
@@ -147,5 +157,32 @@ impl Rollup {
         let spilled = if self.series.spilled() { self.series.capacity() } else { 0 };
         let bins: usize = self.series.iter().map(|series| series.bins.heap_bytes()).sum();
         size_of::<Self>() + spilled * size_of::<Series>() + bins
+    }
+}
+
+/// For checkpoints.
+impl Rollup {
+    pub(crate) fn save(&self, words: &mut Dictionary<'_>) -> Vec<saved::Series> {
+        let save = |series: &Series| {
+            let bins = series
+                .bins
+                .iter_touched()
+                .map(|(number, touched, stats)| stats.save(number, touched));
+            saved::Series { sensor: words.code(series.sensor), bins: bins.collect() }
+        };
+        self.series.iter().map(save).collect()
+    }
+
+    pub(crate) fn restore(all: &[saved::Series], words: &Glossary) -> Self {
+        let restore = |saved: &saved::Series| {
+            let mut bins = Timeline::default();
+            for bin in &saved.bins {
+                *bins.entry(bin.number, FleetTime(bin.touched_us)) = BinStats::restore(bin);
+            }
+            Series { sensor: words.label(saved.sensor), bins }
+        };
+        let mut series: SmallVec<[Series; 1]> = all.iter().map(restore).collect();
+        series.sort_unstable_by_key(|series| series.sensor);
+        Self { series }
     }
 }

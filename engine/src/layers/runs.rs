@@ -10,6 +10,7 @@ use dwellbench_proto::FleetTime;
 
 use super::Label;
 use super::expired::ExpiredRuns;
+use super::saved::{self, Dictionary, Glossary, from_steps, to_steps};
 use super::timeline::{Timeline, tree_bytes};
 
 /// Where a run begins.
@@ -180,5 +181,41 @@ impl Runs {
             + self.timestamps.heap_bytes()
             + tree_bytes(&self.closed)
             + self.expired.heap_bytes()
+    }
+}
+
+/// For checkpoints.
+impl Runs {
+    pub(crate) fn save(&self, words: &mut Dictionary<'_>) -> saved::Runs {
+        let runs = self.closed.iter().map(|(start, run)| (*start, *run)).chain(self.open);
+        let runs = runs.map(|(start, Run { status, last })| saved::Run {
+            first_us: start.at.0,
+            last_us: last.0,
+            status: words.code(status),
+        });
+        let rows = || self.timestamps.iter_touched();
+        saved::Runs {
+            held: runs.collect(),
+            timestamp_steps: to_steps(rows().map(|(timestamp, ..)| FleetTime(timestamp))),
+            touched_steps: to_steps(rows().map(|(_, touched, ())| touched)),
+            expired: self.expired.save(words),
+        }
+    }
+
+    pub(crate) fn restore(saved: &saved::Runs, words: &Glossary) -> Self {
+        let expired = ExpiredRuns::restore(&saved.expired, words);
+        let mut runs = Self { expired, ..Self::default() };
+        for run in &saved.held {
+            let start =
+                Boundary::following(runs.open.map(|(start, _)| start), FleetTime(run.first_us));
+            let run = Run { status: words.label(run.status), last: FleetTime(run.last_us) };
+            runs.closed.extend(runs.open.replace((start, run)));
+        }
+        for (at, touched) in
+            from_steps(&saved.timestamp_steps).zip(from_steps(&saved.touched_steps))
+        {
+            runs.timestamps.entry(at.0, touched);
+        }
+        runs
     }
 }

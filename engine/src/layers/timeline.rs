@@ -174,6 +174,16 @@ impl<V: Default> Timeline<V> {
         })
     }
 
+    /// Every entry, by key, with a time no earlier than any arrival that changed it. The times
+    /// never fall, so making the entries again in this order lets none expire early.
+    pub fn iter_touched(&self) -> impl Iterator<Item = (i64, FleetTime, &V)> {
+        let mut latest = FleetTime::MIN;
+        self.chunks().flat_map(move |chunk| {
+            latest = latest.max(chunk.touched);
+            chunk.entries.iter().map(move |(low, value)| (chunk.key(*low), latest, value))
+        })
+    }
+
     /// Drops the chunks that no row has changed since before `horizon`.
     pub fn expire(&mut self, horizon: FleetTime) {
         self.earlier.retain(|_, chunk| chunk.touched >= horizon);

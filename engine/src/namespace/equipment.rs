@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use dwellbench_proto::{Equipment, FleetTime, PipelineError, Span, pb};
-use futures::future::try_join_all;
+use dwellbench_proto::{Equipment, FleetTime, PipelineError, Span, View, pb};
 use futures::stream::{self, StreamExt, TryStreamExt};
 
-use super::Namespace;
+use super::{Namespace, blocking};
 use crate::layers::window_edge;
-use crate::shard::{Address, Tested};
+use crate::shard::Tested;
 use crate::{Error, Pages, notices, paging};
 
 impl Namespace {
@@ -16,22 +15,14 @@ impl Namespace {
     /// decided from then on.
     pub async fn set_devices(&self, change: pb::SetDevicesRequest) -> Result<(), Error> {
         change.devices.iter().try_for_each(pb::DeviceInfo::validate)?;
-        let blank = pb::SetDevicesRequest { replace: change.replace, ..Default::default() };
-        let mut parts = vec![blank; self.shards()];
-        let shard_of = |id: &str| Address::of(id.as_bytes(), self.shards()).shard;
-        for id in change.remove {
-            parts[shard_of(&id)].remove.push(id);
-        }
-        for device in change.devices {
-            parts[shard_of(&device.device_id)].devices.push(device);
-        }
-        let applied: Vec<_> = {
-            // Every shard gets the change between the same two batches.
-            let _one_order = self.producers.lock();
-            let parts = self.threads.iter().zip(parts);
-            parts.map(|(thread, part)| thread.ask(|shard| shard.set_devices(part))).collect()
-        };
-        try_join_all(applied).await.map(drop)
+        let (shards, writer) = (Arc::clone(&self.shards), self.writer.clone());
+        blocking(move || {
+            let mut log = writer.as_ref().map(|writer| writer.log().lock());
+            log.as_mut().map(|log| log.append_devices(&change)).transpose()?;
+            shards.set_devices(change);
+            Ok(())
+        })
+        .await
     }
 
     /// The device table.
@@ -40,7 +31,7 @@ impl Namespace {
         wanted.sort_unstable();
         wanted.dedup();
         let wanted = Arc::new(wanted);
-        let parts = stream::iter(self.threads.clone()).then(move |thread| {
+        let parts = stream::iter(self.shards.threads.clone()).then(move |thread| {
             let wanted = Arc::clone(&wanted);
             thread.ask(move |shard| shard.listed_devices(&wanted))
         });
@@ -53,9 +44,10 @@ impl Namespace {
 
     /// Each sensor's recent mean, against its thresholds.
     pub fn levels(&self, request: pb::WindowRequest) -> Result<Pages<pb::LevelsPage>, Error> {
+        self.require(View::Rollup)?;
         let edge = self.edge(request.now_us, request.window_us, self.defaults().level_window)?;
         Ok(paging::query(
-            &self.threads,
+            &self.shards.threads,
             request.selection.unwrap_or_default().devices,
             move |shard, slot, rows| shard.levels(slot, edge, rows),
             |rows| pb::LevelsPage { rows },
@@ -64,14 +56,15 @@ impl Namespace {
 
     /// The rollup, in bins that are a multiple of the pipeline's.
     pub fn bins(&self, request: pb::BinsRequest) -> Result<Pages<pb::RollupPage>, Error> {
+        self.require(View::Rollup)?;
         let edge = self.edge(request.now_us, request.window_us, Span::UNLIMITED)?;
-        let bin = self.pipeline.bin;
+        let bin = self.pipeline().bin;
         let width = span_or("bin", request.bin_us, bin)?;
         if width < bin || width.micros() % bin.micros() != 0 {
             return Err(Error::UnevenBin { asked: width, bin });
         }
         Ok(paging::query(
-            &self.threads,
+            &self.shards.threads,
             request.selection.unwrap_or_default().devices,
             move |shard, slot, rows| shard.bins(slot, edge, width, rows),
             |rows| pb::RollupPage { rows },
@@ -100,7 +93,7 @@ impl Namespace {
         let until = span_or("until", request.until_us, settings.silent_until)?;
         Equipment::check_silence(after, until)?;
         Ok(paging::query(
-            &self.threads,
+            &self.shards.threads,
             request.selection.unwrap_or_default().devices,
             move |shard, slot, rows| shard.silent(slot, now, [after, until], rows),
             |rows| pb::SilentPage { rows },
@@ -114,7 +107,7 @@ impl Namespace {
         let above = request.above.unwrap_or(settings.outlier_above);
         Equipment::check_outlier_limit(above)?;
         Ok(paging::query(
-            &self.threads,
+            &self.shards.threads,
             request.selection.unwrap_or_default().devices,
             move |shard, slot, rows| shard.outliers(slot, edge, above, rows),
             |tested: Vec<Tested>| pb::OutliersPage {
@@ -135,8 +128,8 @@ impl Namespace {
         let lines = self.fired(request, true)?.map_ok(|page| page.rows).try_concat();
         let clock = {
             // No batch is half queued, so every shard gets at least as far as the first.
-            let _one_order = self.producers.lock();
-            self.threads[0].ask(|shard| shard.least_clock())
+            let _one_order = self.shards.producers.lock();
+            self.shards.threads[0].ask(|shard| shard.least_clock())
         };
         let digests = async move {
             let through = clock.await?;
@@ -150,8 +143,8 @@ impl Namespace {
     pub fn follow(&self) -> Result<Pages<pb::Notice>, Error> {
         self.equipment()?;
         // Every shard joins between the same two batches.
-        let _one_order = self.producers.lock();
-        Ok(notices::follow(&self.threads))
+        let _one_order = self.shards.producers.lock();
+        Ok(notices::follow(&self.shards.threads))
     }
 
     fn fired(
@@ -162,20 +155,20 @@ impl Namespace {
         self.equipment()?;
         let after = request.after_us.map_or(FleetTime::MIN, FleetTime);
         Ok(paging::query(
-            &self.threads,
+            &self.shards.threads,
             request.selection.unwrap_or_default().devices,
             move |shard, slot, rows| shard.fired(slot, after, digests, rows),
             |rows| pb::AlertsPage { rows },
         ))
     }
 
-    fn equipment(&self) -> Result<&Equipment, Error> {
-        self.pipeline.equipment.as_ref().ok_or(Error::NotWatching)
+    fn equipment(&self) -> Result<Equipment, Error> {
+        self.pipeline().equipment.clone().ok_or(Error::NotWatching)
     }
 
     /// For the queries that any pipeline answers.
     fn defaults(&self) -> Equipment {
-        self.pipeline.equipment.clone().unwrap_or_default()
+        self.pipeline().equipment.clone().unwrap_or_default()
     }
 
     fn edge(

@@ -57,6 +57,7 @@ pub(super) struct Expiry {
     ids: Round,
     rollups: Round,
     runs: Round,
+    tables: Round,
 }
 
 impl Shard {
@@ -79,6 +80,10 @@ impl Shard {
             if let Some(rest) = devices.runs[slot].expire(time_of(slot) - retention.changes) {
                 self.feeds.expire(slot, rest);
             }
+        }
+        let lifetime = self.tables.shortest_retention();
+        for slot in self.expiry.tables.step(lifetime, now, visits, count) {
+            self.tables.expire(slot.try_into().expect("it is a slot"), time_of(slot));
         }
         if let Some(watches) = &mut self.watches {
             watches.expire(now, visits, time_of);

@@ -1,13 +1,15 @@
 //! The row path: one timed pass per layer over a shard's part of a batch.
 
+use std::borrow::Cow;
 use std::time::Instant;
 
-use dwellbench_proto::{Batch, Fate, FleetTime, LabelColumn, Span, id_hash, kept_digest};
+use dwellbench_proto::{Batch, Fate, FleetTime, LabelColumn, Span, View, id_hash, kept_digest};
 
+use super::failures::failure_at;
 use super::meters::Layer;
 use super::routing::Routed;
 use super::watches::{Heartbeat, Surroundings};
-use super::{Shard, Slot};
+use super::{Judged, Shard, Slot};
 use crate::layers::{Label, Labels, Reading, round_value};
 use crate::prefetch;
 use crate::producers::ProducerId;
@@ -36,6 +38,21 @@ pub(super) struct CleanRow {
     pub reading: Reading,
     pub arrival: FleetTime,
     event_id_hash: u64,
+}
+
+impl CleanRow {
+    pub fn judged(&self, fate: Fate) -> Judged {
+        Judged { row: self.place, slot: self.slot, arrival: self.arrival, fate }
+    }
+}
+
+/// The rows that a view takes which was added for the arrivals from `from` on.
+fn arrived_from(rows: &[CleanRow], from: FleetTime) -> Cow<'_, [CleanRow]> {
+    match from {
+        FleetTime::MIN => rows.into(),
+        FleetTime::MAX => Cow::default(),
+        _ => rows.iter().filter(|row| row.arrival >= from).copied().collect(),
+    }
 }
 
 /// The labels of a batch's dictionary. Each is looked up when a telemetry row first uses it, so
@@ -84,13 +101,15 @@ fn pass<State>(
 
 impl Shard {
     /// Takes the rows through every layer, and then moves their producer's clock.
-    pub fn ingest(&mut self, part: &Part<'_>) {
+    pub(super) fn ingest(&mut self, part: &Part<'_>) {
         self.meters.start(part.queued);
         self.rows.clear();
         if !part.rows.is_empty() {
             self.clean(part);
             let cleaned = self.rows.len();
             self.meters.lap(Layer::Clean, part.rows.len());
+            self.file(part.batch);
+            self.meters.lap(Layer::Tables, self.aside.len());
             self.deduplicate();
             self.meters.lap(Layer::Dedup, cleaned);
             self.update_views();
@@ -111,8 +130,8 @@ impl Shard {
         self.meters.finish();
     }
 
-    /// Fills `self.rows` with the telemetry, and counts the fates of the rest.
-    fn clean(&mut self, part: &Part<'_>) {
+    /// Fills `self.rows` with the telemetry, and `self.aside` with the rest.
+    pub(super) fn clean(&mut self, part: &Part<'_>) {
         let batch = part.batch;
         let kind_fates: Vec<_> = judge_each(&batch.kinds, |raw| self.cleaner.kind(raw));
         let (statuses, status_fates): (Vec<_>, Vec<_>) =
@@ -120,6 +139,7 @@ impl Shard {
         let mut statuses = Translation::new(statuses);
         let mut sensors = Translation::new(batch.sensors.dictionary());
 
+        self.aside.clear();
         let slots = self.find_devices(part);
         for (place, (routed, &slot)) in part.rows.iter().zip(&slots).enumerate() {
             if let Some(far) = slots.get(place + FAR_AHEAD) {
@@ -127,13 +147,24 @@ impl Shard {
             }
             let row = routed.row as usize;
             let (event_id, timestamp) = (batch.event_ids.bytes(row), batch.timestamp(row));
-            let has_ids = !event_id.is_empty() && !batch.device_ids.bytes(row).is_empty();
-            let arrival =
+            let has_device = !batch.device_ids.bytes(row).is_empty();
+            let mut arrival =
                 self.arrive(slot, batch.arrival(row).unwrap_or(FleetTime::MIN), part.producer);
             let status = batch.statuses.code(row);
-            let fate = self.cleaner.form(has_ids, timestamp, arrival);
-            match (fate.min(status_fates[status]).min(kind_fates[batch.kinds.code(row)]), timestamp)
+            if !has_device {
+                // Such rows share a slot, but no clock.
+                arrival = self.own_arrival(part, row);
+            }
+            let fate = if failure_at(&self.pipeline.failures, arrival)
+                .is_some_and(|it| !it.transactional)
             {
+                Fate::PolicyFailed
+            } else {
+                let fate =
+                    self.cleaner.form(has_device && !event_id.is_empty(), timestamp, arrival);
+                fate.min(status_fates[status]).min(kind_fates[batch.kinds.code(row)])
+            };
+            match (fate, timestamp) {
                 (Fate::Kept, Some(timestamp)) => {
                     let reading = Reading {
                         timestamp,
@@ -150,7 +181,7 @@ impl Shard {
                     });
                 }
                 (fate, _) => {
-                    self.devices.tallies[slot as usize].counts[fate] += 1;
+                    self.aside.push(Judged { row: routed.row, slot, arrival, fate });
                     if let (Some(watches), Some(timestamp)) = (&mut self.watches, timestamp)
                         && [fate, status_fates[status]] == [Fate::Ignored; 2]
                     {
@@ -202,7 +233,7 @@ impl Shard {
     }
 
     /// Leaves the kept rows in `self.rows`.
-    fn deduplicate(&mut self) {
+    pub(super) fn deduplicate(&mut self) {
         let (rows, lookback) = (&mut self.rows, self.pipeline.lookback);
         let (seen, tallies) = (&mut self.devices.seen, &mut self.devices.tallies);
         let mut kept = 0;
@@ -219,22 +250,25 @@ impl Shard {
             if seen[row.slot as usize].admit(row.event_id_hash, row.arrival, lookback) {
                 let digest = kept_digest(row.event_id_hash, row.reading.timestamp, row.arrival);
                 tally.kept_digest = tally.kept_digest.wrapping_add(digest);
-                tally.counts[Fate::Kept] += 1;
+                tally.counts[Fate::Kept as usize] += 1;
                 rows[kept] = row;
                 kept += 1;
             } else {
-                tally.counts[Fate::Duplicate] += 1;
+                tally.counts[Fate::Duplicate as usize] += 1;
             }
         }
         rows.truncate(kept);
     }
 
     fn update_views(&mut self) {
-        let (rows, devices, bin) = (&self.rows, &mut self.devices, self.pipeline.bin);
+        let (devices, bin) = (&mut self.devices, self.pipeline.bin);
+        let rows_of = |view| arrived_from(&self.rows, self.pipeline.view_from(view));
 
+        let rows = &rows_of(View::Current);
         pass(rows, &mut devices.current, |_, _| {}, |current, row| current.add(&row.reading));
         self.meters.lap(Layer::Current, rows.len());
 
+        let rows = &rows_of(View::Rollup);
         pass(
             rows,
             &mut devices.rollups,
@@ -243,6 +277,7 @@ impl Shard {
         );
         self.meters.lap(Layer::Rollup, rows.len());
 
+        let rows = &rows_of(View::Changes);
         pass(
             rows,
             &mut devices.runs,

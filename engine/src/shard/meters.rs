@@ -18,9 +18,11 @@ pub(super) enum Layer {
     Changes,
     Feed,
     Alerts,
+    Tables,
 }
 
-const LAYER_NAMES: [&str; 7] = ["clean", "dedup", "current", "rollup", "changes", "feed", "alerts"];
+const LAYER_NAMES: [&str; 8] =
+    ["clean", "dedup", "current", "rollup", "changes", "feed", "alerts", "tables"];
 
 fn nanos(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
@@ -105,7 +107,7 @@ impl Shard {
     /// rows that it holds; for layer 3 those are the runs.
     pub fn report(&self) -> ShardReport {
         let devices = &self.devices;
-        let counts: Counts = devices.tallies.iter().map(|tally| tally.counts).sum();
+        let counts: Counts = self.slots().map(|slot| self.counts(slot)).sum();
         let sensors = devices.rollups.iter().flat_map(|rollup| rollup.sensors(self.pipeline.bin));
         let [clean, dedup, current, rollup, changes, feed] = [
             Output {
@@ -137,9 +139,11 @@ impl Shard {
             .watches
             .as_ref()
             .map(|watches| Output { rows: watches.fired, state_bytes: watches.bytes() });
+        let (rows, state_bytes) = self.tables.size();
+        let tables = Some(Output { rows, state_bytes });
         ShardReport {
             meters: self.meters.clone(),
-            outputs: [clean, dedup, current, rollup, changes, feed, alerts],
+            outputs: [clean, dedup, current, rollup, changes, feed, alerts, tables],
             counts,
             devices: devices.intake.len() as u64,
             ids_held: devices.seen.iter().map(|ids| ids.len() as u64).sum(),

@@ -3,24 +3,28 @@
 mod directory;
 mod equipment;
 mod expiry;
+mod failures;
 mod feeds;
 mod ingest;
 mod meters;
 mod query;
+mod rebuild;
 mod routing;
+mod side_tables;
 mod table;
 mod timers;
 mod watches;
 
-use dwellbench_proto::{Counts, FleetTime, Pipeline};
+use dwellbench_proto::{Fate, FleetTime, Pipeline};
 
 pub(crate) use self::directory::Slot;
 pub(crate) use self::equipment::Tested;
 pub(crate) use self::ingest::Part;
 pub(crate) use self::meters::ShardReport;
 pub(crate) use self::routing::{Address, Routed, route};
+pub(crate) use self::side_tables::{Judged, arrives_in};
 use self::{directory::Directory, expiry::Expiry, feeds::Feeds, ingest::CleanRow, meters::Meters};
-use self::{table::DeviceTable, watches::Watches};
+use self::{failures::Held, side_tables::Tables, table::DeviceTable, watches::Watches};
 use crate::layers::{Cleaner, Current, Labels, Rollup, Runs, SeenIds};
 use crate::producers::ProducerId;
 
@@ -35,7 +39,8 @@ struct Intake {
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
 struct Tally {
-    counts: Counts,
+    /// By [`Fate::ALL`].
+    counts: [u64; Fate::ALL.len()],
     kept_digest: u64,
 }
 
@@ -98,11 +103,15 @@ pub(crate) struct Shard {
     clocks: Clocks,
     feeds: Feeds,
     table: DeviceTable,
+    tables: Tables,
+    held: Held,
     watches: Option<Watches>,
     expiry: Expiry,
     meters: Meters,
     /// The rows of the batch in hand, between passes.
     rows: Vec<CleanRow>,
+    /// Those of its rows that are not telemetry.
+    aside: Vec<Judged>,
 }
 
 impl Shard {
@@ -111,6 +120,8 @@ impl Shard {
         Self {
             cleaner: Cleaner::new(&pipeline),
             table: DeviceTable::default(),
+            tables: Tables::new(&pipeline),
+            held: Held::default(),
             watches: Watches::new(&pipeline, &mut labels),
             labels,
             devices: Devices::default(),
@@ -119,6 +130,7 @@ impl Shard {
             expiry: Expiry::default(),
             meters: Meters::default(),
             rows: Vec::new(),
+            aside: Vec::new(),
             pipeline,
         }
     }

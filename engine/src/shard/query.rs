@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use dwellbench_proto::{Dwell, FleetTime, Span, pb};
+use dwellbench_proto::{Counts, Dwell, Fate, FleetTime, Span, pb};
 
 use super::{Shard, Slot};
 use crate::layers::{Change, Labels};
@@ -25,11 +25,20 @@ impl Shard {
         self.devices.directory.find(hash, device_id.as_bytes())
     }
 
+    pub fn counts(&self, slot: Slot) -> Counts {
+        let mut counts = Counts::default();
+        for (fate, rows) in Fate::ALL.into_iter().zip(self.devices.tallies[slot as usize].counts) {
+            counts[fate] = rows;
+        }
+        counts[Fate::PolicyFailed] = self.tables.policy_failed.get(&slot).copied().unwrap_or(0);
+        counts
+    }
+
     pub fn fates(&self, slot: Slot, rows: &mut Vec<pb::DeviceFates>) {
         let tally = &self.devices.tallies[slot as usize];
         rows.push(pb::DeviceFates {
             device_id: self.devices.directory.id(slot).to_owned(),
-            counts: Some(tally.counts.into()),
+            counts: Some(self.counts(slot).into()),
             kept_digest: tally.kept_digest,
         });
     }

@@ -8,6 +8,7 @@ use super::ingest::CleanRow;
 use super::table::DeviceTable;
 use super::timers::Timers;
 use super::{Clocks, Devices, Shard, Slot};
+use crate::layers::saved::{self, Glossary};
 use crate::layers::{Alert, Context, Labels, Rules, Watch, thresholds};
 use crate::prefetch;
 use crate::producers::ProducerId;
@@ -181,6 +182,17 @@ impl Watches {
         for slot in self.expiry.step(lifetime, now, visits, self.devices.len()) {
             self.devices[slot].expire(time_of(slot), &self.rules);
         }
+    }
+
+    /// Takes the next device from a checkpoint.
+    pub fn restore(&mut self, slot: Slot, device: &saved::Device, words: &Glossary) {
+        let dwell = self.dwell.of(&device.id);
+        let saved = device.watch.as_ref();
+        let watch =
+            saved.map_or_else(|| Watch::new(dwell), |saved| Watch::restore(saved, dwell, words));
+        self.fired += watch.fired().len() as u64;
+        self.timers.set(slot, device.producer, watch.due());
+        self.devices.push(watch);
     }
 
     pub fn bytes(&self) -> usize {

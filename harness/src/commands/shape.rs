@@ -47,6 +47,8 @@ impl Args {
         let files = self.reading.open(&self.files)?;
         let out = OutDir::prepare(&self.out, &outputs)?;
         let mut pipeline = Pipeline::default();
+        // No side table is written, so none is held.
+        pipeline.retention.tables = Span::ZERO;
         self.pipeline.apply(&mut pipeline);
         // Reading keeps the other cores busy.
         let shards = self.shards.map_or(machine::cores().div_ceil(2).min(8), Shards::get);

@@ -59,7 +59,7 @@ impl GrpcTarget {
             pipeline: Some(self.pipeline.clone().into()),
             shards: shards.map_or(0, u32::from),
         };
-        self.client.clone().create_namespace(request).await?;
+        Box::pin(self.client.clone().create_namespace(request)).await?;
         Ok(())
     }
 

@@ -82,6 +82,7 @@ impl NastyStream {
             retention: Retention {
                 rollup: self.span(retention_ticks),
                 changes: self.span(retention_ticks),
+                ..Retention::default()
             },
             ..Pipeline::default()
         };

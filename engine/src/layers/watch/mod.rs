@@ -4,6 +4,7 @@
 //! other layers take a whole batch at once and may be past that instant, so a watch keeps bins and
 //! runs of its own.
 
+mod checkpoint;
 mod outliers;
 mod sensors;
 mod silence;

@@ -10,7 +10,7 @@ use crate::layers::level::exceeds;
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Moments {
     pub stats: BinStats,
-    squares: f64,
+    pub squares: f64,
 }
 
 impl Moments {

@@ -15,20 +15,20 @@ use crate::layers::{BinStats, Label, Reading, level, window_edge};
 
 /// One sensor's bins, by their number since 1970.
 #[derive(Debug)]
-struct Series {
-    sensor: Label,
-    bins: Timeline<Moments>,
+pub(super) struct Series {
+    pub sensor: Label,
+    pub bins: Timeline<Moments>,
     /// The latest bin that has closed, and whether its mean was above critical.
-    judged: Option<(i64, bool)>,
+    pub judged: Option<(i64, bool)>,
 }
 
 #[derive(Debug)]
 pub(super) struct Sensors {
     /// Ordered by label.
-    series: SmallVec<[Series; 1]>,
+    pub series: SmallVec<[Series; 1]>,
     /// When each open bin closes, with its number and sensor.
-    closing: BinaryHeap<Reverse<(FleetTime, i64, Label)>>,
-    next_digest: FleetTime,
+    pub closing: BinaryHeap<Reverse<(FleetTime, i64, Label)>>,
+    pub next_digest: FleetTime,
 }
 
 impl Default for Sensors {

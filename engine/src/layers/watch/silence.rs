@@ -9,9 +9,9 @@ use crate::layers::{Label, window_edge};
 #[derive(Debug)]
 pub(super) struct Silence {
     /// Among kept rows and heartbeats; [`FleetTime::MIN`] before the first.
-    newest: FleetTime,
+    pub newest: FleetTime,
     /// The alert has fired, and no fresh row has come since.
-    alerted: bool,
+    pub alerted: bool,
 }
 
 impl Default for Silence {

@@ -9,12 +9,12 @@ use crate::layers::{Feed, FeedMessage, Label, Reading, Runs, window_edge};
 #[derive(Debug)]
 pub(super) struct States {
     /// The newest timestamp of a row with a status.
-    newest: FleetTime,
-    flapping: bool,
+    pub newest: FleetTime,
+    pub flapping: bool,
     /// A row of the open instant may have changed whether the device is flapping.
-    count_again: bool,
-    runs: Runs,
-    feed: Feed,
+    pub count_again: bool,
+    pub runs: Runs,
+    pub feed: Feed,
 }
 
 impl States {

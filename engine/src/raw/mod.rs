@@ -1,0 +1,22 @@
+//! The raw log: every batch as it came, from which all else can be derived again.
+//!
+//! A namespace's log is segments of batches, checkpoints of the shards' state between some of
+//! them, and a manifest that says which of these count. Once segments have expired, the oldest
+//! checkpoint stands for them.
+
+mod checkpoint;
+mod derive;
+mod folder;
+mod format;
+mod frames;
+mod log;
+mod medium;
+mod retention;
+mod trace;
+mod writer;
+
+pub(crate) use folder::Folder;
+pub(crate) use log::{Log, Snapshot};
+pub(crate) use medium::Memory;
+pub(crate) use trace::{PageBuilder, Question};
+pub(crate) use writer::Writer;

@@ -2,6 +2,7 @@
 
 use dwellbench_proto::{FleetTime, Span};
 
+use crate::incidents::Incidents;
 use crate::life::{GroupModel, Life, SensorModel};
 use crate::link::Link;
 use crate::model::Model;
@@ -30,6 +31,7 @@ pub struct Device {
     clock: Option<Clock>,
     broken_clock: Option<Box<BrokenClock>>,
     counter: Option<Box<Counter>>,
+    incidents: Option<Box<Incidents>>,
     link: Link,
 }
 
@@ -74,6 +76,7 @@ impl Device {
                 .as_ref()
                 .and_then(|on| Counter::new(on, index, start))
                 .map(Box::new),
+            incidents: Incidents::new(model, settings, index).map(Box::new),
             link: Link::new(model, index, counts),
         };
         device.plan_reading(&model.groups[group]);
@@ -160,10 +163,12 @@ impl Device {
         let mut row = self.message(model, key, now, &mut output.counts);
         row.status = group.states[state].status;
         row.misreported = state != self.life.state;
-        if group.sensors.len() > 1 {
+        if self.is_dead(now) {
+            // It keeps its schedule, so that its rows after the repair are as they would have been.
+        } else if group.sensors.len() > 1 {
             self.send_each_sensor(model, group, SimRow { id_names_sensor: true, ..row }, output);
         } else {
-            self.link.send(model, self.with_value(row, group.sensors.first()), output);
+            self.link.send(model, self.with_value(row, group, group.sensors.first()), output);
         }
         if now == self.next_periodic {
             let (shortest, slack) = group.interval;
@@ -182,14 +187,23 @@ impl Device {
         output: &mut Output<impl FnMut(SimRow)>,
     ) {
         for sensor in &group.sensors {
-            self.link.send(model, self.with_value(row, Some(sensor)), output);
+            self.link.send(model, self.with_value(row, group, Some(sensor)), output);
         }
     }
 
     #[inline(always)]
-    fn with_value(&self, row: SimRow, sensor: Option<&SensorModel>) -> SimRow {
+    fn is_dead(&mut self, now: FleetTime) -> bool {
+        self.incidents.as_mut().is_some_and(|incidents| incidents.is_dead(now))
+    }
+
+    #[inline(always)]
+    fn with_value(&self, row: SimRow, group: &GroupModel, sensor: Option<&SensorModel>) -> SimRow {
         let Some(sensor) = sensor else { return row };
-        SimRow { sensor: sensor.code, value: self.life.level(sensor, row.true_time), ..row }
+        let mut value = self.life.level(sensor, row.true_time);
+        if let Some(incidents) = &self.incidents {
+            value += incidents.heat(&group.settings, sensor.code, row.true_time);
+        }
+        SimRow { sensor: sensor.code, value, ..row }
     }
 
     /// Sends a message that is not a reading.
@@ -213,7 +227,9 @@ impl Device {
             Remark::UnknownKind => (labels::UNKNOWN_KIND, labels::NONE),
         };
         let sensor = group.sensors.first().filter(|_| remark.has_value());
-        self.link.send(model, self.with_value(row, sensor), output);
+        if !self.is_dead(now) {
+            self.link.send(model, self.with_value(row, group, sensor), output);
+        }
     }
 
     /// A telemetry row with an id and a timestamp, which says nothing yet.

@@ -57,8 +57,10 @@ impl Model {
 
     fn check_size(&self, place: &Place) -> Result<(), SettingError> {
         self.groups.iter().try_for_each(|group| {
-            let per_second =
-                group.rows_per_second() + group.changes_per_second + self.noise.events_per_second();
+            let per_second = group.rows_per_second()
+                + group.changes_per_second
+                + group.settings.incidents_per_second()
+                + self.noise.events_per_second();
             let rows = per_second * self.settings.duration.as_secs_f64();
             place.require(
                 rows <= MAX_ROWS_PER_DEVICE,

@@ -6,6 +6,7 @@ use dwellbench_proto::Span;
 use serde::{Deserialize, Serialize};
 
 use super::{Lengths, Place, Probability, SettingError};
+use crate::{Deaths, Overheating};
 
 const MAX_GROUPS: usize = 64;
 const MAX_STATES: usize = 64;
@@ -33,6 +34,12 @@ pub struct Group {
     pub states: BTreeMap<String, State>,
     /// By name. With none, a reading is one row without a value.
     pub sensors: BTreeMap<String, Sensor>,
+    /// Stretches in which a sensor really reads high.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overheating: Option<Overheating>,
+    /// Stretches in which a device says nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deaths: Option<Deaths>,
 }
 
 /// One state of a device's real life.
@@ -76,6 +83,8 @@ impl Default for Group {
             states: [state("RUNNING", 40, 240), state("IDLE", 10, 60), state("FAULT", 3, 45)]
                 .into(),
             sensors: [("temperature".to_owned(), Sensor::default())].into(),
+            overheating: None,
+            deaths: None,
         }
     }
 }
@@ -126,7 +135,10 @@ impl Group {
             check_name(name, &sensors.key(name))?;
             self.check_sensor(sensor, &sensors.key(name))?;
         }
-        Ok(())
+        if let Some(overheating) = &self.overheating {
+            overheating.check(self, &place.key("overheating"))?;
+        }
+        self.deaths.as_ref().map_or(Ok(()), |deaths| deaths.check(&place.key("deaths")))
     }
 
     fn check_state(&self, name: &str, state: &State, place: &Place) -> Result<(), SettingError> {

@@ -1,6 +1,7 @@
 //! The simulator, as other crates use it.
 
 mod connection;
+mod incidents;
 mod life;
 mod noise;
 mod scenario;

@@ -105,7 +105,7 @@ fn current(row: &pb::CurrentState) -> Current<'_> {
     Current { timestamp: FleetTime(*timestamp_us), status, sensor, value: *value }
 }
 
-fn bin(row: &pb::Bin) -> Bin<'_> {
+pub(super) fn bin(row: &pb::Bin) -> Bin<'_> {
     let &pb::Bin { ref sensor, bin_us, count, mean, min, max, .. } = row;
     Bin { sensor, start: FleetTime(bin_us), count, mean, min, max }
 }

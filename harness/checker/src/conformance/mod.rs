@@ -2,6 +2,8 @@
 
 mod answers;
 mod diff;
+mod equipment;
+mod equipment_outputs;
 mod expected;
 mod outputs;
 mod tally;
@@ -14,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use answers::DeviceAnswers;
 pub use answers::{Answers, AnswersByDevice, Totals};
 use diff::Output;
+pub use equipment::{EquipmentAnswers, WiderBins};
 use outputs::{Deduplicated, RetainedBin, Routed, Transitions};
 pub use tally::{Difference, DifferenceKind, Layer, Tally, Verdict};
 

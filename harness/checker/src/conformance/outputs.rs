@@ -137,7 +137,7 @@ impl Display for RetainedBin<'_> {
     }
 }
 
-fn means_agree(a: f64, b: f64) -> bool {
+pub(super) fn means_agree(a: f64, b: f64) -> bool {
     let scale = a.abs().max(b.abs()).max(1.0);
     scale.is_finite() && (a - b).abs() <= MEAN_TOLERANCE * scale
 }

@@ -39,6 +39,20 @@ pub enum Layer {
     Transitions,
     /// The change feed.
     Feed,
+    /// Each sensor's level.
+    Levels,
+    /// The rollup in wider bins.
+    Bins,
+    /// The devices that are flapping.
+    Flapping,
+    /// The devices that are silent.
+    Silent,
+    /// The sensors with an outlier.
+    Outliers,
+    /// The alerts that fired.
+    Alerts,
+    /// The lines of the digests.
+    Digests,
 }
 
 /// How an answer departs from the model.
@@ -109,6 +123,17 @@ impl Layer {
         Self::Feed,
     ];
 
+    /// The layers that a pipeline has too if it watches equipment.
+    pub const EQUIPMENT: [Self; 7] = [
+        Self::Levels,
+        Self::Bins,
+        Self::Flapping,
+        Self::Silent,
+        Self::Outliers,
+        Self::Alerts,
+        Self::Digests,
+    ];
+
     /// As it is written in every output.
     pub const fn name(self) -> &'static str {
         match self {
@@ -119,6 +144,13 @@ impl Layer {
             Self::Changes => "changes",
             Self::Transitions => "transitions",
             Self::Feed => "feed",
+            Self::Levels => "levels",
+            Self::Bins => "bins",
+            Self::Flapping => "flapping",
+            Self::Silent => "silent",
+            Self::Outliers => "outliers",
+            Self::Alerts => "alerts",
+            Self::Digests => "digests",
         }
     }
 }

@@ -3,6 +3,7 @@
 //! The work is split by how often a sweep needs it: a [`Truth`] per device, a [`Scorer`] per
 //! lookback and a [`Score`] per dwell, which a [`Fidelity`] adds up over the fleet.
 
+mod alerts;
 mod figures;
 mod resolve;
 mod score;
@@ -10,6 +11,7 @@ mod spread;
 mod summary;
 mod truth;
 
+pub use alerts::{AlertScore, AlertScores};
 pub use figures::Figures;
 pub use score::{Outcome, Score, ScoredEpisode, ScoredRow, Scorer};
 pub use spread::Spread;

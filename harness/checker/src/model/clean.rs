@@ -87,9 +87,14 @@ fn read_status(
     pipeline: &Pipeline,
 ) -> (usize, bool) {
     let status = clean_status(raw);
-    let ignored = pipeline.ignored_statuses.iter().any(|name| clean_status(name) == status);
+    let ignored = is_among(&status, &pipeline.ignored_statuses);
     let next = codes.len();
     (*codes.entry(status).or_insert(next), ignored)
+}
+
+/// Whether a clean status is among the names of a setting.
+pub(crate) fn is_among(status: &str, names: &[String]) -> bool {
+    names.iter().any(|name| clean_status(name) == status)
 }
 
 fn clean_status(raw: &str) -> String {

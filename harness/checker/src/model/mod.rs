@@ -1,7 +1,9 @@
 //! The rules of the layers, applied to one device by sorting and looping.
 
+mod alerts;
 mod changes;
 mod clean;
+mod equipment;
 mod feed;
 mod retention;
 mod rollup;
@@ -10,8 +12,9 @@ use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Row, Span, kept_digest
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use changes::Change;
-pub(crate) use clean::CleanRow;
 use clean::Cleaned;
+pub(crate) use clean::{CleanRow, is_among};
+pub use equipment::Watched;
 pub use feed::FeedMessage;
 pub use rollup::Bin;
 
@@ -107,6 +110,11 @@ impl<'a> DeviceModel<'a> {
     /// The distinct statuses after cleaning. The first is the empty one.
     pub(crate) fn statuses(&self) -> &[String] {
         &self.cleaned.statuses
+    }
+
+    /// For each of [`Self::statuses`], whether a setting names it.
+    fn among_statuses(&self, names: &[String]) -> Vec<bool> {
+        self.statuses().iter().map(|status| is_among(status, names)).collect()
     }
 
     pub(crate) fn states(&self) -> &[State] {

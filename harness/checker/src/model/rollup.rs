@@ -63,6 +63,6 @@ impl<'a> DeviceModel<'a> {
     }
 }
 
-fn floor(time: FleetTime, width: Span) -> FleetTime {
+pub(super) fn floor(time: FleetTime, width: Span) -> FleetTime {
     FleetTime(time.0.saturating_sub(time.0.rem_euclid(width.micros())))
 }

@@ -1,0 +1,127 @@
+//! Holds a target's answers about equipment against the model.
+
+use std::collections::HashMap;
+
+use dwellbench_proto::{FleetTime, Span, pb};
+
+use super::equipment_outputs::{RetainedAlert, Wire};
+use super::outputs::{RetainedBin, Transitions};
+use super::{Conformance, Layer, Tally, answers};
+use crate::Watched;
+
+/// What a target answered about equipment, for any set of devices.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs, reason = "named after the queries")]
+pub struct EquipmentAnswers {
+    pub levels: Vec<pb::SensorLevel>,
+    pub bins: Vec<pb::Bin>,
+    pub flapping: Vec<pb::DeviceTransitions>,
+    pub silent: Vec<pb::SilentDevice>,
+    pub outliers: Vec<pb::Outlier>,
+    pub alerts: Vec<pb::Alert>,
+    /// The rows of all digests, one after another.
+    pub digest_lines: Vec<pb::Alert>,
+}
+
+/// What the target was asked for wider bins.
+#[derive(Clone, Copy, Debug)]
+pub struct WiderBins {
+    /// A multiple of the pipeline's bin.
+    pub width: Span,
+    /// Within which they start.
+    pub window: Span,
+}
+
+impl EquipmentAnswers {
+    /// Sorts the rows by device. Those of one device keep their order.
+    pub fn by_device(self) -> HashMap<String, Self> {
+        let mut all = HashMap::<String, Self>::new();
+        macro_rules! sort {
+            ($($rows:ident),*) => {$(
+                for row in self.$rows {
+                    all.entry(row.device_id.clone()).or_default().$rows.push(row);
+                }
+            )*};
+        }
+        sort!(levels, bins, flapping, silent, outliers, alerts, digest_lines);
+        all
+    }
+}
+
+fn wire<Row>(rows: &[Row]) -> Vec<Wire<'_, Row>> {
+    rows.iter().map(Wire).collect()
+}
+
+fn whole_bins(rows: &[pb::Bin]) -> Vec<RetainedBin<'_>> {
+    rows.iter().map(|row| RetainedBin { bin: answers::bin(row), whole: true }).collect()
+}
+
+fn counted(rows: &[pb::DeviceTransitions]) -> Vec<Transitions> {
+    rows.iter().map(|row| Transitions { least: row.transitions, most: row.transitions }).collect()
+}
+
+fn retained<'a>(rows: &'a [pb::Alert], device: &Watched<'_>) -> Vec<RetainedAlert<'a>> {
+    let retained = |alert: &'a pb::Alert| RetainedAlert {
+        alert,
+        retained: device.retains_alert(FleetTime(alert.at_us)),
+    };
+    rows.iter().map(retained).collect()
+}
+
+impl Conformance {
+    /// Has the layers about equipment and no others, so that it can be merged into any.
+    pub fn of_equipment() -> Self {
+        Self {
+            layers: Layer::EQUIPMENT.map(|layer| (layer, Tally::default())).into(),
+            ..Self::default()
+        }
+    }
+
+    /// Holds one device's answers against its model.
+    pub fn compare_equipment(
+        &mut self,
+        device: &Watched<'_>,
+        WiderBins { width, window }: WiderBins,
+        found: &EquipmentAnswers,
+    ) {
+        let &Watched { id, settings, model, .. } = device;
+        if let Some(tally) =
+            self.retained(Layer::Levels, device.retains_values(settings.level_window))
+        {
+            tally.compare(id, &wire(&device.levels()), &wire(&found.levels));
+        }
+        if let Some(tally) = self.retained(Layer::Bins, device.retains_values(window)) {
+            tally.compare(id, &whole_bins(&device.bins(width, window)), &whole_bins(&found.bins));
+        }
+        if let Some(tally) = self.retained(Layer::Flapping, device.retains_transitions()) {
+            tally.compare(id, &counted(device.flapping().as_slice()), &counted(&found.flapping));
+        }
+        if let Some(tally) = self.retained(Layer::Silent, true) {
+            tally.compare(id, &wire(device.silent().as_slice()), &wire(&found.silent));
+        }
+        if let Some(tally) =
+            self.retained(Layer::Outliers, device.retains_values(settings.outlier_window))
+        {
+            tally.compare(id, &wire(&device.outliers()), &wire(&found.outliers));
+        }
+        if let Some(tally) = self.retained(Layer::Alerts, !model.outruns_retention()) {
+            tally.compare(
+                id,
+                &retained(&device.alerts(), device),
+                &retained(&found.alerts, device),
+            );
+        }
+        if let Some(tally) = self.retained(Layer::Digests, true) {
+            let expected = device.digest_lines();
+            tally.compare(id, &retained(&expected, device), &retained(&found.digest_lines, device));
+        }
+    }
+
+    /// Counts a device under a layer, and hands back the tally if retention guarantees an answer.
+    fn retained(&mut self, layer: Layer, guaranteed: bool) -> Option<&mut Tally> {
+        let tally = self.tally(layer);
+        tally.devices += u64::from(guaranteed);
+        tally.devices_beyond_retention += u64::from(!guaranteed);
+        guaranteed.then_some(tally)
+    }
+}

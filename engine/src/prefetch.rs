@@ -18,12 +18,14 @@ pub(crate) fn line<T>(address: *const T) {
     let _ = address;
 }
 
-/// Starts to load all of `value`.
+/// Starts to load all of one element.
 #[inline]
-pub(crate) fn whole<T>(value: &T) {
-    let start = std::ptr::from_ref(value).cast::<u8>();
-    for offset in (0..size_of::<T>()).step_by(CACHE_LINE_BYTES) {
-        line(start.wrapping_add(offset));
+pub(crate) fn element<T>(elements: &[T], index: u32) {
+    let start = elements.as_ptr().wrapping_add(index as usize).cast::<u8>();
+    for nth in 0..size_of::<T>().div_ceil(CACHE_LINE_BYTES) {
+        line(start.wrapping_add(nth * CACHE_LINE_BYTES));
     }
-    line(start.wrapping_add(size_of::<T>().saturating_sub(1)));
+    if align_of::<T>() < CACHE_LINE_BYTES {
+        line(start.wrapping_add(size_of::<T>() - 1));
+    }
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::{FleetTime, pb};
+use crate::{CodedRow, FleetTime, pb};
 
 /// The most rows in one batch.
 pub const MAX_BATCH_ROWS: usize = 1 << 16;
@@ -111,9 +111,18 @@ impl TextColumn {
     /// The UTF-8 of one row.
     #[inline]
     pub fn bytes(&self, row: usize) -> &[u8] {
-        let ends = cells(&self.0.ends);
-        let start = if row == 0 { 0 } else { u32::from_le_bytes(ends[row - 1]) };
-        &self.0.utf8[start as usize..u32::from_le_bytes(ends[row]) as usize]
+        self.reader(self.0.ends.len() / 4)(row)
+    }
+
+    /// Reads the UTF-8 of any of the column's `rows`.
+    #[inline]
+    pub fn reader<'a>(&'a self, rows: usize) -> impl Fn(usize) -> &'a [u8] + Copy {
+        let (utf8, ends) = (&*self.0.utf8, &cells(&self.0.ends)[..rows]);
+        move |row| {
+            let end = u32::from_le_bytes(ends[row]);
+            let start = if row == 0 { 0 } else { u32::from_le_bytes(ends[row - 1]) };
+            &utf8[start as usize..end as usize]
+        }
     }
 
     /// The text of one row.
@@ -225,6 +234,29 @@ impl Batch {
     #[inline]
     pub fn value(&self, row: usize) -> f64 {
         f64::from_le_bytes(cells(&self.values)[row])
+    }
+
+    /// Reads any row in its wire form. In a loop this is much quicker than the other methods, which
+    /// find and measure their column anew each time.
+    #[inline]
+    pub fn reader<'a>(&'a self) -> impl Fn(usize) -> CodedRow<'a> + Copy {
+        let rows = self.len();
+        let (event_id, device_id) = (self.event_ids.reader(rows), self.device_ids.reader(rows));
+        let numbers = |column: &'a Bytes| &cells::<8>(column)[..rows];
+        let codes = |column: &'a LabelColumn| &cells::<2>(&column.0.codes)[..rows];
+        let (timestamps, arrivals) = (numbers(&self.timestamps), numbers(&self.arrivals));
+        let (kinds, statuses) = (codes(&self.kinds), codes(&self.statuses));
+        let (sensors, values) = (codes(&self.sensors), numbers(&self.values));
+        move |row| CodedRow {
+            event_id: event_id(row),
+            device_id: device_id(row),
+            timestamp: FleetTime(i64::from_le_bytes(timestamps[row])),
+            arrival: FleetTime(i64::from_le_bytes(arrivals[row])),
+            kind: u16::from_le_bytes(kinds[row]),
+            status: u16::from_le_bytes(statuses[row]),
+            sensor: u16::from_le_bytes(sensors[row]),
+            value: f64::from_le_bytes(values[row]),
+        }
     }
 
     /// One whole row.

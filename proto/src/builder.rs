@@ -41,13 +41,13 @@ pub struct BatchBuilder {
     kinds: LabelBuilder,
     statuses: LabelBuilder,
     sensors: LabelBuilder,
-    timestamps: Vec<u8>,
-    arrivals: Vec<u8>,
-    values: Vec<u8>,
+    timestamps: Vec<[u8; 8]>,
+    arrivals: Vec<[u8; 8]>,
+    values: Vec<[u8; 8]>,
 }
 
 impl BatchBuilder {
-    /// For [`push_coded`](Self::push_coded): every batch carries these dictionaries.
+    /// For [`extend_coded`](Self::extend_coded): every batch carries these dictionaries.
     pub fn with_dictionaries(dictionaries: Dictionaries) -> Self {
         Self {
             kinds: LabelBuilder::fixed(dictionaries.kinds),
@@ -60,7 +60,7 @@ impl BatchBuilder {
     /// How many rows were pushed since the last batch.
     #[inline]
     pub fn len(&self) -> usize {
-        self.values.len() / 8
+        self.values.len()
     }
 
     /// Whether no row was pushed since the last batch.
@@ -80,30 +80,34 @@ impl BatchBuilder {
     /// Adds a row.
     #[inline]
     pub fn push(&mut self, row: &Row<'_>) {
-        let coded = CodedRow {
-            event_id: row.event_id.as_bytes(),
-            device_id: row.device_id.as_bytes(),
-            timestamp: row.timestamp.unwrap_or(FleetTime::MIN),
-            arrival: row.arrival.unwrap_or(FleetTime::MIN),
-            kind: self.kinds.code(row.kind),
-            status: self.statuses.code(row.status),
-            sensor: self.sensors.code(row.sensor),
-            value: row.value.unwrap_or(f64::NAN),
-        };
-        self.push_coded(&coded);
+        self.event_ids.extend(&[row.event_id], |id, utf8| utf8.extend_from_slice(id.as_bytes()));
+        self.device_ids.extend(&[row.device_id], |id, utf8| utf8.extend_from_slice(id.as_bytes()));
+        self.timestamps.push(row.timestamp.unwrap_or(FleetTime::MIN).0.to_le_bytes());
+        self.arrivals.push(row.arrival.unwrap_or(FleetTime::MIN).0.to_le_bytes());
+        self.kinds.push(row.kind);
+        self.statuses.push(row.status);
+        self.sensors.push(row.sensor);
+        self.values.push(row.value.unwrap_or(f64::NAN).to_le_bytes());
     }
 
-    /// Adds a row whose labels need no looking up.
+    /// Adds rows whose labels need no looking up, a column at a time. Their ids are written in
+    /// place by `event_id` and `device_id`, and all else is taken from `coded`.
     #[inline]
-    pub fn push_coded(&mut self, row: &CodedRow<'_>) {
-        self.event_ids.push(row.event_id);
-        self.device_ids.push(row.device_id);
-        self.timestamps.extend_from_slice(&row.timestamp.0.to_le_bytes());
-        self.arrivals.extend_from_slice(&row.arrival.0.to_le_bytes());
-        self.kinds.codes.extend_from_slice(&row.kind.to_le_bytes());
-        self.statuses.codes.extend_from_slice(&row.status.to_le_bytes());
-        self.sensors.codes.extend_from_slice(&row.sensor.to_le_bytes());
-        self.values.extend_from_slice(&row.value.to_le_bytes());
+    pub fn extend_coded<T>(
+        &mut self,
+        rows: &[T],
+        event_id: impl Fn(&T, &mut Vec<u8>),
+        device_id: impl Fn(&T, &mut Vec<u8>),
+        coded: impl Fn(&T) -> CodedRow<'_>,
+    ) {
+        self.event_ids.extend(rows, event_id);
+        self.device_ids.extend(rows, device_id);
+        self.timestamps.extend(rows.iter().map(|row| coded(row).timestamp.0.to_le_bytes()));
+        self.arrivals.extend(rows.iter().map(|row| coded(row).arrival.0.to_le_bytes()));
+        self.kinds.codes.extend(rows.iter().map(|row| coded(row).kind.to_le_bytes()));
+        self.statuses.codes.extend(rows.iter().map(|row| coded(row).status.to_le_bytes()));
+        self.sensors.codes.extend(rows.iter().map(|row| coded(row).sensor.to_le_bytes()));
+        self.values.extend(rows.iter().map(|row| coded(row).value.to_le_bytes()));
     }
 
     /// Hands over the rows pushed so far, and starts the next batch.
@@ -122,27 +126,36 @@ impl BatchBuilder {
 }
 
 /// Leaves room for a next batch a little larger than this one.
-fn hand_over(column: &mut Vec<u8>) -> Bytes {
+fn take<T>(column: &mut Vec<T>) -> Vec<T> {
     let next = Vec::with_capacity(column.len() + column.len() / 8);
-    mem::replace(column, next).into()
+    mem::replace(column, next)
+}
+
+fn hand_over<const WIDTH: usize>(column: &mut Vec<[u8; WIDTH]>) -> Bytes {
+    take(column).into_flattened().into()
 }
 
 #[derive(Debug, Default)]
 struct TextBuilder {
     utf8: Vec<u8>,
-    ends: Vec<u8>,
+    ends: Vec<[u8; 4]>,
 }
 
 impl TextBuilder {
     #[inline]
     #[expect(clippy::cast_possible_truncation, reason = "a full batch is far below 4 GiB")]
-    fn push(&mut self, text: &[u8]) {
-        self.utf8.extend_from_slice(text);
-        self.ends.extend_from_slice(&(self.utf8.len() as u32).to_le_bytes());
+    fn extend<T>(&mut self, rows: &[T], write: impl Fn(&T, &mut Vec<u8>)) {
+        // As a local, its length can stay in a register.
+        let mut utf8 = mem::take(&mut self.utf8);
+        self.ends.extend(rows.iter().map(|row| {
+            write(row, &mut utf8);
+            (utf8.len() as u32).to_le_bytes()
+        }));
+        self.utf8 = utf8;
     }
 
     fn finish(&mut self) -> TextColumn {
-        TextColumn(pb::Texts { utf8: hand_over(&mut self.utf8), ends: hand_over(&mut self.ends) })
+        TextColumn(pb::Texts { utf8: take(&mut self.utf8).into(), ends: hand_over(&mut self.ends) })
     }
 }
 
@@ -156,7 +169,7 @@ struct LabelBuilder {
     fixed: usize,
     hashed: HashMap<String, usize>,
     added_bytes: usize,
-    codes: Vec<u8>,
+    codes: Vec<[u8; 2]>,
 }
 
 impl LabelBuilder {
@@ -165,11 +178,12 @@ impl LabelBuilder {
     }
 
     #[inline]
-    fn code(&mut self, label: &str) -> u16 {
+    fn push(&mut self, label: &str) {
         let scanned = self.dictionary.iter().take(SCANNED_LABELS).position(|known| known == label);
         let code =
             scanned.or_else(|| self.hashed.get(label).copied()).unwrap_or_else(|| self.add(label));
-        code.try_into().expect("a batch is finished when it is full")
+        let code = u16::try_from(code).expect("a batch is finished when it is full");
+        self.codes.push(code.to_le_bytes());
     }
 
     fn add(&mut self, label: &str) -> usize {

@@ -42,7 +42,7 @@ impl History {
         self.counts = output.counts;
         model.measure(&mut self.rows);
         self.order.sort(&self.rows);
-        let rows = (0..self.rows.len()).map(|rank| &self.rows[self.order.position(rank)]);
+        let rows = self.order.positions(0..self.rows.len()).map(|position| &self.rows[position]);
         self.event_ids.refill(rows, |row, text| write_event_id(row, &model.labels.sensors, text));
         str::from_utf8(&self.event_ids.joined)
             .expect("ids are made of text")

@@ -30,42 +30,45 @@ pub fn write_device_id(group: &str, index: u32, text: &mut Vec<u8>) {
     if index >= 1_000_000 {
         return write!(text, "-{index}").expect("memory takes every write");
     }
-    text.push(b'-');
-    text.extend_from_slice(&THREE_DIGITS[index as usize / 1000]);
-    text.extend_from_slice(&THREE_DIGITS[index as usize % 1000]);
+    let mut tail = [b'-'; 7];
+    tail[1..4].copy_from_slice(&THREE_DIGITS[index as usize / 1000]);
+    tail[4..].copy_from_slice(&THREE_DIGITS[index as usize % 1000]);
+    text.extend_from_slice(&tail);
 }
 
-static THREE_DIGITS: [[u8; 3]; 1000] = numerals(10);
-static HEX_DIGITS: [[u8; 2]; 256] = numerals(16);
-/// Where each byte's digits stand in a UUID.
-const UUID_PLACES: [usize; 16] = [0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34];
-
-/// The first `COUNT` numbers, each in `WIDTH` digits.
-const fn numerals<const WIDTH: usize, const COUNT: usize>(radix: usize) -> [[u8; WIDTH]; COUNT] {
-    let mut table = [[0; WIDTH]; COUNT];
-    let mut number = 0;
-    while number < COUNT {
-        let (mut rest, mut place) = (number, WIDTH);
-        while place > 0 {
-            place -= 1;
-            table[number][place] = b"0123456789abcdef"[rest % radix];
-            rest /= radix;
-        }
+static THREE_DIGITS: [[u8; 3]; 1000] = {
+    let mut table = [[0; 3]; 1000];
+    let (digits, mut number) = (b"0123456789", 0);
+    while number < table.len() {
+        table[number] = [digits[number / 100], digits[number / 10 % 10], digits[number % 10]];
         number += 1;
     }
     table
-}
+};
 
 /// Appends a version 4 UUID.
 #[inline(always)]
 fn write_uuid(key: u64, text: &mut Vec<u8>) {
     let high = (key & !0xF000) | 0x4000;
     let low = (mix(key) >> 2) | (1 << 63);
-    let bytes = (u128::from(high) << 64 | u128::from(low)).to_be_bytes();
+    let mut digits = [[0; 2]; 16];
+    to_hex(&(u128::from(high) << 64 | u128::from(low)).to_be_bytes(), &mut digits);
+    let digits = digits.as_flattened();
     text.extend_from_slice(&[b'-'; 36]);
     let text = text.last_chunk_mut::<36>().expect("the hyphens were just appended");
-    for (byte, at) in bytes.into_iter().zip(UUID_PLACES) {
-        text[at..at + 2].copy_from_slice(&HEX_DIGITS[usize::from(byte)]);
+    text[..8].copy_from_slice(&digits[..8]);
+    text[9..13].copy_from_slice(&digits[8..12]);
+    text[14..18].copy_from_slice(&digits[12..16]);
+    text[19..23].copy_from_slice(&digits[16..20]);
+    text[24..].copy_from_slice(&digits[20..]);
+}
+
+/// On its own it compiles to a few vector instructions; inlined, it is taken apart byte by byte.
+#[inline(never)]
+fn to_hex(bytes: &[u8; 16], digits: &mut [[u8; 2]; 16]) {
+    let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
+    for (byte, pair) in bytes.iter().zip(digits) {
+        *pair = [digit(byte >> 4), digit(byte & 15)];
     }
 }
 

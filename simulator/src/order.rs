@@ -1,5 +1,7 @@
 //! Puts rows in order of delivery without moving them.
 
+use std::ops::Range;
+
 use crate::row::SimRow;
 
 const DIGIT_BITS: u32 = 10;
@@ -41,6 +43,15 @@ impl Order {
                 (row.arrival, row.device, row.sequence)
             });
         }
+    }
+
+    /// Where the rows of these ranks are.
+    #[inline]
+    pub fn positions(
+        &self,
+        ranks: Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator + Clone {
+        self.keys[ranks].iter().map(|key| position(*key))
     }
 
     /// Where the row of this rank is.

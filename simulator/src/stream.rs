@@ -11,7 +11,7 @@ use dwellbench_proto::{Batch, BatchBuilder, FleetTime, MAX_BATCH_ROWS};
 
 use crate::calendar::Calendar;
 use crate::device::Device;
-use crate::ids::{Texts, write_device_id, write_event_id};
+use crate::ids::{write_device_id, write_event_id};
 use crate::order::Order;
 use crate::random::whole;
 use crate::row::{Output, SimRow};
@@ -23,7 +23,7 @@ const SLICE_ROWS: f64 = 3000.0;
 const AHEAD_PER_DEVICE: u32 = 8;
 const AHEAD_IN_ALL: u32 = 3_000_000;
 
-/// Rows get their ids so many at a time, which keeps the text in the nearest cache.
+/// Rows go into columns so many at a time, which keeps them in the nearest cache.
 const CHUNK_ROWS: usize = 128;
 
 /// The rows of some devices by arrival, then device index, then each device's own order.
@@ -35,8 +35,8 @@ pub struct Stream {
     order: Order,
     handed_out: usize,
     clock: FleetTime,
-    event_ids: Texts,
-    device_ids: Texts,
+    /// The rows being handed out, in order.
+    chunk: Vec<SimRow>,
     builder: BatchBuilder,
     true_times: Vec<FleetTime>,
 }
@@ -49,8 +49,7 @@ impl Stream {
             order: Order::default(),
             handed_out: 0,
             clock: FleetTime(fleet.start().0 - 1),
-            event_ids: Texts::default(),
-            device_ids: Texts::default(),
+            chunk: Vec::new(),
             builder: BatchBuilder::with_dictionaries(fleet.dictionaries().clone()),
             true_times: Vec::new(),
         };
@@ -64,13 +63,18 @@ impl Stream {
         self.true_times.clear();
         while !self.builder.is_full() {
             let room = (max_rows.min(MAX_BATCH_ROWS) - self.builder.len()).min(CHUNK_ROWS);
-            let ranks = self.handed_out..self.rows.len().min(self.handed_out + room);
-            let due =
-                ranks.take_while(|rank| self.rows[self.order.position(*rank)].arrival <= until);
-            match due.count() {
-                0 => break,
-                count => self.hand_out(count),
+            let next =
+                self.order.positions(self.handed_out..self.rows.len().min(self.handed_out + room));
+            self.chunk.clear();
+            // Only the last chunk before `until` has rows that are not due.
+            let is_due = |position: &usize| self.rows[*position].arrival <= until;
+            let all_due = next.clone().next_back().is_none_or(|last| is_due(&last));
+            let due = if all_due { next.len() } else { next.clone().take_while(is_due).count() };
+            if due == 0 {
+                break;
             }
+            self.chunk.extend(next.take(due).map(|position| self.rows[position]));
+            self.hand_out_chunk();
         }
         let complete =
             self.next_arrival().map_or(self.slices.fleet.end(), |next| FleetTime(next.0 - 1));
@@ -78,20 +82,25 @@ impl Stream {
         self.builder.finish()
     }
 
-    fn hand_out(&mut self, count: usize) {
+    fn hand_out_chunk(&mut self) {
         let model = &*self.slices.fleet.0;
-        let ranks = self.handed_out..self.handed_out + count;
-        let rows = ranks.map(|rank| &self.rows[self.order.position(rank)]);
-        self.event_ids
-            .refill(rows.clone(), |row, text| write_event_id(row, &model.labels.sensors, text));
-        self.device_ids.refill(rows.clone(), |row, text| {
-            write_device_id(&model.groups[usize::from(row.group)].settings.name, row.device, text);
-        });
-        self.true_times.extend(rows.clone().map(|row| row.true_time));
-        for (n, row) in rows.enumerate() {
-            self.builder.push_coded(&row.coded(self.event_ids.bytes(n), self.device_ids.bytes(n)));
-        }
-        self.handed_out += count;
+        let (sensors, groups) = (&model.labels.sensors[..], &model.groups[..]);
+        self.builder.extend_coded(
+            &self.chunk,
+            |row, text| write_event_id(row, sensors, text),
+            |row, text| {
+                if !row.lacks_device_id {
+                    write_device_id(
+                        &groups[usize::from(row.group)].settings.name,
+                        row.device,
+                        text,
+                    );
+                }
+            },
+            |row| row.coded(&[], &[]),
+        );
+        self.true_times.extend(self.chunk.iter().map(|row| row.true_time));
+        self.handed_out += self.chunk.len();
         if self.handed_out == self.rows.len() {
             self.refill();
         }

@@ -134,7 +134,10 @@ impl Rollup {
 
     #[inline]
     fn place(&self, sensor: Label) -> Result<usize, usize> {
-        self.series.binary_search_by_key(&sensor, |series| series.sensor)
+        match &self.series[..] {
+            [only] if only.sensor == sensor => Ok(0),
+            all => all.binary_search_by_key(&sensor, |series| series.sensor),
+        }
     }
 
     /// Starts to load what [`add`](Self::add) will touch.

@@ -61,19 +61,17 @@ impl<V: Default> Timeline<V> {
     /// The value at `key`, which is added if it is new, for a row that arrived at `arrival`.
     #[inline]
     pub fn entry(&mut self, key: i64, arrival: FleetTime) -> &mut V {
-        let len = self.last.entries.len();
-        match self.last.entries.last() {
-            Some((newest, _)) if self.last.takes(key) && *newest == low(key) => {}
-            Some((newest, _))
-                if self.last.takes(key) && *newest < low(key) && len < Chunk::<V>::MOST =>
-            {
-                self.last.entries.push((low(key), V::default()));
+        let last = &mut self.last;
+        let newest = last.entries.last().map(|(newest, _)| *newest).filter(|_| last.takes(key));
+        match newest {
+            Some(newest) if newest == low(key) => {}
+            Some(newest) if newest < low(key) && last.entries.len() < Chunk::<V>::MOST => {
+                last.entries.push((low(key), V::default()));
             }
             _ => return self.entry_anywhere(key, arrival),
         }
         self.last.touched = arrival;
-        let place = self.last.entries.len() - 1;
-        &mut self.last.entries[place].1
+        &mut self.last.entries.last_mut().expect("it has the key").1
     }
 
     /// Starts to load what [`entry`](Self::entry) will most likely touch.

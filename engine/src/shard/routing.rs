@@ -30,8 +30,9 @@ pub(crate) fn route(batch: &Batch, shards: usize) -> Vec<Vec<Routed>> {
     let fair_share = batch.len() / shards;
     let mut parts: Vec<_> =
         (0..shards).map(|_| Vec::with_capacity(fair_share + fair_share / 4)).collect();
+    let device_id = batch.device_ids.reader(batch.len());
     for (index, row) in (0..batch.len()).zip(0..) {
-        let Address { shard, hash } = Address::of(batch.device_ids.bytes(index), shards);
+        let Address { shard, hash } = Address::of(device_id(index), shards);
         parts[shard].push(Routed { row, hash });
     }
     parts

@@ -133,7 +133,7 @@ impl Watches {
                 });
             }
             if let Some(ahead) = kept.get(place + AHEAD) {
-                prefetch::whole(&self.devices[ahead.slot as usize]);
+                prefetch::element(&self.devices, ahead.slot);
             }
             if let Some(row) = row {
                 self.drive(row.slot, shard, |watch, context| {

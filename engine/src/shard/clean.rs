@@ -1,0 +1,143 @@
+//! Layer 1's pass: finds each row's device, settles its arrival and decides its fate.
+
+use dwellbench_proto::{Fate, FleetTime, LabelColumn, Span, id_hash};
+
+use super::failures::failure_at;
+use super::ingest::{CleanRow, FAR_AHEAD, Part};
+use super::watches::Heartbeat;
+use super::{Devices, Judged, Shard, Slot};
+use crate::layers::{Label, Labels, Reading, round_value};
+use crate::prefetch;
+use crate::producers::ProducerId;
+
+/// The labels of a batch's dictionary. Each is looked up when a telemetry row first uses it, so
+/// that the free text of alarms is never stored.
+struct Translation<T> {
+    texts: T,
+    labels: Vec<Option<Label>>,
+}
+
+impl<T: AsRef<[String]>> Translation<T> {
+    fn new(texts: T) -> Self {
+        Self { labels: vec![None; texts.as_ref().len()], texts }
+    }
+
+    #[inline]
+    fn label(&mut self, code: usize, labels: &mut Labels) -> Label {
+        *self.labels[code].get_or_insert_with(|| labels.label(&self.texts.as_ref()[code]))
+    }
+}
+
+fn judge_each<T, Judged: FromIterator<T>>(
+    column: &LabelColumn,
+    judge: impl Fn(&str) -> T,
+) -> Judged {
+    column.dictionary().iter().map(|raw| judge(raw)).collect()
+}
+
+#[inline(never)]
+fn find_devices(devices: &mut Devices, part: &Part<'_>) -> Vec<Slot> {
+    let (rows, ids) = (part.rows, &part.batch.device_ids);
+    let id = ids.reader(part.batch.len());
+    let mut slots = vec![0; rows.len()];
+    for (place, (routed, slot)) in rows.iter().zip(&mut slots).enumerate() {
+        if let Some(far) = rows.get(place + FAR_AHEAD) {
+            devices.directory.prefetch(far.hash);
+        }
+        let row = routed.row as usize;
+        let known = devices.directory.find(routed.hash, id(row));
+        *slot = known.unwrap_or_else(|| devices.add(routed.hash, ids.text(row), part.producer));
+    }
+    slots
+}
+
+impl Shard {
+    /// Fills `self.rows` with the telemetry, and `self.aside` with the rest.
+    #[inline(never)]
+    pub(super) fn clean(&mut self, part: &Part<'_>) {
+        let (batch, read) = (part.batch, part.batch.reader());
+        let kind_fates: Vec<_> = judge_each(&batch.kinds, |raw| self.cleaner.kind(raw));
+        let (statuses, status_fates): (Vec<_>, Vec<_>) =
+            judge_each(&batch.statuses, |raw| self.cleaner.status(raw));
+        let mut statuses = Translation::new(statuses);
+        let mut sensors = Translation::new(batch.sensors.dictionary());
+        let earliest = self.clocks.of(part.producer) + Span::from_micros(1);
+        let may_fail = !self.pipeline.failures.is_empty();
+
+        self.aside.clear();
+        let slots = find_devices(&mut self.devices, part);
+        for (next, (routed, &slot)) in part.rows.iter().zip(&slots).enumerate() {
+            if let Some(far) = slots.get(next + FAR_AHEAD) {
+                prefetch::element(&self.devices.intake, *far);
+            }
+            let (place, row) = (routed.row, read(routed.row as usize));
+            let mut arrival = row.arrival;
+            if arrival < earliest {
+                arrival = earliest;
+                self.meters.raised_rows += 1;
+            }
+            // Rows without a device id share a slot, but no clock.
+            let latest = self.arrive(slot, arrival, part.producer);
+            if !row.device_id.is_empty() {
+                arrival = latest;
+            }
+            let has_ids = !row.device_id.is_empty() && !row.event_id.is_empty();
+            let timestamp = Some(row.timestamp).filter(|time| *time != FleetTime::MIN);
+            let status_fate = status_fates[usize::from(row.status)];
+            let mut fate = self
+                .cleaner
+                .form(has_ids, timestamp, arrival)
+                .min(status_fate)
+                .min(kind_fates[usize::from(row.kind)]);
+            if may_fail
+                && failure_at(&self.pipeline.failures, arrival).is_some_and(|it| !it.transactional)
+            {
+                fate = Fate::PolicyFailed;
+            }
+            let timestamp = row.timestamp;
+            if fate == Fate::Kept {
+                let reading = Reading {
+                    timestamp,
+                    status: statuses.label(row.status.into(), &mut self.labels),
+                    sensor: sensors.label(row.sensor.into(), &mut self.labels),
+                    value: round_value(row.value),
+                };
+                let event_id_hash = id_hash(row.event_id);
+                self.rows.push(CleanRow { place, slot, reading, arrival, event_id_hash });
+            } else {
+                self.aside.push(Judged { row: place, slot, arrival, fate });
+                if let (Some(watches), [Fate::Ignored, Fate::Ignored]) =
+                    (&mut self.watches, [fate, status_fate])
+                {
+                    watches.heartbeats.push(Heartbeat { place, slot, timestamp, arrival });
+                }
+            }
+        }
+    }
+
+    /// Notes an arrival, and returns the device's latest.
+    #[inline]
+    fn arrive(&mut self, slot: Slot, arrival: FleetTime, producer: ProducerId) -> FleetTime {
+        let intake = &mut self.devices.intake[slot as usize];
+        intake.latest_arrival = intake.latest_arrival.max(arrival);
+        if intake.producer == producer {
+            intake.latest_arrival
+        } else {
+            self.hand_over(slot, producer)
+        }
+    }
+
+    /// Gives a device to another producer. What the one before has promised still holds.
+    #[cold]
+    fn hand_over(&mut self, slot: Slot, producer: ProducerId) -> FleetTime {
+        self.feeds.note_new_producer(slot);
+        if let Some(watches) = &mut self.watches {
+            watches.moved.push(slot);
+        }
+        let intake = &mut self.devices.intake[slot as usize];
+        let past_promise = self.clocks.of(intake.producer) + Span::from_micros(1);
+        intake.latest_arrival = intake.latest_arrival.max(past_promise);
+        intake.producer = producer;
+        intake.latest_arrival
+    }
+}

@@ -19,11 +19,11 @@ mod workload;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+type Part = fn() -> Outcome;
 
 fn main() -> Outcome {
     let asked: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    let parts: [(&str, fn() -> Outcome); 3] =
-        [("bench", bench), ("scale", scale), ("hostile", hostile)];
+    let parts: [(&str, Part); 3] = [("bench", bench), ("scale", scale), ("hostile", hostile)];
     for (name, part) in parts {
         if asked.is_empty() || asked.iter().any(|asked| asked == name) {
             part()?;
@@ -61,7 +61,7 @@ fn scale() -> Outcome {
 
     let lasting = |hours| {
         Workload::simulated("bench", |fleet| {
-            (fleet.devices, fleet.duration) = (500, Span::from_hours(hours))
+            (fleet.devices, fleet.duration) = (500, Span::from_hours(hours));
         })
     };
     let hour = Span::from_hours(1);

@@ -3,7 +3,7 @@
 use dwellbench_proto::pb::{self, AlertKind};
 use dwellbench_proto::{FleetTime, Span};
 
-use super::equipment::{Value, Watched, is_within, mean};
+use super::equipment::{Measured, Watched, is_within, mean};
 use super::rollup::floor;
 use super::{FeedMessage, elapsed, length};
 
@@ -64,8 +64,8 @@ impl Watched<'_> {
         alerts
     }
 
-    fn critical_alerts(&self, sensor: &str, values: &[Value]) -> Vec<pb::Alert> {
-        let closing = |bin: &[Value]| {
+    fn critical_alerts(&self, sensor: &str, values: &[Measured]) -> Vec<pb::Alert> {
+        let closing = |bin: &[Measured]| {
             let end = bin[0].bin + self.model.pipeline.bin;
             end.max(bin[0].arrival) + self.settings.grace
         };

@@ -24,7 +24,7 @@ pub struct Watched<'a> {
 
 /// A kept row's value.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Value {
+pub(crate) struct Measured {
     pub bin: FleetTime,
     pub arrival: FleetTime,
     pub value: f64,
@@ -70,7 +70,9 @@ impl<'a> Watched<'a> {
     /// The bins of `width` that start within `window`, by sensor and then by time.
     pub fn bins(&self, width: Span, window: Span) -> Vec<pb::Bin> {
         let mut bins = self.model.rollup();
-        bins.iter_mut().for_each(|bin| bin.start = floor(bin.start, width));
+        for bin in &mut bins {
+            bin.start = floor(bin.start, width);
+        }
         bins.retain(|bin| is_within(bin.start, self.now, window));
         let join = |bins: &[Bin<'_>]| {
             let (count, mean) = weighted_mean(bins);
@@ -104,8 +106,9 @@ impl<'a> Watched<'a> {
 
     /// By sensor, and without their chance.
     pub fn outliers(&self) -> Vec<pb::Outlier> {
-        let test = |(sensor, values): (&str, Vec<Value>)| {
-            let recent = |row: &&Value| is_within(row.bin, self.now, self.settings.outlier_window);
+        let test = |(sensor, values): (&str, Vec<Measured>)| {
+            let recent =
+                |row: &&Measured| is_within(row.bin, self.now, self.settings.outlier_window);
             let values = values.iter().filter(recent).map(|row| row.value);
             let (count, mean) = (values.clone().count() as u64, mean(values.clone())?);
             let max = values.clone().reduce(f64::max)?;
@@ -142,16 +145,18 @@ impl<'a> Watched<'a> {
     }
 
     /// Each sensor's values, by bin and then in order of delivery.
-    pub(crate) fn values(&self) -> BTreeMap<&'a str, Vec<Value>> {
+    pub(crate) fn values(&self) -> BTreeMap<&'a str, Vec<Measured>> {
         let mut sensors = BTreeMap::<_, Vec<_>>::new();
         for (row, (clean, fate)) in self.model.rows().iter().zip(self.model.fates()).enumerate() {
             if let (Fate::Kept, Some(value)) = (fate, clean.value) {
                 let bin = floor(clean.timestamp, self.model.pipeline.bin);
-                let value = Value { bin, arrival: clean.arrival, value, row };
+                let value = Measured { bin, arrival: clean.arrival, value, row };
                 sensors.entry(clean.sensor).or_default().push(value);
             }
         }
-        sensors.values_mut().for_each(|values| values.sort_by_key(|value| value.bin));
+        for values in sensors.values_mut() {
+            values.sort_by_key(|value| value.bin);
+        }
         sensors
     }
 

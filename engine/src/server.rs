@@ -10,6 +10,7 @@ use dwellbench_proto::{MAX_BATCH_BYTES, transport};
 use tokio::net::TcpListener;
 use tonic::transport::server::TcpIncoming;
 
+use crate::raw::Folder;
 use crate::service::Service;
 use crate::{Error, MAX_SHARDS};
 
@@ -43,6 +44,11 @@ impl Server {
     pub fn open(options: &ServerOptions, data_dir: Option<&Path>) -> Result<Self, Error> {
         Error::check_limit(options.shards, MAX_SHARDS, "shards in a namespace")?;
         Service::open(options.shards.max(1), data_dir).map(Self)
+    }
+
+    /// Whether an engine has ever had this folder for its data.
+    pub fn is_data_dir(path: &Path) -> bool {
+        Folder::exists(path)
     }
 
     /// Serves on `listener` until `shutdown` completes, and then lets the calls in progress finish.

@@ -14,6 +14,7 @@ mod run;
 mod runtime;
 mod scenario;
 mod shaping;
+mod stored;
 mod summary;
 mod target;
 mod verify;

@@ -51,10 +51,13 @@ fn enrich(page: &mut TableRows, listed: &HashMap<String, pb::DeviceInfo>) {
 impl Namespace {
     /// Blocks while the log is being written.
     pub(crate) fn describe(&self, name: String) -> pb::NamespaceDescription {
-        let reach =
-            self.writer.as_ref().and_then(|writer| writer.log().lock().stands.reaches_back_to());
-        let pipeline = Some((*self.pipeline()).clone().into());
-        pb::NamespaceDescription { name, pipeline, raw_from_us: reach.map(|time| time.0) }
+        let log = self.writer.as_ref().map(|writer| writer.log().lock());
+        pb::NamespaceDescription {
+            name,
+            pipeline: Some((*self.pipeline()).clone().into()),
+            raw_from_us: log.as_ref().and_then(|log| Some(log.stands.reaches_back_to()?.0)),
+            durable: log.is_some_and(|log| log.stands.is_durable()),
+        }
     }
 
     /// A table's rows, each with its fate.

@@ -23,6 +23,11 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
+    /// Whether an engine has ever opened it.
+    pub fn exists(path: &Path) -> bool {
+        path.join(LOCK).exists()
+    }
+
     /// Locks a folder, which is made if it is new, and opens the logs in it.
     pub fn open(path: &Path) -> Result<(Self, Vec<Log>), Error> {
         let failed = || cannot("open the data folder", path.to_owned());

@@ -11,6 +11,7 @@ mod equipment;
 mod fidelity;
 mod findings;
 mod model;
+mod tables;
 
 pub use checker::Checker;
 pub use conformance::{Answers, AnswersByDevice, Conformance, Question, Totals};
@@ -24,3 +25,4 @@ pub use fidelity::{Episode, Life, RowTruth, Truth};
 pub use fidelity::{Outcome, Score, ScoredEpisode, ScoredRow, Scorer};
 pub use findings::{Findings, Subject};
 pub use model::{Bin, Change, Current, DeviceModel, FeedMessage, Watched};
+pub use tables::{Listing, TableChecker, TableFindings};

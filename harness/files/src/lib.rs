@@ -18,4 +18,6 @@ pub use events::{Delivered, Delivery, EventFiles, EventOptions, Field, Notes, Tr
 pub use table::{Block, Record, Source, Table, TableOptions, named_column};
 pub use values::{CellError, DateOrder, DecimalMark, NumberReader, RepeatedHour};
 pub use values::{TimeOptions, TimeReader};
-pub use write::{EventWriter, ResultRow, TruthRow, write_results, write_table};
+pub use write::{
+    Chunk, EventWriter, ParquetWriter, ResultRow, TableCsv, TruthRow, write_results, write_table,
+};

@@ -5,6 +5,7 @@
 
 mod distribution;
 mod load;
+mod policies;
 mod run;
 mod sweep;
 mod sweep_recommendation;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use distribution::{Distribution, Percentiles};
 pub use load::{Delivery, Latency, Lateness, Load, Point};
+pub use policies::{Gap, Policies};
 pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};
 pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep};
 pub use sweep_recommendation::{Choice, Confirmation, Finding, Needs, Recommendation, Standing};

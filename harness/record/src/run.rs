@@ -7,7 +7,7 @@ use dwellbench_proto::{Counts, FleetTime, Span};
 use dwellbench_simulator::NoiseCounts;
 use serde::{Deserialize, Serialize};
 
-use crate::{Distribution, Load, Percentiles, Throughput};
+use crate::{Distribution, Load, Percentiles, Policies, Throughput};
 
 /// A fleet was sent to a target, and the target's answers were checked.
 ///
@@ -39,6 +39,9 @@ pub struct Run {
     pub queries: Vec<Query>,
     /// What the settings cost, if the changes were checked.
     pub fidelity: Option<Fidelity>,
+    /// What was made to fail, and what was derived again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policies: Option<Policies>,
     /// Of the `input` and of each checked layer's output, whatever the order of their rows.
     pub digests: BTreeMap<String, Digest>,
     /// What the simulator made, if it got to the end.
@@ -116,6 +119,10 @@ pub struct Feed {
     pub latency_us: Distribution,
     /// How often the subscription was resumed after a cut.
     pub resumed: u64,
+    /// How often it was gone, as after a restart of the target, and began again from the answer as
+    /// it stood. Then only its fold is checked, and no figure rests on its times.
+    #[serde(default)]
+    pub started_over: u64,
 }
 
 /// A query that was asked several times.

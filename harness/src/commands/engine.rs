@@ -1,6 +1,8 @@
 //! `dwellbench engine`
 
-use dwellbench_engine::ServerOptions;
+use std::path::PathBuf;
+
+use dwellbench_engine::{Server, ServerOptions};
 
 use crate::error::{Error, Exit, Result};
 use crate::interrupt::Interrupt;
@@ -19,6 +21,9 @@ pub struct Args {
     /// Threads that share the devices of a namespace [default: one per core]
     #[arg(long, value_name = "N")]
     shards: Option<Shards>,
+    /// Keep every namespace in this folder, and ack rows only once they are there
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
     /// Acknowledge every batch and keep nothing: the server behind `--target null`
     #[arg(long, hide = true)]
     discard: bool,
@@ -37,12 +42,14 @@ impl Args {
     }
 
     async fn serve(self) -> Result<()> {
+        // Recovery comes first: until it is done the engine is not ready, and Ctrl-C just ends it.
+        let options = ServerOptions { shards: self.shards.map_or(machine::cores(), Shards::get) };
+        let server = Server::open(&options, self.data_dir.as_deref()).map_err(Error::input)?;
         let shutdown = Interrupt::listen()?.raised();
         let listener = listen::bind(&self.listen).await?;
         if self.discard {
             return null::serve(listener, shutdown).await;
         }
-        let options = ServerOptions { shards: self.shards.map_or(machine::cores(), Shards::get) };
-        dwellbench_engine::serve(listener, options, shutdown).await.map_err(Error::inconclusive)
+        server.serve(listener, shutdown).await.map_err(Error::inconclusive)
     }
 }

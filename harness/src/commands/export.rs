@@ -1,4 +1,4 @@
-//! `dwellbench export`: a scenario's settings in the language of another system.
+//! `dwellbench export`: a pipeline's settings or its rows, for another system.
 
 use std::fs;
 use std::path::PathBuf;
@@ -20,6 +20,8 @@ pub struct Args {
 enum Format {
     /// Write the KQL script that deploys the pipeline on Azure Data Explorer or a Fabric Eventhouse
     Kql(KqlArgs),
+    /// Write a namespace's raw rows, changes and rollup as Parquet
+    Parquet(super::export_parquet::Args),
 }
 
 #[derive(Debug, clap::Args)]
@@ -47,6 +49,7 @@ impl Args {
     pub fn execute(self) -> Result<Exit> {
         match self.format {
             Format::Kql(kql) => kql.execute(),
+            Format::Parquet(parquet) => parquet.execute(),
         }
     }
 }

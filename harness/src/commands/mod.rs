@@ -2,10 +2,14 @@
 
 mod engine;
 mod export;
+mod export_parquet;
 mod generate;
+mod replay;
 mod run;
 mod scenarios;
 mod shape;
+mod table;
+mod trace;
 
 use clap::{Parser, Subcommand};
 
@@ -26,7 +30,7 @@ pub struct Cli {
 enum Command {
     /// Send a simulated fleet through a pipeline; measure and check every layer
     Run(Box<run::Args>),
-    /// Write a scenario's settings as a script to deploy
+    /// Write a scenario's settings as a script to deploy, or an engine's rows as Parquet
     Export(export::Args),
     /// Write a scenario's rows to a file
     Generate(generate::Args),
@@ -36,6 +40,14 @@ enum Command {
     Scenarios(scenarios::Args),
     /// Serve the engine over gRPC
     Engine(engine::Args),
+    /// List a device's raw rows, and what became of each
+    Trace(trace::Args),
+    /// Print the rows of a table as CSV
+    Table(table::Args),
+    /// Derive the views again from raw, to mend a gap or to apply fixed rules
+    Replay(replay::Args),
+    /// Add a view that a namespace was created without
+    AddView(replay::ViewArgs),
 }
 
 impl Cli {
@@ -46,6 +58,10 @@ impl Cli {
             Command::Shape(args) => args.execute(),
             Command::Run(args) => args.execute(),
             Command::Engine(args) => args.execute(),
+            Command::Trace(args) => args.execute(),
+            Command::Table(args) => args.execute(),
+            Command::Replay(args) => args.execute(),
+            Command::AddView(args) => args.execute(),
             Command::Scenarios(args) => args.execute(),
         }
     }

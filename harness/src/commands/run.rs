@@ -43,6 +43,12 @@ pub struct Args {
     #[arg(long, value_name = "URL", help_heading = "Load", default_value = "engine")]
     #[arg(help = "grpc://HOST:PORT of a running engine; engine starts one; null only acks")]
     target: Address,
+    /// Start the engine with this data folder, so that an ack means "on disk"
+    #[arg(long, value_name = "DIR", help_heading = "Load", conflicts_with = "target")]
+    data_dir: Option<PathBuf>,
+    /// Leave the run's namespace in the data folder or the target, for trace, table and export
+    #[arg(long, help_heading = "Load")]
+    keep: bool,
     /// How long the target may leave a request unanswered
     #[arg(long, value_name = "D", help_heading = "Load", default_value = "30s")]
     #[arg(value_parser = patience)]
@@ -86,11 +92,19 @@ impl Args {
         load.rate = self.rate.unwrap_or(load.rate);
         load.shards = self.shards.or(load.shards);
         load.batch_rows = self.batch_rows.unwrap_or(load.batch_rows);
+        let target = self.data_dir.clone().map_or_else(|| self.target.clone(), Address::Durable);
+        if self.keep && matches!(target, Address::Engine | Address::Null) {
+            return Err(Error::input("--keep needs --data-dir, or a running engine as --target"));
+        }
+        if let Some(folder) = &self.data_dir {
+            OutDir::prepare(folder, &[])?;
+        }
         Ok(Experiment {
             device: self.device.as_deref().map(|id| run::find_device(&scenario, id)).transpose()?,
             scenario,
             source: self.scenario.scenario.clone(),
-            target: self.target.clone(),
+            target,
+            keep: self.keep,
             patience: self.timeout,
         })
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dwellbench_proto::Span;
+use dwellbench_proto::{Counts, Span};
 
 /// `1,234,567`
 pub fn count(number: u64) -> String {
@@ -65,6 +65,14 @@ fn scaled(mut value: f64, units: &[&str]) -> String {
 fn three_digits(value: f64) -> String {
     let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
     format!("{value:.decimals$}")
+}
+
+/// The fates that have rows: `1,200 kept, 31 duplicates`.
+pub fn fates(counts: &Counts) -> String {
+    let fates = counts.iter().rev().filter(|(_, rows)| *rows > 0);
+    let phrases: Vec<_> =
+        fates.map(|(fate, rows)| format!("{} {}", count(rows), fate.name())).collect();
+    phrases.join(", ")
 }
 
 #[cfg(test)]

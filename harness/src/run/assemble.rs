@@ -16,7 +16,7 @@ pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
     let loaded = if seen.after_load.target.is_some() { &seen.after_load } else { &seen.at_end };
     let stats = loaded.target.clone().unwrap_or_default();
     let resources = resources(&stats, [&seen.before_load, loaded, &seen.at_end]);
-    let Observed { load, noise, feed, queries, findings, changes, stopped_by, .. } = seen;
+    let Observed { load, noise, feed, queries, policies, findings, changes, stopped_by, .. } = seen;
     let Findings { conformance, fidelity } = findings.unwrap_or_default();
     let mut problems = seen.problems;
     problems.extend(stopped_by.as_ref().map(ToString::to_string));
@@ -34,6 +34,7 @@ pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
         feed,
         queries,
         fidelity: (fidelity.fleet.devices > 0).then_some(fidelity),
+        policies,
         digests: digests(&conformance),
         layers: conformance.layers.into_iter().map(|checked| layer(checked, &stats)).collect(),
         noise,

@@ -5,6 +5,7 @@
 
 mod assemble;
 mod observe;
+mod policies;
 mod reproduce;
 
 use std::ops::Range;
@@ -32,6 +33,8 @@ pub struct Experiment {
     pub target: Address,
     /// How long the target may leave a request unanswered.
     pub patience: Duration,
+    /// Leave the namespace where it is.
+    pub keep: bool,
 }
 
 /// What came of an experiment.

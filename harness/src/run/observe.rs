@@ -6,14 +6,16 @@ use std::time::Duration;
 use dwellbench_checker::{Findings, Layer};
 use dwellbench_engine::process_stats;
 use dwellbench_proto::{Dwell, FleetTime, Span, pb};
-use dwellbench_record::{Feed, Load, Query};
+use dwellbench_record::{Feed, Load, Policies, Query};
 use dwellbench_simulator::NoiseCounts;
 
 use super::Experiment;
+use super::policies::{Mender, first_pipeline};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::load::{self, DueTimes, Plan, Producer, Reached, Speed};
 use crate::output::{self, Progress, format};
+use crate::scenario::Scenario;
 use crate::target::{Host, Target, retrying};
 use crate::verify::{self, Check, Heard, Subscription};
 
@@ -30,6 +32,7 @@ pub struct Observed {
     pub at_end: Snapshot,
     pub feed: Option<Feed>,
     pub queries: Vec<Query>,
+    pub policies: Option<Policies>,
     pub findings: Option<Findings>,
     pub changes: Option<Vec<pb::Change>>,
     /// What went wrong without ending the run.
@@ -64,7 +67,8 @@ async fn on_new_target(
 ) -> Result<()> {
     let settings = &experiment.scenario.settings;
     let host = interrupt.guard(Host::start(&experiment.target)).await?;
-    let opening = host.open(&settings.pipeline, settings.load.shards, experiment.patience);
+    let pipeline = first_pipeline(&experiment.scenario);
+    let opening = host.open(&pipeline, settings.load.shards, experiment.patience);
     let target = interrupt.guard(opening).await?;
     let mut phases = Phases { experiment, target, interrupt, seen };
     let outcome = phases.go_through().await;
@@ -85,7 +89,7 @@ impl Phases<'_> {
         let interrupt = self.interrupt;
         let (producer, plan, subscription) = interrupt.guard(self.prepare()).await?;
         let due_times = self.send(producer, plan).await?;
-        interrupt.guard(self.examine(subscription, &due_times)).await
+        interrupt.guard(Box::pin(self.examine(subscription, &due_times))).await
     }
 
     async fn prepare(&mut self) -> Result<(Producer, Plan, Option<Subscription>)> {
@@ -134,6 +138,30 @@ impl Phases<'_> {
             return Ok(());
         }
         let heard = self.hear_out(feed, due_times).await;
+        let mut mender = Mender::new(self.experiment, &*self.target);
+        mender.backfill().await?;
+        let mut findings = self.judge(&scenario.failing(), heard, &mender).await?;
+        let stats = self.seen.after_load.target.get_or_insert_default();
+        if let Some(counts) =
+            mender.mend(stats.counts.unwrap_or_default().into(), &findings).await?
+        {
+            stats.counts = Some(counts);
+            findings = self.judge(&scenario.mended(), None, &mender).await?;
+        }
+        self.seen.policies =
+            mender.finish(&mut findings, self.seen.after_load.target.get_or_insert_default());
+        self.seen.findings = Some(findings);
+        Ok(())
+    }
+
+    /// Checks all that the target answers now.
+    async fn judge(
+        &mut self,
+        scenario: &Scenario,
+        heard: Option<Heard>,
+        mender: &Mender<'_>,
+    ) -> Result<Findings> {
+        let patience = &self.experiment.patience;
         let changes = self.time_queries().await?;
         let has_changes = changes.is_some();
         let check = Check {
@@ -143,10 +171,10 @@ impl Phases<'_> {
             stats: self.seen.after_load.target.get_or_insert_default(),
             patience: *patience,
         };
-        let (findings, changes) = check.judge(changes, heard).await?;
-        self.seen.findings = Some(findings);
+        let (mut findings, changes) = check.judge(changes, heard).await?;
+        mender.judge_tables(scenario, check.stats, &mut findings).await?;
         self.seen.changes = has_changes.then_some(changes);
-        Ok(())
+        Ok(findings)
     }
 
     /// If the feed broke off, the other layers can still be checked.
@@ -185,7 +213,9 @@ impl Phases<'_> {
         let last = Snapshot::take(&*self.target, patience).await;
         let reachable = last.is_ok();
         self.seen.at_end = last.unwrap_or(Snapshot { target: None, harness: process_stats() });
-        if reachable && let Err(error) = retrying(patience, || self.target.close()).await {
+        if let Some(kept) = self.target.tables().filter(|_| self.experiment.keep) {
+            output::note(format_args!("the namespace {} is kept", kept.namespace));
+        } else if reachable && let Err(error) = retrying(patience, || self.target.close()).await {
             output::warn(format_args!("the run's namespace could not be dropped: {error}"));
         }
     }

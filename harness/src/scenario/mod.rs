@@ -3,6 +3,7 @@
 mod args;
 mod diagnostic;
 mod load;
+mod policies;
 mod source;
 
 use dwellbench_proto::{Pipeline, Span};
@@ -13,6 +14,7 @@ pub use args::{PipelineArgs, ScenarioArgs};
 pub use load::{BatchRows, Count, LoadSettings, Rate, Shards};
 pub use source::Source;
 
+use self::policies::{FailureSettings, ReplaySettings};
 use crate::output;
 
 /// Rises only when a key changes its meaning or goes away.
@@ -28,6 +30,10 @@ pub struct Settings {
     pub group: Vec<Group>,
     pub noise: Noise,
     pub pipeline: Pipeline,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failure: Vec<FailureSettings>,
+    #[serde(skip_serializing_if = "ReplaySettings::is_default")]
+    pub replay: ReplaySettings,
     pub load: LoadSettings,
     pub score: ScoreSettings,
 }
@@ -49,6 +55,8 @@ impl Default for Settings {
             group: Vec::new(),
             noise: Noise::default(),
             pipeline: Pipeline::default(),
+            failure: Vec::new(),
+            replay: ReplaySettings::default(),
             load: LoadSettings::default(),
             score: ScoreSettings::default(),
         }
@@ -79,7 +87,9 @@ impl Scenario {
         })?;
         settings.fleet.start = Start::At(settings.fleet.start.resolve());
         let fleet = Fleet::new(&settings.fleet, &settings.group, &settings.noise)?;
-        Ok(Self { name: name.to_owned(), settings, fleet })
+        let scenario = Self { name: name.to_owned(), settings, fleet };
+        scenario.validate_policies()?;
+        Ok(scenario)
     }
 
     /// Of any device.

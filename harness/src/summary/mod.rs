@@ -1,10 +1,10 @@
 //! A result as the terminal shows it: the verdict first, in words that need no manual.
 
 mod fidelity;
+mod policies;
 mod speed;
 mod verdict;
 
-use dwellbench_proto::Fate;
 use dwellbench_record::{Resources, Run, Usage};
 
 use crate::output::{BOLD, DIM, Table, format, paint, wrap};
@@ -18,6 +18,7 @@ pub fn of_run(run: &Run) -> String {
         sections.extend(speed::layers(run));
         sections.push(speed::latencies(run));
         sections.extend(fidelity::costs(run));
+        sections.extend(policies::failures(run));
         sections.push(details(run));
         sections.extend(verdict::differences(run));
     }
@@ -30,7 +31,7 @@ fn section(title: &str, aside: &str, table: &Table) -> String {
 }
 
 fn details(run: &Run) -> String {
-    let fates = Fate::ALL.iter().rev().map(|&fate| (fate.name(), run.counts[fate]));
+    let fates = run.counts.iter().rev().map(|(fate, rows)| (fate.name(), rows));
     let noise = run.noise.iter().flat_map(dwellbench_simulator::NoiseCounts::iter);
     let lines = [
         ("Fates", counts(fates)),

@@ -33,6 +33,10 @@ pub fn layers(run: &Run) -> Option<String> {
 
 fn purpose(layer: &str) -> &'static str {
     match layer {
+        "raw" => "log each batch",
+        "tables" => "file other rows",
+        "policy" => "all, with the gap",
+        "replay" => "derive from raw",
         "clean" => "route by kind",
         "dedup" => "drop resends",
         "current" => "latest state",

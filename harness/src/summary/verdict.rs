@@ -115,6 +115,13 @@ fn remarks(run: &Run) -> Vec<String> {
         let times = format::counted(delivery.connections_lost, "time");
         remarks.push(format!("the connection was lost {times}; unacked batches were sent again"));
     }
+    if let Some(feed) = run.feed.as_ref().filter(|feed| feed.started_over > 0) {
+        remarks.push(format!(
+            "the feed started over {}, so only its fold is checked; its latency, the detection delay \
+             and phantom changes are withheld",
+            format::counted(feed.started_over, "time")
+        ));
+    }
     if delivery.generator_limited {
         remarks
             .push("the generator set the pace, so the target may be able to do better".to_owned());

@@ -14,7 +14,7 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Response, Status, Streaming};
 
-use super::{Parcel, Replies, Target, TargetError};
+use super::{Parcel, Replies, Tables, Target, TargetError};
 use crate::error::{Error, Result};
 use crate::scenario::Shards;
 
@@ -25,6 +25,7 @@ const MAX_REPLY_BYTES: usize = 1 << 30;
 pub struct GrpcTarget {
     /// Connects again by itself at the first call after a cut.
     client: EngineClient<Channel>,
+    tables: Tables,
     namespace: String,
     layers: &'static [Layer],
     pipeline: Pipeline,
@@ -45,9 +46,11 @@ impl GrpcTarget {
             .http2_keep_alive_interval(patience / 4)
             .keep_alive_timeout(patience / 4);
         let channel = transport::client(endpoint).connect_lazy();
+        let namespace = format!("run-{:016x}", RandomState::new().hash_one(()));
         Ok(Self {
+            tables: Tables::new(channel.clone(), namespace.clone()),
             client: EngineClient::new(channel).max_decoding_message_size(MAX_REPLY_BYTES),
-            namespace: format!("run-{:016x}", RandomState::new().hash_one(())),
+            namespace,
             layers,
             pipeline: pipeline.clone(),
         })
@@ -145,6 +148,10 @@ impl Target for GrpcTarget {
         })
     }
 
+    fn tables(&self) -> Option<Tables> {
+        Some(self.tables.clone())
+    }
+
     async fn stats(&self) -> Result<pb::NamespaceStats, TargetError> {
         Ok(self.client.clone().stats(self.named()).await?.into_inner())
     }
@@ -159,7 +166,7 @@ impl Target for GrpcTarget {
 }
 
 /// Makes the call when first polled, and takes what is wanted from each of its messages.
-fn replies<Message: Send + 'static, T: 'static>(
+pub fn replies<Message: Send + 'static, T: 'static>(
     call: impl Future<Output = Result<Response<Streaming<Message>>, Status>> + Send + 'static,
     wanted: fn(Message) -> T,
 ) -> Replies<T> {

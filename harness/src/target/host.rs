@@ -1,6 +1,7 @@
 //! From `--target` to a [`Target`].
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,13 +18,15 @@ use crate::output;
 use crate::scenario::Shards;
 
 /// A target that was never there is most likely mistyped, and the user should soon hear of it.
-const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(3);
+pub const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Where a target is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Address {
     /// An engine that the harness starts.
     Engine,
+    /// The same, with this data folder.
+    Durable(PathBuf),
     /// A server that the harness starts, which acks and discards.
     Null,
     /// An engine that is running.
@@ -51,7 +54,7 @@ impl FromStr for Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Engine => f.write_str("engine"),
+            Self::Engine | Self::Durable(_) => f.write_str("engine"),
             Self::Null => f.write_str("null"),
             Self::Grpc(authority) => write!(f, "grpc://{authority}"),
         }
@@ -71,6 +74,10 @@ impl Host {
     pub async fn start(address: &Address) -> Result<Self> {
         let (arguments, layers): (&[&str], &[Layer]) = match address {
             Address::Engine => (&["engine"], &Layer::ALL),
+            Address::Durable(folder) => {
+                let folder = folder.to_str().ok_or(Error::input("--data-dir must be UTF-8"))?;
+                (&["engine", "--data-dir", folder], &Layer::ALL)
+            }
             Address::Null => (&["engine", "--discard"], &[]),
             Address::Grpc(authority) => {
                 let authority = authority.to_string();

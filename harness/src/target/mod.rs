@@ -5,14 +5,17 @@ mod grpc;
 mod host;
 pub mod null;
 mod retry;
+mod tables;
 
 use dwellbench_checker::{Answers, Layer};
 use dwellbench_proto::{Batch, Dwell, FleetTime, pb};
 use futures::stream::BoxStream;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-pub use host::{Address, Host};
+pub use grpc::replies;
+pub use host::{Address, FIRST_CONTACT_PATIENCE, Host};
 pub use retry::{Retry, retrying};
+pub use tables::{Arrivals, Tables};
 
 /// A batch as its producer sends it, and sends it again until it is acked.
 #[derive(Clone, Debug)]
@@ -56,6 +59,11 @@ pub trait Target: Send + Sync {
 
     /// What it holds for these devices, but for the changes and the feed.
     async fn answers(&self, devices: &[String], now: FleetTime) -> Result<Answers, TargetError>;
+
+    /// Its tables and replays, if it has such things.
+    fn tables(&self) -> Option<Tables> {
+        None
+    }
 
     /// What it has counted and timed itself.
     async fn stats(&self) -> Result<pb::NamespaceStats, TargetError>;

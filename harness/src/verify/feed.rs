@@ -27,6 +27,8 @@ pub struct Heard {
     cursor: Option<pb::FeedCursor>,
     complete_through: Option<FleetTime>,
     resumed: u64,
+    /// How often the subscription was gone. Only the pages since the last time are held.
+    pub(super) started_over: u64,
 }
 
 impl Subscription {
@@ -59,6 +61,17 @@ async fn open(
     Ok((next_page(&mut pages).await?, pages))
 }
 
+/// Resumes a subscription, or else starts a new one. Says which.
+async fn reopen(
+    target: &dyn Target,
+    cursor: Option<pb::FeedCursor>,
+) -> Result<(bool, (pb::FeedPage, Replies<pb::FeedPage>)), TargetError> {
+    match open(target, cursor).await {
+        Err(TargetError::Refused(_)) => Ok((false, open(target, None).await?)),
+        resumed => Ok((true, resumed?)),
+    }
+}
+
 async fn next_page(pages: &mut Replies<pb::FeedPage>) -> Result<pb::FeedPage, TargetError> {
     pages.next().await.unwrap_or_else(|| Err(TargetError::Lost("it closed the feed".to_owned())))
 }
@@ -77,9 +90,23 @@ impl Heard {
             match next_page(&mut pages).await {
                 Ok(next) => page = next,
                 Err(failure) => {
-                    sleep_until(Retry::new(patience).after(failure)?).await;
-                    (page, pages) = retrying(patience, || open(&*target, self.cursor)).await?;
-                    self.resumed += 1;
+                    // Whether asking again helps shows when it is asked.
+                    sleep_until(
+                        Retry::new(patience).after(TargetError::Lost(failure.to_string()))?,
+                    )
+                    .await;
+                    let resumed;
+                    (resumed, (page, pages)) =
+                        retrying(patience, || reopen(&*target, self.cursor)).await?;
+                    if resumed {
+                        self.resumed += 1;
+                    } else {
+                        self = Self {
+                            resumed: self.resumed,
+                            started_over: self.started_over + 1,
+                            ..Self::default()
+                        };
+                    }
                 }
             }
             self.add(page);
@@ -97,7 +124,7 @@ impl Heard {
 
     pub fn measure(&self, due_times: &DueTimes) -> Feed {
         let mut latencies = histogram::new();
-        for (heard_at, messages) in &self.pages {
+        for (heard_at, messages) in self.pages.iter().filter(|_| self.started_over == 0) {
             for due in messages.iter().filter_map(|message| due_times.of(FleetTime(message.at_us)))
             {
                 histogram::record(
@@ -107,7 +134,11 @@ impl Heard {
                 );
             }
         }
-        Feed { latency_us: latencies.into(), resumed: self.resumed }
+        Feed {
+            latency_us: latencies.into(),
+            resumed: self.resumed,
+            started_over: self.started_over,
+        }
     }
 
     /// In the order in which they came.

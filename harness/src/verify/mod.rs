@@ -2,17 +2,19 @@
 
 mod feed;
 mod queries;
+mod tables;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dwellbench_checker::{Answers, Checker, Findings, Layer, Totals};
-use dwellbench_proto::{Counts, pb};
+use dwellbench_checker::{Answers, Checker, Findings, Layer, Tally, Totals};
+use dwellbench_proto::{Counts, Span, pb};
 use futures::{StreamExt, TryStreamExt, stream};
 
 pub use feed::{Heard, Subscription};
 pub use queries::time_changes;
+pub use tables::judge_tables;
 
 use crate::error::{Error, Result};
 use crate::machine;
@@ -52,6 +54,10 @@ impl Check<'_> {
         let Scenario { fleet, settings, .. } = self.scenario;
         let checker = Arc::new(Checker::new(fleet, &settings.pipeline, settings.score.margin));
         let progress = Progress::new("checking", self.devices.len() as u64);
+        let (started_over, feed) = match feed {
+            Some(heard) if heard.started_over > 0 => (Some(heard), None),
+            whole => (None, whole),
+        };
         let mut judged = stream::iter(self.pages(changes, feed))
             .map(|page| self.judge_page(&checker, page, &progress))
             .buffer_unordered(machine::cores() + 1);
@@ -59,6 +65,13 @@ impl Check<'_> {
         while let Some((found, page_changes)) = judged.try_next().await? {
             findings.merge(found);
             changes.extend(page_changes);
+        }
+        if let Some(heard) = started_over {
+            let (messages, devices) =
+                (heard.into_messages().collect::<Vec<_>>(), self.devices.len() as u64);
+            let may_expire = settings.pipeline.retention.changes != Span::UNLIMITED;
+            let folded = Tally::of_folded_feed(&messages, &changes, devices, may_expire);
+            findings.conformance.layers.insert(Layer::Feed, folded);
         }
         if self.target.layers().contains(&Layer::Clean) {
             findings.conformance.compare_totals(&self.totals().await?);

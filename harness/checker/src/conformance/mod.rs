@@ -5,6 +5,7 @@ mod diff;
 mod equipment;
 mod equipment_outputs;
 mod expected;
+mod fold;
 mod outputs;
 mod tally;
 
@@ -47,6 +48,8 @@ pub struct Conformance {
     pub devices_with_rows: u64,
     /// Rows with an empty device id.
     pub rows_without_device: u64,
+    /// Those of them that a policy failed. The others are malformed.
+    pub failed_without_device: u64,
     /// Of the delivered rows.
     pub input_digest: Digest,
 }
@@ -58,12 +61,18 @@ impl Default for Conformance {
             counts: Counts::default(),
             devices_with_rows: 0,
             rows_without_device: 0,
+            failed_without_device: 0,
             input_digest: Digest::default(),
         }
     }
 }
 
 impl Conformance {
+    /// For layers that only some pipelines have.
+    pub(crate) fn of_no_layer() -> Self {
+        Self { layers: BTreeMap::new(), ..Self::default() }
+    }
+
     /// The worst verdict of any layer.
     pub fn verdict(&self) -> Verdict {
         self.layers.values().map(Tally::verdict).max().unwrap_or(Verdict::Inconclusive)
@@ -77,6 +86,7 @@ impl Conformance {
         self.counts += other.counts;
         self.devices_with_rows += other.devices_with_rows;
         self.rows_without_device += other.rows_without_device;
+        self.failed_without_device += other.failed_without_device;
         self.input_digest += other.input_digest;
     }
 
@@ -109,7 +119,8 @@ impl Conformance {
     /// made up, which no query by device shows.
     pub fn compare_totals(&mut self, found: &Totals) {
         let mut without_device = Counts::default();
-        without_device[Fate::Malformed] = self.rows_without_device;
+        without_device[Fate::Malformed] = self.rows_without_device - self.failed_without_device;
+        without_device[Fate::PolicyFailed] = self.failed_without_device;
         let devices = self.devices_with_rows + u64::from(self.rows_without_device > 0);
         let counts = self.counts;
 
@@ -138,7 +149,8 @@ impl Conformance {
     ) {
         let counts = model.counts();
         self.counts += counts;
-        self.counts[Fate::Malformed] += model.rows_without_device();
+        self.counts += model.without_device();
+        self.failed_without_device += model.without_device()[Fate::PolicyFailed];
         self.devices_with_rows += u64::from(counts.rows() > 0);
         self.rows_without_device += model.rows_without_device();
         self.input_digest += Digest(model.input_digest());

@@ -36,8 +36,8 @@ impl Output for Routed {
 impl Display for Routed {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{} telemetry rows", self.0[Fate::Kept])?;
-        let others = Fate::ALL.into_iter().filter(|fate| *fate != Fate::Kept && self.0[*fate] > 0);
-        others.into_iter().try_for_each(|fate| write!(f, " + {} {}", self.0[fate], fate.name()))
+        let others = self.0.iter().filter(|(fate, rows)| *fate != Fate::Kept && *rows > 0);
+        others.into_iter().try_for_each(|(fate, rows)| write!(f, " + {rows} {}", fate.name()))
     }
 }
 

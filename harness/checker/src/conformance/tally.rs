@@ -25,8 +25,12 @@ pub enum Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Layer {
+    /// Every row as it was sent, with its fate.
+    Raw,
     /// The fates that layer 1 gives.
     Clean,
+    /// The rows of the tables that they are routed to.
+    Tables,
     /// Which copies were kept.
     Dedup,
     /// The current state.
@@ -53,6 +57,10 @@ pub enum Layer {
     Alerts,
     /// The lines of the digests.
     Digests,
+    /// Every other layer, while a failed policy had left a gap.
+    Policy,
+    /// The layers that were derived again from raw.
+    Replay,
 }
 
 /// How an answer departs from the model.
@@ -151,6 +159,10 @@ impl Layer {
             Self::Outliers => "outliers",
             Self::Alerts => "alerts",
             Self::Digests => "digests",
+            Self::Raw => "raw",
+            Self::Tables => "tables",
+            Self::Policy => "policy",
+            Self::Replay => "replay",
         }
     }
 }
@@ -181,6 +193,17 @@ impl Tally {
         } else {
             Verdict::Pass
         }
+    }
+
+    /// What several layers found for the same devices, as one.
+    pub fn of_all(layers: impl Iterator<Item = Self>) -> Self {
+        let mut all = Self::default();
+        for layer in layers {
+            let devices = all.devices.max(layer.devices);
+            all.merge(layer);
+            all.devices = devices;
+        }
+        all
     }
 
     pub(super) fn merge(&mut self, other: Self) {

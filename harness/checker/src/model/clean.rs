@@ -1,6 +1,6 @@
 //! Layer 1: clean and route.
 
-use dwellbench_proto::{Fate, FleetTime, Pipeline, Row, id_hash};
+use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Row, id_hash};
 use rustc_hash::FxHashMap;
 
 use super::{elapsed, length};
@@ -30,7 +30,7 @@ pub(crate) struct CleanRow<'a> {
 pub(super) struct Cleaned<'a> {
     pub rows: Vec<CleanRow<'a>>,
     pub statuses: Vec<String>,
-    pub rows_without_device: u64,
+    pub without_device: Counts,
     /// Of the rows as they were delivered.
     pub digest: u64,
 }
@@ -42,7 +42,8 @@ impl<'a> Cleaned<'a> {
         let mut statuses = Memo::new(|raw| read_status(raw, &mut codes, pipeline));
         let mut kinds = Memo::new(|raw| route_kind(raw, pipeline));
         let (mut sensors, mut devices) = (Memo::new(|_| ()), Memo::new(|_| ()));
-        let (mut latest, mut rows_without_device, mut digest) = (FleetTime::MIN, 0, 0_u64);
+        let (mut latest, mut without_device, mut digest) =
+            (FleetTime::MIN, Counts::default(), 0_u64);
         for row in given {
             let (status_hash, (status, ignored)) = statuses.get(row.status);
             let (kind_hash, by_kind) = kinds.get(row.kind);
@@ -53,11 +54,13 @@ impl<'a> Cleaned<'a> {
             digest = digest.wrapping_add(row_hash(&row, texts));
 
             let mut arrival = row.arrival.unwrap_or(now);
-            if row.device_id.is_empty() {
-                rows_without_device += 1;
-            } else {
+            if !row.device_id.is_empty() {
                 arrival = arrival.max(latest);
                 latest = arrival;
+            }
+            let (arrival, failed) = meet_failures(arrival, pipeline);
+            if row.device_id.is_empty() {
+                without_device[failed.unwrap_or(Fate::Malformed)] += 1;
             }
             rows.push(CleanRow {
                 event_id: row.event_id,
@@ -67,7 +70,8 @@ impl<'a> Cleaned<'a> {
                 status,
                 sensor: row.sensor,
                 value: row.value.and_then(round),
-                routed: reject(&row, arrival, pipeline)
+                routed: failed
+                    .or_else(|| reject(&row, arrival, pipeline))
                     .or(ignored.then_some(Fate::Ignored))
                     .or(by_kind),
             });
@@ -76,7 +80,7 @@ impl<'a> Cleaned<'a> {
         for (status, code) in codes {
             statuses[code] = status;
         }
-        Self { rows, statuses, rows_without_device, digest }
+        Self { rows, statuses, without_device, digest }
     }
 }
 
@@ -101,7 +105,7 @@ fn clean_status(raw: &str) -> String {
     raw.trim().to_uppercase()
 }
 
-fn clean_kind(raw: &str) -> String {
+pub(crate) fn clean_kind(raw: &str) -> String {
     match raw.trim() {
         "" => "telemetry".to_owned(),
         kind => kind.to_lowercase(),
@@ -119,6 +123,14 @@ fn route_kind(raw: &str, pipeline: &Pipeline) -> Option<Fate> {
         None
     } else {
         Some(Fate::Unrecognised)
+    }
+}
+
+/// When a row lands, and its fate if the policy fails it. A run's end must lie in no stretch.
+fn meet_failures(arrival: FleetTime, pipeline: &Pipeline) -> (FleetTime, Option<Fate>) {
+    match pipeline.failures.iter().find(|failure| (failure.from..failure.to).contains(&arrival)) {
+        Some(failure) if failure.transactional => (failure.to, None),
+        failure => (arrival, failure.map(|_| Fate::PolicyFailed)),
     }
 }
 

@@ -13,7 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use changes::Change;
 use clean::Cleaned;
-pub(crate) use clean::{CleanRow, is_among};
+pub(crate) use clean::{CleanRow, clean_kind, is_among};
 pub use equipment::Watched;
 pub use feed::FeedMessage;
 pub use rollup::Bin;
@@ -73,13 +73,20 @@ impl<'a> DeviceModel<'a> {
     pub fn counts(&self) -> Counts {
         let mut counts = Counts::default();
         self.fates.iter().for_each(|fate| counts[*fate] += 1);
-        counts[Fate::Malformed] -= self.rows_without_device();
+        for (fate, rows) in self.cleaned.without_device.iter() {
+            counts[fate] -= rows;
+        }
         counts
     }
 
     /// How many rows have an empty device id. A target counts them under that id.
     pub fn rows_without_device(&self) -> u64 {
-        self.cleaned.rows_without_device
+        self.cleaned.without_device.rows()
+    }
+
+    /// Those rows by fate: malformed, unless a policy failed.
+    pub(crate) fn without_device(&self) -> Counts {
+        self.cleaned.without_device
     }
 
     /// The protocol's digest of which copies were kept.
@@ -161,6 +168,6 @@ pub(crate) fn elapsed(from: FleetTime, to: FleetTime) -> i128 {
 }
 
 /// A span to compare with [`elapsed`]. An unlimited one is longer than any.
-fn length(span: Span) -> i128 {
+pub(crate) fn length(span: Span) -> i128 {
     if span == Span::UNLIMITED { i128::MAX } else { span.micros().into() }
 }

@@ -9,8 +9,9 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use jiff::fmt::temporal::DateTimePrinter;
 
+use super::chunks::{Events, TRUE_TIME};
 use super::lines::{CsvLines, push_time};
-use super::parquet::ParquetEvents;
+use super::parquet::ParquetFile;
 use crate::error::Problem;
 use crate::{Field, FileError};
 
@@ -26,7 +27,7 @@ pub struct EventWriter {
 enum Format {
     Csv(Sink, CsvLines),
     JsonLines(Sink, Vec<u8>),
-    Parquet(Box<ParquetEvents>),
+    Parquet(Box<ParquetFile<Events>>),
 }
 
 enum Sink {
@@ -86,10 +87,8 @@ impl Format {
         let ending = unzipped.unwrap_or(&name).rsplit_once('.').map(|(_, ending)| ending);
         let mut sink = match (ending, unzipped) {
             (Some("parquet"), None) => {
-                return Ok(Self::Parquet(Box::new(ParquetEvents::new(
-                    File::create(path)?,
-                    with_true_time,
-                )?)));
+                let further = if with_true_time { TRUE_TIME } else { "" };
+                return Ok(Self::Parquet(Box::new(ParquetFile::create(path, further)?)));
             }
             (Some("parquet"), Some(_)) => {
                 return Err("Parquet is compressed already; leave out .gz".into());
@@ -103,9 +102,7 @@ impl Format {
         if matches!(ending, Some("jsonl" | "ndjson" | "json")) {
             return Ok(Self::JsonLines(sink, Vec::new()));
         }
-        let fields = Field::ALL.map(|field| field.to_string()).join(",");
-        let mut lines =
-            CsvLines::with_header(&(fields + if with_true_time { ",true_time" } else { "" }));
+        let mut lines = csv_header(if with_true_time { ",true_time" } else { "" });
         sink.drain(&mut lines.0)?;
         Ok(Self::Csv(sink, lines))
     }
@@ -124,15 +121,25 @@ impl Format {
                 }
                 Ok(sink.drain(lines)?)
             }
-            Self::Parquet(parquet) => parquet.write(batch, true_times),
+            Self::Parquet(parquet) => parquet.write(Events(batch.clone(), true_times.to_vec())),
         }
     }
 }
 
-fn push_csv(line: &mut CsvLines, row: &Row<'_>, true_time: Option<FleetTime>) {
+/// The names of a row's fields, and then `further`.
+pub(super) fn csv_header(further: &str) -> CsvLines {
+    CsvLines::with_header(&(Field::ALL.map(|field| field.to_string()).join(",") + further))
+}
+
+#[inline]
+pub(super) fn push_cells(line: &mut CsvLines, row: &Row<'_>) {
     line.text(row.event_id).text(row.device_id);
     line.time_as(row.timestamp, &TIMES).time_as(row.arrival, &TIMES);
     line.text(row.kind).text(row.status).text(row.sensor).number(row.value);
+}
+
+fn push_csv(line: &mut CsvLines, row: &Row<'_>, true_time: Option<FleetTime>) {
+    push_cells(line, row);
     if true_time.is_some() {
         line.time_as(true_time, &TIMES);
     }

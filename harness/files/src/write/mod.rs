@@ -1,9 +1,13 @@
 //! Writing result tables and event files.
 
+mod chunks;
 mod events;
 mod lines;
 mod parquet;
 mod results;
+mod tables;
 
 pub use events::EventWriter;
+pub use parquet::{Chunk, ParquetWriter};
 pub use results::{ResultRow, TruthRow, write_results, write_table};
+pub use tables::TableCsv;

@@ -1,56 +1,82 @@
-//! Events as Parquet, with times as timestamps and missing cells as nulls.
+//! Rows as Parquet, with times as timestamps and missing cells as nulls.
 
 use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dwellbench_proto::{Batch, FleetTime};
 use parquet::basic::Compression;
-use parquet::data_type::{ByteArray, ByteArrayType, DataType, DoubleType, Int64Type};
+use parquet::data_type::{ByteArray, ByteArrayType, DataType};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 
+use crate::FileError;
 use crate::error::Problem;
 
 /// The rows of a group are held in memory, since a file has them column by column.
 const GROUP_ROWS: usize = 1 << 18;
 
-const COLUMNS: &str = "
-    required binary event_id (STRING);
-    required binary device_id (STRING);
-    optional int64 timestamp (TIMESTAMP(MICROS, true));
-    optional int64 arrival (TIMESTAMP(MICROS, true));
-    required binary kind (STRING);
-    required binary status (STRING);
-    required binary sensor (STRING);
-    optional double value;";
-const TRUE_TIME: &str = "required int64 true_time (TIMESTAMP(MICROS, true));";
+/// Some rows of a table that can be written as Parquet.
+pub trait Chunk: Sized {
+    /// How many there are.
+    fn rows(&self) -> usize;
 
-pub(super) struct ParquetEvents {
-    file: SerializedFileWriter<File>,
-    batches: Vec<Batch>,
-    true_times: Vec<i64>,
+    /// The columns, in Parquet's notation.
+    #[doc(hidden)]
+    fn schema() -> String;
+
+    /// Writes each of those columns.
+    #[doc(hidden)]
+    fn columns(group: &mut Group<'_, Self>) -> Result<(), Problem>;
 }
 
-impl ParquetEvents {
-    pub(super) fn new(file: File, with_true_time: bool) -> Result<Self, Problem> {
-        let last = if with_true_time { TRUE_TIME } else { "" };
-        let schema = parse_message_type(&format!("message events {{ {COLUMNS} {last} }}"))?;
+/// Writes rows as they come. The file is whole only after [`finish`](Self::finish).
+pub struct ParquetWriter<C> {
+    path: PathBuf,
+    file: ParquetFile<C>,
+}
+
+impl<C: Chunk> ParquetWriter<C> {
+    /// Replaces whatever is at `path`.
+    pub fn create(path: &Path) -> Result<Self, FileError> {
+        let file = ParquetFile::create(path, "").map_err(|why| FileError::new(path, why))?;
+        Ok(Self { path: path.to_owned(), file })
+    }
+
+    /// Adds rows.
+    pub fn write(&mut self, chunk: C) -> Result<(), FileError> {
+        self.file.write(chunk).map_err(|why| FileError::new(&self.path, why))
+    }
+
+    /// Ends the file.
+    pub fn finish(self) -> Result<(), FileError> {
+        self.file.finish().map_err(|why| FileError::new(&self.path, why))
+    }
+}
+
+pub(super) struct ParquetFile<C> {
+    file: SerializedFileWriter<File>,
+    chunks: Vec<C>,
+    rows: usize,
+}
+
+impl<C: Chunk> ParquetFile<C> {
+    /// `further` declares the last columns of a chunk, which a file need not have.
+    pub(super) fn create(path: &Path, further: &str) -> Result<Self, Problem> {
+        let schema = parse_message_type(&format!("message rows {{ {} {further} }}", C::schema()))?;
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_column_dictionary_enabled("event_id".into(), false)
             .build();
-        let file = SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties))?;
-        Ok(Self { file, batches: Vec::new(), true_times: Vec::new() })
+        let file =
+            SerializedFileWriter::new(File::create(path)?, Arc::new(schema), Arc::new(properties))?;
+        Ok(Self { file, chunks: Vec::new(), rows: 0 })
     }
 
-    pub(super) fn write(&mut self, batch: &Batch, true_times: &[FleetTime]) -> Result<(), Problem> {
-        self.batches.push(batch.clone());
-        self.true_times.extend(true_times.iter().map(|time| time.0));
-        if self.batches.iter().map(Batch::len).sum::<usize>() < GROUP_ROWS {
-            return Ok(());
-        }
-        self.write_group()
+    pub(super) fn write(&mut self, chunk: C) -> Result<(), Problem> {
+        self.rows += chunk.rows();
+        self.chunks.push(chunk);
+        if self.rows < GROUP_ROWS { Ok(()) } else { self.write_group() }
     }
 
     pub(super) fn finish(mut self) -> Result<(), Problem> {
@@ -60,38 +86,30 @@ impl ParquetEvents {
     }
 
     fn write_group(&mut self) -> Result<(), Problem> {
-        let batches = std::mem::take(&mut self.batches);
-        let mut group = Group { writer: self.file.next_row_group()?, batches: &batches };
-        group.texts(|batch, row| batch.event_ids.bytes(row))?;
-        group.texts(|batch, row| batch.device_ids.bytes(row))?;
-        group.optional::<Int64Type>(|batch, row| batch.timestamp(row).map(|time| time.0))?;
-        group.optional::<Int64Type>(|batch, row| batch.arrival(row).map(|time| time.0))?;
-        group.texts(|batch, row| batch.kinds.text(row).as_bytes())?;
-        group.texts(|batch, row| batch.statuses.text(row).as_bytes())?;
-        group.texts(|batch, row| batch.sensors.text(row).as_bytes())?;
-        group
-            .optional::<DoubleType>(|batch, row| Some(batch.value(row)).filter(|v| !v.is_nan()))?;
-        group.column::<Int64Type>(&self.true_times, None)?;
+        let chunks = std::mem::take(&mut self.chunks);
+        let mut group = Group { writer: self.file.next_row_group()?, chunks: &chunks };
+        C::columns(&mut group)?;
         group.writer.close()?;
-        self.true_times.clear();
+        self.rows = 0;
         Ok(())
     }
 }
 
-struct Group<'a> {
+/// A row group that is being written.
+pub struct Group<'a, C> {
     writer: SerializedRowGroupWriter<'a, File>,
-    batches: &'a [Batch],
+    pub(super) chunks: &'a [C],
 }
 
-impl<'a> Group<'a> {
-    fn cells<T>(&self, cell: impl Fn(&'a Batch, usize) -> T) -> Vec<T> {
+impl<'a, C: Chunk> Group<'a, C> {
+    fn cells<T>(&self, cell: impl Fn(&'a C, usize) -> T) -> Vec<T> {
         let rows =
-            self.batches.iter().flat_map(|batch| (0..batch.len()).map(move |row| (batch, row)));
-        rows.map(|(batch, row)| cell(batch, row)).collect()
+            self.chunks.iter().flat_map(|chunk| (0..chunk.rows()).map(move |row| (chunk, row)));
+        rows.map(|(chunk, row)| cell(chunk, row)).collect()
     }
 
     /// The texts are slices of one allocation.
-    fn texts(&mut self, cell: impl Fn(&'a Batch, usize) -> &'a [u8]) -> Result<(), Problem> {
+    pub(super) fn texts(&mut self, cell: impl Fn(&'a C, usize) -> &'a [u8]) -> Result<(), Problem> {
         let texts = self.cells(cell);
         let all = ByteArray::from(texts.concat());
         let slices = texts.iter().scan(0, |end, text| {
@@ -101,9 +119,16 @@ impl<'a> Group<'a> {
         self.column::<ByteArrayType>(&slices.collect::<Vec<_>>(), None)
     }
 
-    fn optional<T: DataType>(
+    pub(super) fn required<T: DataType>(
         &mut self,
-        cell: impl Fn(&'a Batch, usize) -> Option<T::T>,
+        cell: impl Fn(&'a C, usize) -> T::T,
+    ) -> Result<(), Problem> {
+        self.column::<T>(&self.cells(cell), None)
+    }
+
+    pub(super) fn optional<T: DataType>(
+        &mut self,
+        cell: impl Fn(&'a C, usize) -> Option<T::T>,
     ) -> Result<(), Problem> {
         let cells = self.cells(cell);
         let levels: Vec<i16> = cells.iter().map(|cell| cell.is_some().into()).collect();
@@ -111,7 +136,7 @@ impl<'a> Group<'a> {
     }
 
     /// Writes the next column, if the file has another.
-    fn column<T: DataType>(
+    pub(super) fn column<T: DataType>(
         &mut self,
         values: &[T::T],
         levels: Option<&[i16]>,

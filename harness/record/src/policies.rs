@@ -1,0 +1,28 @@
+//! What a run's injected failures cost, and what was derived again from raw.
+
+use dwellbench_checker::Figures;
+use dwellbench_proto::{Counts, Failure, View};
+use serde::{Deserialize, Serialize};
+
+/// There is one in a run with a failure or a backfill.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Policies {
+    /// As they fell in this run.
+    pub failures: Vec<Failure>,
+    /// What the failures that are not transactional left, before any replay.
+    pub gap: Option<Gap>,
+    /// The views that were added after the load, and filled from raw.
+    pub backfilled: Vec<View>,
+}
+
+/// The answers while rows were in raw alone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Gap {
+    /// With `policy_failed`.
+    pub counts: Counts,
+    /// Of the whole fleet.
+    pub fidelity: Figures,
+    /// A replay followed, and the rest of the result is from after it.
+    pub mended: bool,
+}

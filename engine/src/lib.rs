@@ -24,8 +24,10 @@
 //! # }
 //! ```
 
+mod door;
 mod error;
 pub mod layers;
+mod metrics;
 mod namespace;
 mod notices;
 mod paging;
@@ -40,8 +42,9 @@ mod shards;
 mod subscription;
 mod threads;
 
+pub use door::{Door, Token};
 pub use error::Error;
 pub use namespace::{MAX_SHARDS, Namespace, Receipt};
 pub use paging::Pages;
 pub use process::process_stats;
-pub use server::{Server, ServerOptions, serve};
+pub use server::{DEFAULT_MAX_DEVICES, Server, ServerOptions, serve};

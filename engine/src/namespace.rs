@@ -1,6 +1,7 @@
 //! A namespace: one pipeline, on shard threads of its own.
 
 mod equipment;
+mod quota;
 mod replay;
 mod tables;
 
@@ -36,6 +37,7 @@ pub struct Namespace {
     queue_room: Arc<Semaphore>,
     raw_readers: Arc<Semaphore>,
     subscriptions: Mutex<Subscriptions>,
+    bounds: quota::Bounds,
 }
 
 /// A batch that is queued, and goes its way whether or not this is awaited.
@@ -95,6 +97,7 @@ impl Namespace {
             queue_room: Arc::new(Semaphore::new(MAX_QUEUED_BYTES)),
             raw_readers: Arc::new(Semaphore::new(tables::MAX_RAW_READERS)),
             subscriptions: Mutex::default(),
+            bounds: quota::Bounds::default(),
         })
     }
 

@@ -1,23 +1,24 @@
-//! Serves the engine, with health checks and reflection.
+//! Serves the engine.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
-use dwellbench_proto::pb::tables_server::TablesServer;
-use dwellbench_proto::pb::{self, engine_server::EngineServer, equipment_server::EquipmentServer};
-use dwellbench_proto::{MAX_BATCH_BYTES, transport};
+use dwellbench_proto::MAX_BATCH_BYTES;
+use dwellbench_proto::pb::engine_server::{self, EngineServer};
+use dwellbench_proto::pb::equipment_server::{self, EquipmentServer};
+use dwellbench_proto::pb::tables_server::{self, TablesServer};
+use futures::future::OptionFuture;
 use tokio::net::TcpListener;
-use tonic::transport::server::TcpIncoming;
+use tonic::service::Routes;
 
 use crate::raw::Folder;
 use crate::service::Service;
-use crate::{Error, MAX_SHARDS};
+use crate::{Door, Error, MAX_SHARDS, metrics};
 
 /// How often the clock of a producer that leaves arrivals to the engine moves.
 const TICK: Duration = Duration::from_millis(50);
-/// How long calls in progress get to finish at shutdown.
-const DRAIN: Duration = Duration::from_secs(5);
+/// The most devices in one namespace of a server that is told no other number.
+pub const DEFAULT_MAX_DEVICES: usize = 10_000_000;
 
 /// How to serve.
 #[derive(Clone, Debug)]
@@ -37,13 +38,16 @@ pub async fn serve(
 
 /// An engine that is ready to serve.
 #[derive(Debug)]
-pub struct Server(Service);
+pub struct Server {
+    service: Service,
+    metrics: Option<TcpListener>,
+}
 
 impl Server {
     /// With a `data_dir`, this locks the folder and blocks until its namespaces are recovered.
     pub fn open(options: &ServerOptions, data_dir: Option<&Path>) -> Result<Self, Error> {
         Error::check_limit(options.shards, MAX_SHARDS, "shards in a namespace")?;
-        Service::open(options.shards.max(1), data_dir).map(Self)
+        Ok(Self { service: Service::open(options.shards.max(1), data_dir)?, metrics: None })
     }
 
     /// Whether an engine has ever had this folder for its data.
@@ -51,47 +55,49 @@ impl Server {
         Folder::exists(path)
     }
 
-    /// Serves on `listener` until `shutdown` completes, and then lets the calls in progress finish.
+    /// Refuses a batch that would give a namespace more devices than this.
+    #[must_use]
+    pub fn with_max_devices(mut self, max_devices: usize) -> Self {
+        self.service.max_devices = max_devices;
+        self
+    }
+
+    /// Also serves Prometheus metrics, over plain HTTP and without a token.
+    #[must_use]
+    pub fn with_metrics(self, metrics: Option<TcpListener>) -> Self {
+        Self { metrics, ..self }
+    }
+
+    /// Serves until `shutdown` completes, and then lets the calls in progress finish.
     pub async fn serve(
         self,
-        listener: TcpListener,
+        door: impl Into<Door>,
         shutdown: impl Future<Output = ()>,
     ) -> Result<(), Error> {
-        let Self(service) = self;
-        let (health_reporter, health) = tonic_health::server::health_reporter();
-        health_reporter.set_serving::<EngineServer<Service>>().await;
-        health_reporter.set_serving::<EquipmentServer<Service>>().await;
-        health_reporter.set_serving::<TablesServer<Service>>().await;
-        let reflection = || {
-            tonic_reflection::server::Builder::configure()
-                .register_encoded_file_descriptor_set(pb::DESCRIPTORS)
-                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-        };
-        let server = transport::server()
-            .add_service(health)
-            .add_service(reflection().build_v1().map_err(failed)?)
-            .add_service(reflection().build_v1alpha().map_err(failed)?)
-            .add_service(
-                EngineServer::new(service.clone()).max_decoding_message_size(MAX_BATCH_BYTES),
-            )
-            .add_service(
-                EquipmentServer::new(service.clone()).max_decoding_message_size(MAX_BATCH_BYTES),
-            )
-            .add_service(TablesServer::new(service.clone()))
-            .serve_with_incoming_shutdown(
-                TcpIncoming::from(listener).with_nodelay(Some(true)),
-                service.closed(),
-            );
+        let Self { service, metrics } = self;
+        let routes = Routes::new(
+            EngineServer::new(service.clone()).max_decoding_message_size(MAX_BATCH_BYTES),
+        )
+        .add_service(
+            EquipmentServer::new(service.clone()).max_decoding_message_size(MAX_BATCH_BYTES),
+        )
+        .add_service(TablesServer::new(service.clone()));
+        let names = [
+            engine_server::SERVICE_NAME,
+            equipment_server::SERVICE_NAME,
+            tables_server::SERVICE_NAME,
+        ];
         let tick_until_shutdown = async {
             tokio::select! {
                 () = shutdown => service.close(),
                 () = keep_ticking(&service) => {}
             }
-            tokio::time::sleep(DRAIN).await;
         };
+        let scrapes =
+            OptionFuture::from(metrics.map(|listener| metrics::serve(listener, service.clone())));
         tokio::select! {
-            outcome = server => outcome.map_err(failed),
-            () = tick_until_shutdown => Ok(()),
+            outcome = door.into().serve(routes, &names, tick_until_shutdown) => outcome,
+            Some(outcome) = scrapes => outcome,
         }
     }
 }
@@ -101,8 +107,4 @@ async fn keep_ticking(service: &Service) {
         tokio::time::sleep(TICK).await;
         service.tick();
     }
-}
-
-fn failed(error: impl std::error::Error + Send + Sync + 'static) -> Error {
-    Error::Serve(Arc::new(error))
 }

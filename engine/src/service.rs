@@ -4,6 +4,7 @@ mod equipment;
 mod namespaces;
 mod tables;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use self::namespaces::Namespaces;
 use crate::namespace::blocking;
-use crate::{Error, Namespace, Pages, Receipt};
+use crate::{DEFAULT_MAX_DEVICES, Error, Namespace, Pages, Receipt};
 
 /// A sender that leaves so many acks unread is no longer read from either.
 const MAX_UNREAD_ACKS: usize = 256;
@@ -28,6 +29,8 @@ type Replies<T> = BoxStream<'static, Result<T, Status>>;
 pub(crate) struct Service {
     namespaces: Arc<Namespaces>,
     closing: watch::Sender<bool>,
+    /// In one namespace.
+    pub max_devices: usize,
 }
 
 fn stream<Page: 'static>(pages: Pages<Page>) -> Response<Replies<Page>> {
@@ -50,13 +53,26 @@ impl Service {
     /// Recovers the namespaces in `data_dir`, and keeps new ones there too.
     pub fn open(default_shards: usize, data_dir: Option<&Path>) -> Result<Self, Error> {
         let namespaces = Arc::new(Namespaces::open(default_shards, data_dir)?);
-        Ok(Self { namespaces, closing: watch::Sender::new(false) })
+        Ok(Self {
+            namespaces,
+            closing: watch::Sender::new(false),
+            max_devices: DEFAULT_MAX_DEVICES,
+        })
     }
 
     pub fn tick(&self) {
         for (_, namespace) in self.namespaces.all() {
             namespace.tick();
         }
+    }
+
+    /// A namespace that is dropped meanwhile is left out.
+    pub async fn stats_by_namespace(&self) -> BTreeMap<String, pb::NamespaceStats> {
+        let mut all = BTreeMap::new();
+        for (name, namespace) in self.namespaces.all() {
+            all.extend(namespace.stats().await.ok().map(|stats| (name, stats)));
+        }
+        all
     }
 
     /// Ends the streams that would otherwise go on for ever. Batches already read are still acked.
@@ -89,7 +105,9 @@ impl Service {
         columns: pb::Columns,
     ) -> Result<Receipt, Error> {
         let (envelope, batch) = (envelope.unwrap_or_default(), Batch::try_from(columns)?);
-        self.namespace(&envelope.namespace)?.ingest(&envelope, batch).await
+        let namespace = self.namespace(&envelope.namespace)?;
+        namespace.check_quota(&batch, self.max_devices).await?;
+        namespace.ingest(&envelope, batch).await
     }
 
     /// Queues batches as they come, without waiting for the earlier ones to be applied.
@@ -107,7 +125,10 @@ impl Service {
                     .map_err(Status::from),
                 Err(status) => Err(status),
             };
-            let refused = receipt.is_err();
+            let refused = receipt.as_ref().inspect_err(|status| {
+                tracing::warn!(code = ?status.code(), cause = ?status.message(), "ended a stream of batches");
+            });
+            let refused = refused.is_err();
             if receipts.send(receipt).await.is_err() || refused {
                 break;
             }

@@ -101,6 +101,7 @@ impl Subscription {
         buffer.messages.extend(messages);
         buffer.complete_through[shard] = through;
         if buffer.messages.len() - buffer.place(buffer.sent).unwrap_or(0) > buffer.most_unread {
+            tracing::warn!(unread = buffer.most_unread, "a subscriber of the feed fell behind");
             buffer.end(End::FellBehind);
         }
         drop(buffer);

@@ -40,6 +40,14 @@ impl Labels {
         label
     }
 
+    pub(crate) fn knows(&self, text: &str) -> bool {
+        self.by_text.contains_key(text)
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.texts.len()
+    }
+
     /// The text of a label that came from here.
     #[inline]
     pub fn text(&self, label: Label) -> &str {

@@ -38,6 +38,7 @@ impl Namespaces {
                 return Err(log.stands.damaged("another folder has a namespace of the same name"));
             }
             let namespace = Arc::new(Namespace::recover(log, shards)?);
+            tracing::info!(namespace = ?name, shards, "recovered");
             namespaces.by_name.write().insert(name, namespace);
         }
         Ok(namespaces)
@@ -84,6 +85,7 @@ impl Namespaces {
             None => Namespace::start(pipeline, shards)?,
         });
         self.by_name.write().insert(name.to_owned(), Arc::clone(&namespace));
+        tracing::info!(namespace = ?name, shards, "created");
         Ok(namespace)
     }
 
@@ -92,6 +94,7 @@ impl Namespaces {
         let Some(namespace) = self.find(name) else { return Ok(()) };
         namespace.destroy()?;
         self.by_name.write().remove(or_default(name));
+        tracing::info!(namespace = ?or_default(name), "dropped");
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! A shard: the devices that one thread owns, with every layer's state for each.
 
+mod census;
 mod clean;
 mod directory;
 mod equipment;

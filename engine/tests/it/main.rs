@@ -1,5 +1,6 @@
 //! The engine as its clients see it. The harness holds its answers equal to the checker's model.
 
+mod door;
 mod feed;
 mod protocol;
 mod refusals;

@@ -48,9 +48,19 @@ pub fn describe(change: &pb::Change) -> String {
 impl Engine {
     /// It stops with the test's runtime.
     pub async fn start() -> Self {
+        Self::served_by(|listener| {
+            serve(listener, ServerOptions { shards: 2 }, std::future::pending())
+        })
+        .await
+    }
+
+    pub async fn served_by<Serving>(serve: impl FnOnce(TcpListener) -> Serving) -> Self
+    where
+        Serving: Future<Output: Send> + Send + 'static,
+    {
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
         let address = listener.local_addr().expect("an address");
-        tokio::spawn(serve(listener, ServerOptions { shards: 2 }, std::future::pending()));
+        tokio::spawn(serve(listener));
         let endpoint = Endpoint::from_shared(format!("http://{address}")).expect("a URL");
         let client = EngineClient::new(endpoint.connect().await.expect("a connection"));
         Self { endpoint, client }

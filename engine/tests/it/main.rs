@@ -1,6 +1,7 @@
 //! The engine as its clients see it. The harness holds its answers equal to the checker's model.
 
 mod door;
+mod equipment;
 mod feed;
 mod protocol;
 mod refusals;

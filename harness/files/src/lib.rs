@@ -6,12 +6,14 @@
 
 mod ahead;
 mod cell;
+mod devices;
 mod error;
 mod events;
 mod table;
 mod values;
 mod write;
 
+pub use devices::{DeviceFile, DeviceLine};
 pub use encoding_rs::Encoding;
 pub use error::FileError;
 pub use events::{Delivered, Delivery, EventFiles, EventOptions, Field, Notes, Troubles};
@@ -19,5 +21,6 @@ pub use table::{Block, Record, Source, Table, TableOptions, named_column};
 pub use values::{CellError, DateOrder, DecimalMark, NumberReader, RepeatedHour};
 pub use values::{TimeOptions, TimeReader};
 pub use write::{
-    Chunk, EventWriter, ParquetWriter, ResultRow, TableCsv, TruthRow, write_results, write_table,
+    Chunk, EventWriter, ParquetWriter, ResultRow, TableCsv, TruthRow, csv_line, write_results,
+    write_table,
 };

@@ -4,6 +4,7 @@
 //! format, so a reader skips those that it does not know, and a new key needs a default.
 
 mod distribution;
+mod equipment;
 mod load;
 mod policies;
 mod run;
@@ -15,6 +16,7 @@ use dwellbench_proto::{Counts, FleetTime, Span};
 use serde::{Deserialize, Serialize};
 
 pub use distribution::{Distribution, Percentiles};
+pub use equipment::{Equipment, Outliers, TimedQuery};
 pub use load::{Delivery, Latency, Lateness, Load, Point};
 pub use policies::{Gap, Policies};
 pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};

@@ -4,6 +4,7 @@ mod engine;
 mod export;
 mod export_parquet;
 mod generate;
+mod query;
 mod replay;
 mod run;
 mod scenarios;
@@ -40,6 +41,8 @@ enum Command {
     Scenarios(scenarios::Args),
     /// Serve the engine over gRPC
     Engine(engine::Args),
+    /// Ask a running engine for states, levels and alerts, or set its device table
+    Query(Box<query::Args>),
     /// List a device's raw rows, and what became of each
     Trace(trace::Args),
     /// Print the rows of a table as CSV
@@ -57,6 +60,7 @@ impl Cli {
             Command::Generate(args) => args.execute(),
             Command::Shape(args) => args.execute(),
             Command::Run(args) => args.execute(),
+            Command::Query(args) => args.execute(),
             Command::Engine(args) => args.execute(),
             Command::Trace(args) => args.execute(),
             Command::Table(args) => args.execute(),

@@ -35,6 +35,7 @@ pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
         queries,
         fidelity: (fidelity.fleet.devices > 0).then_some(fidelity),
         policies,
+        equipment: seen.equipment,
         digests: digests(&conformance),
         layers: conformance.layers.into_iter().map(|checked| layer(checked, &stats)).collect(),
         noise,

@@ -4,6 +4,7 @@
 //! repeats the two.
 
 mod assemble;
+mod equipment;
 mod observe;
 mod policies;
 mod reproduce;

@@ -6,10 +6,11 @@ use std::time::Duration;
 use dwellbench_checker::{Findings, Layer};
 use dwellbench_engine::process_stats;
 use dwellbench_proto::{Dwell, FleetTime, Span, pb};
-use dwellbench_record::{Feed, Load, Policies, Query};
+use dwellbench_record::{Equipment, Feed, Load, Policies, Query};
 use dwellbench_simulator::NoiseCounts;
 
 use super::Experiment;
+use super::equipment::Watching;
 use super::policies::{Mender, first_pipeline};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
@@ -34,6 +35,7 @@ pub struct Observed {
     pub queries: Vec<Query>,
     pub policies: Option<Policies>,
     pub findings: Option<Findings>,
+    pub equipment: Option<Equipment>,
     pub changes: Option<Vec<pb::Change>>,
     /// What went wrong without ending the run.
     pub problems: Vec<String>,
@@ -87,9 +89,11 @@ struct Phases<'a> {
 impl Phases<'_> {
     async fn go_through(&mut self) -> Result<()> {
         let interrupt = self.interrupt;
+        let watching =
+            interrupt.guard(Box::pin(Watching::start(self.experiment, &*self.target))).await?;
         let (producer, plan, subscription) = interrupt.guard(self.prepare()).await?;
         let due_times = self.send(producer, plan).await?;
-        interrupt.guard(Box::pin(self.examine(subscription, &due_times))).await
+        interrupt.guard(Box::pin(self.examine(subscription, watching, &due_times))).await
     }
 
     async fn prepare(&mut self) -> Result<(Producer, Plan, Option<Subscription>)> {
@@ -130,7 +134,12 @@ impl Phases<'_> {
         Ok(driven.due_times)
     }
 
-    async fn examine(&mut self, feed: Option<Subscription>, due_times: &DueTimes) -> Result<()> {
+    async fn examine(
+        &mut self,
+        feed: Option<Subscription>,
+        mut watching: Watching<'_>,
+        due_times: &DueTimes,
+    ) -> Result<()> {
         let Experiment { scenario, patience, .. } = self.experiment;
         self.seen.after_load = Snapshot::take(&*self.target, *patience).await?;
         if self.target.layers().is_empty() {
@@ -141,12 +150,14 @@ impl Phases<'_> {
         let mut mender = Mender::new(self.experiment, &*self.target);
         mender.backfill().await?;
         let mut findings = self.judge(&scenario.failing(), heard, &mender).await?;
+        watching.judge(&scenario.failing(), due_times, &mut findings, self.seen).await?;
         let stats = self.seen.after_load.target.get_or_insert_default();
         if let Some(counts) =
             mender.mend(stats.counts.unwrap_or_default().into(), &findings).await?
         {
             stats.counts = Some(counts);
             findings = self.judge(&scenario.mended(), None, &mender).await?;
+            watching.judge(&scenario.mended(), due_times, &mut findings, self.seen).await?;
         }
         self.seen.policies =
             mender.finish(&mut findings, self.seen.after_load.target.get_or_insert_default());

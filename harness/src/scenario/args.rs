@@ -1,11 +1,12 @@
 //! The arguments that commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use dwellbench_files::DeviceLine;
 use dwellbench_proto::{Pipeline, Span};
 use dwellbench_simulator::{Segment, SettingError, Start};
 
-use super::{Scenario, Source};
+use super::{Scenario, Source, read_device_table};
 use crate::error::{Error, Result};
 
 /// A scenario, and what the command line changes about its fleet.
@@ -32,6 +33,11 @@ impl ScenarioArgs {
     pub fn load(&self) -> Result<Scenario> {
         let source = Source::find(&self.scenario)?;
         let mut settings = source.parse()?;
+        if let Some(file) = settings.device_table.take() {
+            let folder = self.scenario.parent().unwrap_or(Path::new(""));
+            let listed = read_device_table(&folder.join(file))?;
+            settings.device.extend(listed.iter().flat_map(DeviceLine::all_of).map(Into::into));
+        }
         let fleet = &mut settings.fleet;
         fleet.seed = self.seed.unwrap_or(fleet.seed);
         fleet.devices = self.devices.unwrap_or(fleet.devices);

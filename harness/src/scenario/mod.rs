@@ -1,16 +1,21 @@
 //! A scenario: the fleet, the pipeline, the load and the scoring of one experiment.
 
 mod args;
+mod devices;
 mod diagnostic;
 mod load;
 mod policies;
 mod source;
 
-use dwellbench_proto::{Pipeline, Span};
+use std::path::PathBuf;
+
+use dwellbench_proto::{Pipeline, Span, pb};
 use dwellbench_simulator::{Fleet, FleetSettings, Group, Noise, Segment, SettingError, Start};
 use serde::{Deserialize, Serialize};
 
 pub use args::{PipelineArgs, ScenarioArgs};
+use devices::DeviceSettings;
+pub use devices::read_device_table;
 pub use load::{BatchRows, Count, LoadSettings, Rate, Shards};
 pub use source::Source;
 
@@ -26,8 +31,13 @@ const FORMAT: u32 = 1;
 pub struct Settings {
     format: u32,
     pub description: String,
+    /// A file beside the scenario. When that is loaded, its lines join `device`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    device_table: Option<PathBuf>,
     pub fleet: FleetSettings,
     pub group: Vec<Group>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    device: Vec<DeviceSettings>,
     pub noise: Noise,
     pub pipeline: Pipeline,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -53,6 +63,8 @@ impl Default for Settings {
             description: String::new(),
             fleet: FleetSettings::default(),
             group: Vec::new(),
+            device_table: None,
+            device: Vec::new(),
             noise: Noise::default(),
             pipeline: Pipeline::default(),
             failure: Vec::new(),
@@ -77,19 +89,31 @@ pub struct Scenario {
     /// With a fixed start, so that they give the same fleet again.
     pub settings: Settings,
     pub fleet: Fleet,
+    /// Ordered by id.
+    pub device_table: Vec<pb::DeviceInfo>,
 }
 
 impl Scenario {
     pub fn new(name: &str, mut settings: Settings) -> Result<Self, SettingError> {
         settings.pipeline.validate().map_err(|error| SettingError {
-            path: ["pipeline", error.key].map(|key| Segment::Key(key.to_owned())).into(),
+            path: format!("pipeline.{}", error.key)
+                .split('.')
+                .map(|key| Segment::Key(key.to_owned()))
+                .collect(),
             message: error.problem.to_owned(),
         })?;
         settings.fleet.start = Start::At(settings.fleet.start.resolve());
         let fleet = Fleet::new(&settings.fleet, &settings.group, &settings.noise)?;
-        let scenario = Self { name: name.to_owned(), settings, fleet };
+        let device_table = devices::device_table(&settings.device, &fleet)?;
+        let scenario = Self { name: name.to_owned(), settings, fleet, device_table };
         scenario.validate_policies()?;
         Ok(scenario)
+    }
+
+    /// The change that gives a target this scenario's device table.
+    pub fn whole_device_table(&self) -> pb::SetDevicesRequest {
+        let devices = self.device_table.clone();
+        pb::SetDevicesRequest { devices, replace: true, ..Default::default() }
     }
 
     /// Of any device.

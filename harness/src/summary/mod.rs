@@ -1,5 +1,6 @@
 //! A result as the terminal shows it: the verdict first, in words that need no manual.
 
+mod equipment;
 mod fidelity;
 mod policies;
 mod speed;
@@ -7,6 +8,7 @@ mod verdict;
 
 use dwellbench_record::{Resources, Run, Usage};
 
+pub use self::equipment::outliers;
 use crate::output::{BOLD, DIM, Table, format, paint, wrap};
 
 /// What the longest label of the closing section leaves of a line of 100.
@@ -16,9 +18,11 @@ pub fn of_run(run: &Run) -> String {
     let mut sections = vec![verdict::headline(run)];
     if run.load.delivery.batches > 0 {
         sections.extend(speed::layers(run));
+        sections.extend(equipment::queries(run));
         sections.push(speed::latencies(run));
         sections.extend(fidelity::costs(run));
         sections.extend(policies::failures(run));
+        sections.extend(equipment::scores(run));
         sections.push(details(run));
         sections.extend(verdict::differences(run));
     }

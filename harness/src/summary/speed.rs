@@ -6,7 +6,7 @@ use super::{section, verdict};
 use crate::output::{BOLD, DIM, Table, format, harmless, paint};
 
 /// Stands for a figure that has too few samples, or none.
-const WITHHELD: &str = "-";
+pub const WITHHELD: &str = "-";
 
 pub fn layers(run: &Run) -> Option<String> {
     if run.digests.is_empty() && run.layers.iter().all(|layer| layer.work.is_none()) {
@@ -14,7 +14,9 @@ pub fn layers(run: &Run) -> Option<String> {
     }
     let mut table = Table::new("<<>>>>><");
     table.header(["", "", "rows in", "rows out", "per core", "p50", "p99", "answers"]);
-    for layer in &run.layers {
+    // A layer that is only a query about equipment has a table of its own.
+    let is_query = |name| run.equipment.as_ref().is_some_and(|all| all.queries.contains_key(name));
+    for layer in run.layers.iter().filter(|layer| layer.work.is_some() || !is_query(&layer.name)) {
         let mut cells = vec![harmless(&layer.name), paint(DIM, purpose(&layer.name))];
         cells.extend(layer.work.as_ref().map_or_else(Default::default, |work| {
             let [p50, p99, _] = percentiles(&work.service_us);
@@ -31,7 +33,7 @@ pub fn layers(run: &Run) -> Option<String> {
     ))
 }
 
-fn purpose(layer: &str) -> &'static str {
+pub fn purpose(layer: &str) -> &'static str {
     match layer {
         "raw" => "log each batch",
         "tables" => "file other rows",
@@ -44,6 +46,13 @@ fn purpose(layer: &str) -> &'static str {
         "changes" => "debounce states",
         "transitions" => "count flapping",
         "feed" => "push changes",
+        "levels" => "mean by thresholds",
+        "bins" => "wider rollup",
+        "flapping" => "restless devices",
+        "silent" => "devices gone quiet",
+        "outliers" => "values standing out",
+        "alerts" => "watch conditions",
+        "digests" => "critical, by period",
         _ => "",
     }
 }
@@ -70,6 +79,9 @@ pub fn latencies(run: &Run) -> String {
     if let Some(feed) = &run.feed {
         row("change to feed", &feed.latency_us, "from when it had outlasted the dwell");
     }
+    if let Some(equipment) = &run.equipment {
+        row("alert to reader", &equipment.alert_latency_us, "from the instant at which it fired");
+    }
     for query in &run.queries {
         let rows = format::counted(query.rows, "row");
         let meaning = format!("the whole fleet with dwell {}: {rows}", query.min_dwell);
@@ -78,7 +90,7 @@ pub fn latencies(run: &Run) -> String {
     format!("{}\n{table}", paint(BOLD, "Latency"))
 }
 
-fn percentiles(times: &Distribution) -> [String; 3] {
+pub fn percentiles(times: &Distribution) -> [String; 3] {
     let of = times.percentiles;
     [of.p50, of.p99, of.max].map(|time| time.map_or(WITHHELD.to_owned(), format::micros))
 }

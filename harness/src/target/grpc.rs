@@ -14,12 +14,12 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Response, Status, Streaming};
 
-use super::{Parcel, Replies, Tables, Target, TargetError};
+use super::{EquipmentTarget, Parcel, Replies, Tables, Target, TargetError};
 use crate::error::{Error, Result};
 use crate::scenario::Shards;
 
 /// A page holds whole devices, and one device's bins can pass gRPC's default of 4 MiB.
-const MAX_REPLY_BYTES: usize = 1 << 30;
+pub(super) const MAX_REPLY_BYTES: usize = 1 << 30;
 
 #[derive(Debug)]
 pub struct GrpcTarget {
@@ -28,7 +28,8 @@ pub struct GrpcTarget {
     tables: Tables,
     namespace: String,
     layers: &'static [Layer],
-    pipeline: Pipeline,
+    pub pipeline: Pipeline,
+    pub equipment: EquipmentTarget,
 }
 
 impl GrpcTarget {
@@ -39,6 +40,16 @@ impl GrpcTarget {
         pipeline: &Pipeline,
         patience: Duration,
     ) -> Result<Self> {
+        let namespace = format!("run-{:016x}", RandomState::new().hash_one(()));
+        Ok(Self {
+            layers,
+            pipeline: pipeline.clone(),
+            ..Self::named(authority, namespace, patience)?
+        })
+    }
+
+    /// For a namespace that the user names.
+    pub fn named(authority: &str, namespace: String, patience: Duration) -> Result<Self> {
         // A connection that died in silence is noticed with half the patience left for another.
         let endpoint = Endpoint::from_shared(format!("http://{authority}"))
             .map_err(Error::input)?
@@ -46,14 +57,25 @@ impl GrpcTarget {
             .http2_keep_alive_interval(patience / 4)
             .keep_alive_timeout(patience / 4);
         let channel = transport::client(endpoint).connect_lazy();
-        let namespace = format!("run-{:016x}", RandomState::new().hash_one(()));
         Ok(Self {
             tables: Tables::new(channel.clone(), namespace.clone()),
+            equipment: EquipmentTarget::new(channel.clone(), &namespace),
             client: EngineClient::new(channel).max_decoding_message_size(MAX_REPLY_BYTES),
             namespace,
-            layers,
-            pipeline: pipeline.clone(),
+            layers: &Layer::ALL,
+            pipeline: Pipeline::default(),
         })
+    }
+
+    /// The pages of one call.
+    pub fn ask<Page: Send + 'static, Call>(
+        &self,
+        call: impl FnOnce(EngineClient<Channel>) -> Call,
+    ) -> Replies<Page>
+    where
+        Call: Future<Output = Result<Response<Streaming<Page>>, Status>> + Send + 'static,
+    {
+        replies(call(self.client.clone()), |page| page)
     }
 
     pub async fn create(&self, shards: Option<Shards>) -> Result<(), TargetError> {
@@ -70,7 +92,7 @@ impl GrpcTarget {
         pb::Selection { namespace: self.namespace.clone(), devices: devices.to_vec() }
     }
 
-    fn named(&self) -> pb::NamespaceRequest {
+    fn request(&self) -> pb::NamespaceRequest {
         pb::NamespaceRequest { namespace: self.namespace.clone() }
     }
 }
@@ -152,12 +174,16 @@ impl Target for GrpcTarget {
         Some(self.tables.clone())
     }
 
+    fn equipment(&self) -> Option<&EquipmentTarget> {
+        (!self.layers.is_empty()).then_some(&self.equipment)
+    }
+
     async fn stats(&self) -> Result<pb::NamespaceStats, TargetError> {
-        Ok(self.client.clone().stats(self.named()).await?.into_inner())
+        Ok(self.client.clone().stats(self.request()).await?.into_inner())
     }
 
     async fn close(&self) -> Result<(), TargetError> {
-        match self.client.clone().drop_namespace(self.named()).await {
+        match self.client.clone().drop_namespace(self.request()).await {
             // It is gone if an earlier attempt lost only its reply.
             Err(status) if status.code() != Code::NotFound => Err(status.into()),
             _ => Ok(()),

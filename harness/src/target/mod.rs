@@ -1,6 +1,7 @@
 //! What a run is aimed at: something that takes batches, and answers for some of the layers.
 
 mod child;
+mod equipment;
 mod grpc;
 mod host;
 pub mod null;
@@ -12,7 +13,8 @@ use dwellbench_proto::{Batch, Dwell, FleetTime, pb};
 use futures::stream::BoxStream;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-pub use grpc::replies;
+pub use equipment::EquipmentTarget;
+pub use grpc::{GrpcTarget, replies};
 pub use host::{Address, FIRST_CONTACT_PATIENCE, Host};
 pub use retry::{Retry, retrying};
 pub use tables::{Arrivals, Tables};
@@ -62,6 +64,11 @@ pub trait Target: Send + Sync {
 
     /// Its tables and replays, if it has such things.
     fn tables(&self) -> Option<Tables> {
+        None
+    }
+
+    /// Its device table and what is watched by that, if it has such.
+    fn equipment(&self) -> Option<&EquipmentTarget> {
         None
     }
 

@@ -1,6 +1,8 @@
 //! Collects a target's answers, and has the checker judge them page by page on every core.
 
+mod equipment;
 mod feed;
+mod notices;
 mod queries;
 mod tables;
 
@@ -12,7 +14,9 @@ use dwellbench_checker::{Answers, Checker, Findings, Layer, Tally, Totals};
 use dwellbench_proto::{Counts, Span, pb};
 use futures::{StreamExt, TryStreamExt, stream};
 
+pub use equipment::{EquipmentCheck, count_outliers};
 pub use feed::{Heard, Subscription};
+pub use notices::Listener;
 pub use queries::time_changes;
 pub use tables::judge_tables;
 

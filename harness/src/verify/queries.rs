@@ -1,15 +1,16 @@
-//! Times layer 3's query over the whole fleet.
+//! Times queries over the whole fleet.
 
 use std::time::Duration;
 
-use dwellbench_proto::{Dwell, FleetTime, histogram, pb};
+use dwellbench_proto::histogram::{self, Histogram};
+use dwellbench_proto::{Dwell, FleetTime, pb};
 use dwellbench_record::Query;
 use futures::TryStreamExt;
 use tokio::time::Instant;
 
 use crate::error::Result;
 use crate::load::nanos;
-use crate::target::{Target, retrying};
+use crate::target::{Target, TargetError, retrying};
 
 /// Enough for a p99.
 const MOST_SAMPLES: u64 = 100;
@@ -25,20 +26,30 @@ pub async fn time_changes(
     dwell: &Dwell,
     patience: Duration,
 ) -> Result<(Query, Vec<pb::Change>)> {
+    let (latencies, answer) =
+        time_query(patience, || target.changes(now, dwell).try_concat()).await?;
+    let query = Query {
+        name: "changes".to_owned(),
+        min_dwell: dwell.min_dwell,
+        rows: answer.len() as u64,
+        latency_us: latencies.into(),
+    };
+    Ok((query, answer))
+}
+
+/// The latencies in nanoseconds, and the last answer.
+pub(super) async fn time_query<Answer, Asked: Future<Output = Result<Answer, TargetError>>>(
+    patience: Duration,
+    ask: impl Fn() -> Asked,
+) -> Result<(Histogram, Answer)> {
     let (started, mut latencies) = (Instant::now(), histogram::new());
     loop {
         let asked = Instant::now();
-        let answer = retrying(patience, || target.changes(now, dwell).try_concat()).await?;
+        let answer = retrying(patience, &ask).await?;
         histogram::record(&mut latencies, nanos(asked.elapsed()), 1);
         let out_of_time = started.elapsed() >= TIME_FOR_SAMPLES;
         if latencies.len() >= if out_of_time { LEAST_SAMPLES } else { MOST_SAMPLES } {
-            let query = Query {
-                name: "changes".to_owned(),
-                min_dwell: dwell.min_dwell,
-                rows: answer.len() as u64,
-                latency_us: latencies.into(),
-            };
-            return Ok((query, answer));
+            return Ok((latencies, answer));
         }
     }
 }

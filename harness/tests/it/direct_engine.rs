@@ -77,7 +77,7 @@ impl DirectEngine {
     }
 }
 
-async fn rows<P, R>(pages: Pages<P>, rows: fn(P) -> Vec<R>) -> Vec<R> {
+pub async fn rows<P, R>(pages: Pages<P>, rows: fn(P) -> Vec<R>) -> Vec<R> {
     pages.map_ok(rows).try_concat().await.expect("every page")
 }
 

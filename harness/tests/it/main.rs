@@ -3,6 +3,8 @@
 mod cases;
 mod direct_engine;
 mod engine_equals_model;
+mod equipment;
+mod equipment_equals_model;
 mod export;
 #[cfg(unix)]
 mod faults;

@@ -1,6 +1,7 @@
 //! Writing result tables and event files.
 
 mod chunks;
+mod equipment;
 mod events;
 mod lines;
 mod parquet;
@@ -9,5 +10,5 @@ mod tables;
 
 pub use events::EventWriter;
 pub use parquet::{Chunk, ParquetWriter};
-pub use results::{ResultRow, TruthRow, write_results, write_table};
+pub use results::{ResultRow, TruthRow, csv_line, write_results, write_table};
 pub use tables::TableCsv;

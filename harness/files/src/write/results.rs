@@ -40,6 +40,14 @@ pub fn write_table<R: ResultRow>(path: &Path, rows: &[R]) -> Result<(), FileErro
     write_ordered(path, rows).map_err(|error| FileError::new(path, error))
 }
 
+/// One row as it stands in its table, without the line's end.
+pub fn csv_line<R: ResultRow>(row: &R) -> String {
+    let mut line = CsvLines::default();
+    row.cells(line.text(row.device_id()));
+    line.0.pop();
+    String::from_utf8(line.0).expect("cells are text")
+}
+
 fn write_ordered<R: ResultRow>(path: &Path, rows: &[R]) -> io::Result<()> {
     let mut devices: Vec<&[R]> = rows.chunk_by(|a, b| a.device_id() == b.device_id()).collect();
     devices.sort_by_key(|rows| rows[0].device_id());

@@ -1,0 +1,58 @@
+//! How fast and how right the equipment was watched, and what the alerts were worth.
+
+use dwellbench_record::{Outliers, Run};
+
+use super::speed::{WITHHELD, percentiles, purpose};
+use super::{section, verdict};
+use crate::output::{DIM, Table, format, harmless, paint};
+
+pub fn queries(run: &Run) -> Option<String> {
+    let equipment = run.equipment.as_ref()?;
+    let mut table = Table::new("<<>>>>><");
+    table.header(["", "", "rows", "devices", "p50", "p99", "max", "answers"]);
+    for layer in &run.layers {
+        if let Some(query) = equipment.queries.get(&layer.name) {
+            let [p50, p99, max] = percentiles(&query.latency_us);
+            let (name, purpose) = (harmless(&layer.name), paint(DIM, purpose(&layer.name)));
+            let (rows, rate) = (format::count(query.rows), format::rate(query.devices_per_s));
+            table.row([name, purpose, rows, rate, p50, p99, max, verdict::of_layer(layer)]);
+        }
+    }
+    let aside = "(each is a query over the whole fleet, at the end)";
+    Some(format!("{}\n  {}", section("Equipment", aside, &table), outliers(equipment.outliers)))
+}
+
+pub fn outliers(Outliers { tested, found, expected_by_chance }: Outliers) -> String {
+    let (found, tested) = (format::counted(found, "outlier"), format::count(tested));
+    format!("{found} among {tested} series; pure noise would give {expected_by_chance:.1}")
+}
+
+pub fn scores(run: &Run) -> Option<String> {
+    let equipment = run.equipment.as_ref()?;
+    let mut table = Table::new("<>>>>>>");
+    table.header(["", "incidents", "missed", "messages each", "false alerts", "delay p50", "p95"]);
+    let scores = &equipment.scores;
+    for (name, score) in [
+        ("named status", &scores.status),
+        ("overheating", &scores.overheating),
+        ("death", &scores.deaths),
+    ] {
+        let delay = |share| score.delay.quantile(share).map_or(WITHHELD.to_owned(), format::fleet);
+        table.row([
+            name.to_owned(),
+            format::count(score.incidents),
+            format::count(score.missed_incidents),
+            score.messages_per_incident.map_or(WITHHELD.to_owned(), |each| format!("{each:.2}")),
+            format::count(score.false_alerts),
+            delay(0.5),
+            delay(0.95),
+        ]);
+    }
+    let fired = equipment
+        .alerts
+        .iter()
+        .map(|(kind, count)| format::counted(*count, &format!("{} alert", harmless(kind))));
+    let sent: Vec<_> = fired.chain([format::counted(equipment.digests, "digest")]).collect();
+    let aside = "(against what really happened, in fleet time)";
+    Some(format!("{}\n  Sent: {}", section("Alerts", aside, &table), sent.join(", ")))
+}

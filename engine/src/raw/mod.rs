@@ -15,6 +15,9 @@ mod retention;
 mod trace;
 mod writer;
 
+#[cfg(test)]
+mod tests;
+
 pub(crate) use folder::Folder;
 pub(crate) use log::{Log, Snapshot};
 pub(crate) use medium::Memory;

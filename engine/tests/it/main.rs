@@ -7,3 +7,4 @@ mod protocol;
 mod refusals;
 mod retention;
 mod support;
+mod tables;

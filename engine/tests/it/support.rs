@@ -13,6 +13,8 @@ pub const SECOND: i64 = 1_000_000;
 pub struct Engine {
     pub endpoint: Endpoint,
     pub client: EngineClient<Channel>,
+    /// For an engine that stops when this is dropped.
+    pub stop: Option<tokio::sync::oneshot::Sender<()>>,
 }
 
 /// A row that arrives when it is stamped, with an id of its own.
@@ -63,7 +65,7 @@ impl Engine {
         tokio::spawn(serve(listener));
         let endpoint = Endpoint::from_shared(format!("http://{address}")).expect("a URL");
         let client = EngineClient::new(endpoint.connect().await.expect("a connection"));
-        Self { endpoint, client }
+        Self { endpoint, client, stop: None }
     }
 
     pub async fn try_send(

@@ -25,7 +25,11 @@ pub fn first_difference(experiment: &Experiment, conformance: &Conformance) -> O
     let group = device.rsplit_once('-')?.0;
     let group_dwell = pipeline.min_dwell_by_prefix.get(&format!("{group}-"));
     flags.extend(group_dwell.map(|dwell| ("group-dwell", format!("{group}={dwell}"))));
-    flags.extend((*target != Address::Engine).then(|| ("target", target.to_string())));
+    flags.extend(match target {
+        Address::Engine => None,
+        Address::Durable(folder) => Some(("data-dir", folder.display().to_string())),
+        _ => Some(("target", target.to_string())),
+    });
     let flags: Vec<_> =
         flags.iter().map(|(flag, value)| format!("--{flag} {}", shell_word(value))).collect();
     Some(format!("dwellbench run {} {}", shell_word(&source.to_string_lossy()), flags.join(" ")))

@@ -2,6 +2,7 @@
 
 mod cases;
 mod direct_engine;
+mod durable;
 mod engine_equals_model;
 mod equipment;
 mod equipment_equals_model;
@@ -10,6 +11,7 @@ mod export;
 mod faults;
 mod generate;
 mod nasty_stream;
+mod policies;
 mod results;
 mod run;
 mod scenarios;

@@ -17,7 +17,11 @@ pub struct Engine {
 
 impl Engine {
     pub fn start(sandbox: &Sandbox) -> Self {
-        let mut command = sandbox.command("engine --listen 127.0.0.1:0 --shards 2");
+        Self::with(sandbox, "--listen 127.0.0.1:0 --shards 2")
+    }
+
+    pub fn with(sandbox: &Sandbox, flags: &str) -> Self {
+        let mut command = sandbox.command(&format!("engine {flags}"));
         let mut process = command.stdout(Stdio::piped()).spawn().expect("the engine starts");
         let mut lines = BufReader::new(process.stdout.take().expect("it is piped")).lines();
         let line = lines.next().expect("a line").expect("of text");

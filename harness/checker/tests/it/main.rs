@@ -5,4 +5,5 @@ mod fidelity;
 mod model;
 mod retention;
 mod support;
+mod tables;
 mod wrong_targets;

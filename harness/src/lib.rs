@@ -16,6 +16,7 @@ mod scenario;
 mod shaping;
 mod stored;
 mod summary;
+mod sweep;
 mod target;
 mod verify;
 

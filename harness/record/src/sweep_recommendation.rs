@@ -1,6 +1,7 @@
 //! What a sweep makes of the user's goals.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use dwellbench_proto::Span;
 use serde::{Deserialize, Serialize};
@@ -37,7 +38,7 @@ pub struct Recommendation {
 }
 
 /// Some settings, and how they stand.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Choice {
     /// For every device.
     pub lookback: Span,
@@ -80,6 +81,8 @@ pub struct Finding {
     pub standing: Standing,
     /// Whether the numbers are shares of 1. For a percentile, it is the share that is too late.
     pub is_share: bool,
+    /// What follows each number, such as "later" or "per run". It may be empty.
+    pub unit: String,
     /// What the goal allows.
     pub limit: f64,
     /// What was seen; none if there was nothing to judge.
@@ -88,4 +91,14 @@ pub struct Finding {
     pub lower: Option<f64>,
     /// The one-sided 95% upper bound, likewise.
     pub upper: Option<f64>,
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Met => "met",
+            Self::Inconclusive => "inconclusive",
+            Self::Broken => "broken",
+        })
+    }
 }

@@ -9,6 +9,7 @@ mod replay;
 mod run;
 mod scenarios;
 mod shape;
+mod sweep;
 mod table;
 mod trace;
 
@@ -31,6 +32,8 @@ pub struct Cli {
 enum Command {
     /// Send a simulated fleet through a pipeline; measure and check every layer
     Run(Box<run::Args>),
+    /// Show what each lookback and dwell costs, and recommend a pair
+    Sweep(Box<sweep::Args>),
     /// Write a scenario's settings as a script to deploy, or an engine's rows as Parquet
     Export(export::Args),
     /// Write a scenario's rows to a file
@@ -61,6 +64,7 @@ impl Cli {
             Command::Shape(args) => args.execute(),
             Command::Run(args) => args.execute(),
             Command::Query(args) => args.execute(),
+            Command::Sweep(args) => args.execute(),
             Command::Engine(args) => args.execute(),
             Command::Trace(args) => args.execute(),
             Command::Table(args) => args.execute(),

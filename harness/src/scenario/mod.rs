@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use args::{PipelineArgs, ScenarioArgs};
 use devices::DeviceSettings;
 pub use devices::read_device_table;
+pub use diagnostic::{closest, in_plain_words};
 pub use load::{BatchRows, Count, LoadSettings, Rate, Shards};
 pub use source::Source;
 
@@ -46,6 +47,7 @@ pub struct Settings {
     pub replay: ReplaySettings,
     pub load: LoadSettings,
     pub score: ScoreSettings,
+    pub goals: GoalSettings,
 }
 
 /// The `[score]` table.
@@ -54,6 +56,15 @@ pub struct Settings {
 pub struct ScoreSettings {
     /// So much of the end of a run is too recent to judge.
     pub margin: Span,
+}
+
+/// The `[goals]` table: what a sweep's recommendation must meet.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GoalSettings {
+    pub meet: Vec<String>,
+    /// Each device group gets a dwell of its own.
+    pub per_group: bool,
 }
 
 impl Default for Settings {
@@ -71,6 +82,7 @@ impl Default for Settings {
             replay: ReplaySettings::default(),
             load: LoadSettings::default(),
             score: ScoreSettings::default(),
+            goals: GoalSettings::default(),
         }
     }
 }

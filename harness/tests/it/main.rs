@@ -18,5 +18,6 @@ mod scenarios;
 mod servers;
 mod shape;
 mod support;
+mod sweep;
 mod targets;
 mod usage;

@@ -1,0 +1,79 @@
+//! What a sweep writes beside `result.json`.
+
+use std::fs;
+
+use dwellbench_kql::Options;
+use dwellbench_proto::Pipeline;
+use dwellbench_record::{Cell, Choice, Figure, Sweep};
+
+use crate::error::{Error, Result};
+use crate::out_dir::OutDir;
+
+pub const CSV_FILE: &str = "sweep.csv";
+pub const KQL_FILE: &str = "pipeline.kql";
+
+const FIRST_COLUMNS: [&str; 4] = ["lookback_s", "min_dwell_s", "duplicates", "changes"];
+const LAST_COLUMNS: [&str; 8] = [
+    "retractions",
+    "kept",
+    "readings_per_change",
+    "ids_held",
+    "dedup_bytes",
+    "untested",
+    "standing",
+    "varied",
+];
+
+/// One line for each cell.
+pub fn write_csv(out: &OutDir, sweep: &Sweep) -> Result<()> {
+    let path = out.file(CSV_FILE);
+    let write = || -> csv::Result<()> {
+        let mut csv = csv::Writer::from_path(&path)?;
+        let figures = Figure::ALL.map(Figure::name);
+        csv.write_record([&FIRST_COLUMNS[..], &figures, &LAST_COLUMNS].concat())?;
+        for grid in &sweep.grids {
+            // The key comes first, so that a spreadsheet takes no value for a formula.
+            let varied = sweep.varied.as_ref().zip(grid.value.as_ref());
+            let varied = or_empty(varied.map(|(key, value)| format!("{key}={value}")));
+            grid.cells.iter().try_for_each(|cell| csv.write_record(line(cell, &varied)))?;
+        }
+        Ok(csv.flush()?)
+    };
+    write().map_err(|cause| Error::file("write", &path, cause))
+}
+
+fn line(cell: &Cell, varied: &str) -> impl Iterator<Item = String> {
+    let first: [_; FIRST_COLUMNS.len()] = [
+        cell.lookback.as_secs_f64().to_string(),
+        cell.min_dwell.as_secs_f64().to_string(),
+        cell.duplicates.to_string(),
+        cell.changes.to_string(),
+    ];
+    let figures = Figure::ALL.map(|figure| or_empty(cell.fidelity.all.get(figure)));
+    let last: [_; LAST_COLUMNS.len()] = [
+        cell.retractions.to_string(),
+        cell.kept.to_string(),
+        or_empty(cell.readings_per_change()),
+        cell.ids_held.to_string(),
+        cell.dedup_bytes.to_string(),
+        cell.untested.to_string(),
+        or_empty(cell.standing),
+        varied.to_owned(),
+    ];
+    first.into_iter().chain(figures).chain(last)
+}
+
+fn or_empty(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// The script that deploys `pipeline` with the settings of `pick`.
+pub fn write_kql(out: &OutDir, pipeline: &Pipeline, pick: &Choice) -> Result<()> {
+    let mut pipeline =
+        Pipeline { lookback: pick.lookback, min_dwell: pick.min_dwell, ..pipeline.clone() };
+    let by_group = pick.min_dwell_by_group.iter();
+    pipeline.min_dwell_by_prefix.extend(by_group.map(|(name, dwell)| (format!("{name}-"), *dwell)));
+    let (path, script) =
+        (out.file(KQL_FILE), dwellbench_kql::script(&pipeline, &Options::default()));
+    fs::write(&path, script).map_err(|cause| Error::file("write", &path, cause))
+}

@@ -1,0 +1,162 @@
+//! Says in plain sentences why a recommendation is what it is.
+
+use dwellbench_record::{Choice, Finding, Needs, Standing};
+
+use super::judge::Assessment;
+use super::recommend::Assessed;
+use super::{MAX_SEEDS, Request};
+use crate::output::format;
+
+/// "a lookback of 6h and a dwell of 2m"
+pub fn settings(choice: &Choice) -> String {
+    let by_group = choice.min_dwell_by_group.iter();
+    let dwells: Vec<_> = by_group.map(|(group, dwell)| format!("{dwell} for {group}")).collect();
+    let dwell = if dwells.is_empty() { choice.min_dwell.to_string() } else { dwells.join(", ") };
+    format!("a lookback of {} and a dwell of {dwell}", choice.lookback)
+}
+
+pub fn met(
+    request: &Request,
+    assessed: &[Assessed<'_>],
+    pick: &[&Assessment],
+    choice: &Choice,
+) -> String {
+    let axes = &request.axes;
+    let mut sentences = vec![format!(
+        "Of those tried, this is the shortest dwell, then the shortest lookback, that meets every \
+         goal with 95% confidence, and it did so again on {}, which played no part in the choice.",
+        seeds(&request.fresh_seeds())
+    )];
+    let mut shorter_lookback = None;
+    for (of, picked) in assessed.iter().zip(pick) {
+        if picked.cell % axes.dwells.len() > 0 {
+            let (shorter, (_, dwell)) =
+                (&of.cells[picked.cell - 1], axes.settings(picked.cell - 1));
+            sentences.extend(shortfall(shorter).map(|why| format!("A dwell of {dwell} {why}.")));
+        }
+        if let Some(cell) = picked.cell.checked_sub(axes.dwells.len()) {
+            let sentence = |why| format!("A lookback of {} {why}.", axes.settings(cell).0);
+            shorter_lookback = shorter_lookback.or(shortfall(&of.cells[cell]).map(sentence));
+        }
+    }
+    sentences.extend(shorter_lookback);
+    if choice.findings.iter().any(|finding| finding.limit == 0.0) {
+        let caveat = "A limit of zero means that none was seen, not that none can happen.";
+        sentences.push(caveat.to_owned());
+    }
+    sentences.join(" ")
+}
+
+pub fn inconclusive(
+    request: &Request,
+    choice: &Choice,
+    doubtful: &[Assessment],
+    unconfirmed: bool,
+    needs: Option<Needs>,
+) -> String {
+    let mut doubts = Vec::from_iter(doubtful.iter().find_map(shortfall));
+    if doubtful.iter().any(|assessment| assessment.untested) {
+        doubts.push("has a lookback beyond half the run, which is untested".to_owned());
+    }
+    let (settings, doubts) = (settings(choice), doubts.join(", and "));
+    let advice = needs.map_or_else(
+        || "More devices alone will not settle it: loosen that goal, or run for longer.".to_owned(),
+        |needs| advice(request, needs),
+    );
+    if unconfirmed {
+        let fresh = seeds(&request.fresh_seeds());
+        format!("At first {settings} met every goal, but on fresh {fresh} it {doubts}. {advice}")
+    } else {
+        format!("The most promising is {settings}, but it {doubts}. {advice}")
+    }
+}
+
+/// More seeds are advised before more devices, since they leave the fleet as it is.
+fn advice(request: &Request, Needs { devices, duration }: Needs) -> String {
+    let fleet = &request.scenario().settings.fleet;
+    let seeds = devices / u64::from(fleet.devices);
+    let mut flags = Vec::new();
+    if seeds > MAX_SEEDS as u64 {
+        flags.push(format!("--devices {}", devices / request.seeds as u64));
+    } else if seeds > request.seeds as u64 {
+        flags.push(format!("--seeds {seeds}"));
+    }
+    if duration > fleet.duration || flags.is_empty() {
+        flags.push(format!("--duration {duration}"));
+    }
+    let (devices, flags) = (format::counted(devices, "device"), flags.join(" "));
+    format!("About {devices} for {duration} should settle it: try {flags}.")
+}
+
+pub fn broken(hardest: &Assessed<'_>) -> String {
+    let findings = hardest.cells[0].findings.iter().enumerate();
+    let hopeless = findings.filter(|(at, _)| {
+        hardest.cells.iter().all(|one| one.findings[*at].standing == Standing::Broken)
+    });
+    let hopeless: Vec<_> = hopeless.map(|(_, finding)| named(finding)).collect();
+    let cause = if hopeless.is_empty() {
+        let scope = hardest.scope.map(|group| format!(" for {group}")).unwrap_or_default();
+        format!("The goals conflict{scope}: whatever meets one of them breaks another.")
+    } else {
+        format!("Every setting breaks {}.", hopeless.join(" and "))
+    };
+    format!("{cause} Loosen a goal, or try other values of --lookback and --min-dwell.")
+}
+
+/// What is worst about a cell, as the rest of a sentence.
+fn shortfall(assessment: &Assessment) -> Option<String> {
+    let worst = assessment.findings.iter().rev().max_by_key(|finding| finding.standing)?;
+    let verb = match worst.standing {
+        Standing::Met => return None,
+        Standing::Inconclusive => "is not shown to meet",
+        Standing::Broken => "breaks",
+    };
+    Some(format!("{verb} {} ({})", named(worst), evidence(worst)))
+}
+
+fn named(finding: &Finding) -> String {
+    let group = finding.group.iter().map(|group| format!(" for {group}"));
+    let value = finding.value.iter().map(|value| format!(" at {value}"));
+    format!("\"{}\"{}", finding.goal, group.chain(value).collect::<String>())
+}
+
+/// What was seen, and the bound that matters.
+pub fn evidence(finding: &Finding) -> String {
+    let Some(estimate) = finding.estimate else { return "nothing to judge it by".to_owned() };
+    let bound = match (finding.standing, finding.lower, finding.upper) {
+        (Standing::Broken, ..) if finding.limit == 0.0 => String::new(),
+        (Standing::Broken, Some(lower), _) => format!(", at least {}", amount(finding, lower)),
+        (_, _, Some(upper)) => format!(", at most {}", amount(finding, upper)),
+        _ => ", from too few independent devices or gateways".to_owned(),
+    };
+    let seen = format!("{} {}", amount(finding, estimate), finding.unit);
+    format!("seen {}{bound}", seen.trim_end())
+}
+
+/// A number in the unit of a finding.
+pub fn amount(finding: &Finding, value: f64) -> String {
+    if finding.is_share { percent(value) } else { number(value) }
+}
+
+/// Unlike elsewhere, the digits of a tiny share matter here.
+pub fn percent(share: f64) -> String {
+    format!("{}%", number(share * 100.0))
+}
+
+/// Three significant digits, and all those before the point.
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is not negative")]
+pub fn number(value: f64) -> String {
+    if value >= 99.95 || value.fract() == 0.0 {
+        return format::count(value.round() as u64);
+    }
+    let decimals = (2.0 - value.log10().floor()).min(9.0) as usize;
+    format!("{value:.decimals$}")
+}
+
+/// "seed 2", "seeds 4 to 6"
+pub fn seeds(seeds: &[u64]) -> String {
+    match seeds {
+        [first, .., last] => format!("seeds {first} to {last}"),
+        _ => seeds.iter().map(|seed| format!("seed {seed}")).collect::<Vec<_>>().concat(),
+    }
+}

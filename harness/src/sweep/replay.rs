@@ -1,0 +1,192 @@
+//! Takes one device's rows through the engine's layers, under every setting. It knows no truth.
+//!
+//! The rows are cleaned once and deduplicated once per lookback. Only a lookback that keeps other
+//! rows than the one before builds runs again, and a dwell replays only the edits to those runs.
+
+use std::collections::HashMap;
+
+use dwellbench_checker::{Change, FeedMessage};
+use dwellbench_engine::layers::{self, Cleaner, Edit, Feed, Label, Labels, Runs, SeenIds};
+use dwellbench_proto::{Fate, FleetTime, Pipeline, Row, Span, id_hash};
+
+/// Replays one device after another.
+#[derive(Debug)]
+pub struct Replayer {
+    cleaner: Cleaner,
+    now: FleetTime,
+    labels: Labels,
+    statuses: Memo<(Label, Fate)>,
+    kinds: Memo<Fate>,
+    delivered: usize,
+    telemetry: Vec<Telemetry>,
+}
+
+/// A row that passed layer 1.
+#[derive(Clone, Copy, Debug)]
+struct Telemetry {
+    /// Its place in the order of delivery.
+    row: usize,
+    id_hash: u64,
+    timestamp: FleetTime,
+    arrival: FleetTime,
+    status: Label,
+}
+
+/// What layer 2 did under one lookback.
+#[derive(Debug)]
+pub struct Deduplicated {
+    /// The index of the lookback.
+    pub lookback: usize,
+    pub kept: u64,
+    pub duplicates: u64,
+    /// Within the lookback, at the end.
+    pub ids_held: u64,
+    pub bytes: u64,
+    /// For each row in order of delivery.
+    is_kept: Vec<bool>,
+}
+
+/// The runs that one set of kept rows makes.
+#[derive(Debug)]
+pub struct Shaped<'r> {
+    replayer: &'r Replayer,
+    runs: Runs,
+    /// Each with the arrival of the row that made it.
+    edits: Vec<(Edit, FleetTime)>,
+}
+
+/// What layer 3 gives under one dwell.
+#[derive(Debug, Default)]
+pub struct Answer<'r> {
+    pub changes: Vec<Change<'r>>,
+    pub feed: Vec<FeedMessage<'r>>,
+}
+
+impl Replayer {
+    /// `pipeline` says how to clean. A row without an arrival arrives at `now`.
+    pub fn new(pipeline: &Pipeline, now: FleetTime) -> Self {
+        Self {
+            cleaner: Cleaner::new(pipeline),
+            now,
+            labels: Labels::default(),
+            statuses: Memo::default(),
+            kinds: Memo::default(),
+            delivered: 0,
+            telemetry: Vec::new(),
+        }
+    }
+
+    /// Turns to the device that has these rows, in order of delivery.
+    pub fn load<'a>(&mut self, rows: impl Iterator<Item = Row<'a>>) {
+        self.telemetry.clear();
+        self.delivered = 0;
+        let mut arrival = FleetTime::MIN;
+        for (place, row) in rows.enumerate() {
+            self.delivered += 1;
+            if row.device_id.is_empty() {
+                continue;
+            }
+            arrival = arrival.max(row.arrival.unwrap_or(self.now));
+            let (status, by_status) = self.statuses.get(row.status, || {
+                let (status, fate) = self.cleaner.status(row.status);
+                (self.labels.label(&status), fate)
+            });
+            let by_kind = self.kinds.get(row.kind, || self.cleaner.kind(row.kind));
+            let by_form = self.cleaner.form(!row.event_id.is_empty(), row.timestamp, arrival);
+            if let (Fate::Kept, Some(timestamp)) =
+                (by_form.min(by_status).min(by_kind), row.timestamp)
+            {
+                let id_hash = id_hash(row.event_id.as_bytes());
+                self.telemetry.push(Telemetry { row: place, id_hash, timestamp, arrival, status });
+            }
+        }
+    }
+
+    /// Calls `visit` for each stretch of lookbacks that keep the same rows.
+    pub fn replay(&self, lookbacks: &[Span], mut visit: impl FnMut(&[Deduplicated], &Shaped<'_>)) {
+        let deduplicate = |(index, lookback): (usize, &Span)| self.deduplicate(index, *lookback);
+        let deduplicated: Vec<_> = lookbacks.iter().enumerate().map(deduplicate).collect();
+        for alike in deduplicated.chunk_by(|a, b| a.is_kept == b.is_kept) {
+            visit(alike, &self.shape(&alike[0]));
+        }
+    }
+
+    fn deduplicate(&self, index: usize, lookback: Span) -> Deduplicated {
+        let (mut seen, mut is_kept) = (SeenIds::default(), vec![false; self.delivered]);
+        let (mut kept, mut ids_held) = (0, 0);
+        for row in &self.telemetry {
+            if seen.admit(row.id_hash, row.arrival, lookback) {
+                is_kept[row.row] = true;
+                kept += 1;
+                ids_held += u64::from(self.now.since(row.arrival) <= lookback);
+            }
+        }
+        let (duplicates, bytes) = (self.telemetry.len() as u64 - kept, seen.bytes() as u64);
+        Deduplicated { lookback: index, kept, duplicates, ids_held, bytes, is_kept }
+    }
+
+    fn shape(&self, deduplicated: &Deduplicated) -> Shaped<'_> {
+        let (mut runs, mut edits) = (Runs::default(), Vec::new());
+        for row in self.telemetry.iter().filter(|row| deduplicated.keeps(row.row)) {
+            let note = |edit| edits.push((edit, row.arrival));
+            runs.add(row.timestamp, row.status, row.arrival, note);
+        }
+        Shaped { replayer: self, runs, edits }
+    }
+}
+
+impl Deduplicated {
+    /// Whether the row at this place in the order of delivery is kept.
+    pub fn keeps(&self, row: usize) -> bool {
+        self.is_kept[row]
+    }
+}
+
+impl<'r> Shaped<'r> {
+    /// The changes at the end, with no window, and the whole feed.
+    pub fn answer(&self, dwell: Span) -> Answer<'r> {
+        let Replayer { now, labels, .. } = self.replayer;
+        let named = |change: layers::Change| Change {
+            changed_at: change.changed_at,
+            previous_status: labels.text(change.previous_status),
+            status: labels.text(change.status),
+        };
+        let mut answer = Answer::default();
+        self.runs.changes(*now, dwell, Span::UNLIMITED, |row| answer.changes.push(named(row)));
+        let mut send = |layers::FeedMessage { at, retracted, change }| {
+            answer.feed.push(FeedMessage { at, retracted, change: named(change) });
+        };
+        let mut feed = Feed::new(dwell);
+        for &(edit, arrival) in &self.edits {
+            feed.edit(edit, arrival, &mut send);
+        }
+        feed.advance(*now, &mut send);
+        answer
+    }
+}
+
+/// Judges each distinct label once. Most rows repeat the label of the one before.
+#[derive(Debug)]
+struct Memo<T> {
+    last_label: String,
+    last: Option<T>,
+    known: HashMap<String, T>,
+}
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self { last_label: String::new(), last: None, known: HashMap::new() }
+    }
+}
+
+impl<T: Copy> Memo<T> {
+    fn get(&mut self, label: &str, judge: impl FnOnce() -> T) -> T {
+        if let Some(last) = self.last.filter(|_| self.last_label == label) {
+            return last;
+        }
+        let known = self.known.get(label).copied();
+        label.clone_into(&mut self.last_label);
+        let judged = known.unwrap_or_else(|| *self.known.entry(label.into()).or_insert(judge()));
+        *self.last.insert(judged)
+    }
+}

@@ -18,6 +18,7 @@ use tokio::sync::Semaphore;
 use tonic::Status;
 use tonic::service::Routes;
 use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Identity, Server, ServerTlsConfig};
 use tonic_health::ServingStatus;
 
 use crate::Error;
@@ -26,6 +27,8 @@ use crate::Error;
 const MAX_CALLS: usize = 1024;
 /// How long calls in progress get to finish at shutdown.
 const DRAIN: Duration = Duration::from_secs(5);
+/// A caller that is slower to agree on TLS only holds a connection.
+const HANDSHAKE: Duration = Duration::from_secs(10);
 
 /// A shared secret. It never shows in `Debug` output.
 #[derive(Clone)]
@@ -63,12 +66,13 @@ impl fmt::Debug for Token {
 pub struct Door {
     listener: TcpListener,
     token: Option<Token>,
+    server: Server,
 }
 
 /// Open to everyone who can reach it.
 impl From<TcpListener> for Door {
     fn from(listener: TcpListener) -> Self {
-        Self { listener, token: None }
+        Self { listener, token: None, server: transport::server() }
     }
 }
 
@@ -79,10 +83,17 @@ impl Door {
         Self { token, ..self }
     }
 
+    /// Speaks only TLS from now on. The certificate chain and its private key are in PEM.
+    pub fn with_tls(self, chain: &str, key: &str) -> Result<Self, Error> {
+        let tls =
+            ServerTlsConfig::new().identity(Identity::from_pem(chain, key)).timeout(HANDSHAKE);
+        Ok(Self { server: self.server.tls_config(tls).map_err(failed)?, ..self })
+    }
+
     /// Serves until `shutdown` completes, and then lets the calls in progress finish. `names` are
     /// those of the services in `routes`, for health checks.
     pub async fn serve(
-        self,
+        mut self,
         routes: Routes,
         names: &[&str],
         shutdown: impl Future<Output = ()>,
@@ -108,7 +119,8 @@ impl Door {
 
         let shutdown = shutdown.shared();
         let incoming = TcpIncoming::from(self.listener).with_nodelay(Some(true));
-        let serving = transport::server()
+        let serving = self
+            .server
             .add_routes(Routes::from(guarded).add_service(health))
             .serve_with_incoming_shutdown(incoming, shutdown.clone());
         let grace = async {

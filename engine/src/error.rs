@@ -79,7 +79,7 @@ pub enum Error {
     #[error("cannot start a thread: {0}")]
     Thread(Arc<io::Error>),
     #[error("cannot serve: {0}")]
-    Serve(Arc<dyn std::error::Error + Send + Sync>),
+    Serve(#[source] Arc<dyn std::error::Error + Send + Sync>),
 }
 
 impl Error {

@@ -2,6 +2,7 @@
 //! the stable interface, so nothing else is public.
 
 mod commands;
+mod connect;
 mod error;
 mod file_args;
 mod interrupt;

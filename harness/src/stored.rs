@@ -1,15 +1,19 @@
 //! A namespace that holds rows already: in a running engine, or in a data folder.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use dwellbench_engine::{Server, ServerOptions};
-use dwellbench_proto::{FleetTime, Pipeline, pb, transport};
+use dwellbench_proto::{FleetTime, Pipeline, pb};
 use tokio::net::TcpListener;
-use tonic::transport::{Channel, Endpoint};
 
+use crate::connect::{Connection, Peer};
 use crate::error::{Error, Result};
-use crate::target::{Address, Arrivals, FIRST_CONTACT_PATIENCE, Tables, TargetError};
+use crate::target::{Address, Arrivals, Tables, TargetError};
 use crate::{machine, output};
+
+/// Only a silent connection is given up after this long: a replay may take longer.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Where the namespace is.
 #[derive(Debug, clap::Args)]
@@ -46,7 +50,7 @@ impl ArrivalArgs {
 
 #[derive(Debug)]
 pub struct Stored {
-    pub channel: Channel,
+    pub channel: Connection,
     pub tables: Tables,
     pub pipeline: Pipeline,
     pub durable: bool,
@@ -65,16 +69,12 @@ impl From<TargetError> for Error {
 
 impl StoredArgs {
     pub async fn open(&self) -> Result<Stored> {
-        let authority = self.authority().await?;
-        let endpoint =
-            Endpoint::from_shared(format!("http://{authority}")).map_err(Error::input)?;
-        let endpoint = transport::client(endpoint.connect_timeout(FIRST_CONTACT_PATIENCE));
-        let channel = endpoint.connect_lazy();
+        let peer = self.peer().await?;
+        let channel = peer.channel(PATIENCE)?;
         let namespaces = Tables::new(channel.clone(), String::new()).namespaces().await;
-        let namespace = self.choose(namespaces.map_err(|error| {
-            Error::Inconclusive(format!(
-                "{error}\nIs `dwellbench engine` listening on {authority}?"
-            ))
+        let namespace = self.choose(namespaces.map_err(|error| match error {
+            TargetError::Lost(cause) => peer.unreachable("engine", cause),
+            refused @ TargetError::Refused(_) => refused.into(),
         })?)?;
         Ok(Stored {
             tables: Tables::new(channel.clone(), namespace.name),
@@ -90,9 +90,9 @@ impl StoredArgs {
     }
 
     /// A folder is served on loopback for as long as the command runs.
-    async fn authority(&self) -> Result<String> {
+    async fn peer(&self) -> Result<Peer> {
         let folder = match (&self.target, &self.data_dir) {
-            (Some(Address::Grpc(authority)), _) => return Ok(authority.to_string()),
+            (Some(Address::Grpc(peer)), _) => return Ok(peer.clone()),
             (_, Some(folder)) => folder,
             _ => return Err(Error::input("--target: write grpc://HOST:PORT, or give --data-dir")),
         };
@@ -109,7 +109,7 @@ impl StoredArgs {
         let listener = TcpListener::bind("127.0.0.1:0").await.map_err(Error::inconclusive)?;
         let address = listener.local_addr().map_err(Error::inconclusive)?;
         tokio::spawn(server.serve(listener, std::future::pending()));
-        Ok(address.to_string())
+        address.to_string().parse().map_err(Error::inconclusive)
     }
 
     fn choose(&self, mut all: Vec<pb::NamespaceDescription>) -> Result<pb::NamespaceDescription> {

@@ -1,17 +1,21 @@
 //! `dwellbench engine`
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use dwellbench_engine::{Server, ServerOptions};
+use dwellbench_engine::{DEFAULT_MAX_DEVICES, Server, ServerOptions};
+use futures::future::OptionFuture;
 
 use crate::error::{Error, Exit, Result};
 use crate::interrupt::Interrupt;
+use crate::listen::ServeArgs;
 use crate::scenario::Shards;
 use crate::target::null;
 use crate::{listen, machine, runtime};
 
 /// Decoding and routing a row takes about this fraction of the work of shaping it.
 const CORES_PER_NETWORK_THREAD: usize = 4;
+const MAX_DEVICES: NonZeroUsize = NonZeroUsize::new(DEFAULT_MAX_DEVICES).expect("it is not 0");
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -24,19 +28,22 @@ pub struct Args {
     /// Keep every namespace in this folder, and ack rows only once they are there
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// Refuse a batch that would give a namespace more devices than this
+    #[arg(long, value_name = "N", default_value_t = MAX_DEVICES)]
+    max_devices: NonZeroUsize,
+    /// Serve Prometheus metrics at /metrics on this address
+    #[arg(long, value_name = "ADDR")]
+    metrics_listen: Option<String>,
     /// Acknowledge every batch and keep nothing: the server behind `--target null`
     #[arg(long, hide = true)]
     discard: bool,
-    /// Exit when standard input closes, so as never to outlive the parent process
-    #[arg(long, hide = true)]
-    exit_with_stdin: bool,
+    #[command(flatten)]
+    serving: ServeArgs,
 }
 
 impl Args {
     pub fn execute(self) -> Result<Exit> {
-        if self.exit_with_stdin {
-            listen::exit_with_stdin();
-        }
+        self.serving.prepare()?;
         runtime::on_threads(machine::cores().div_ceil(CORES_PER_NETWORK_THREAD), self.serve())?;
         Ok(Exit::Pass)
     }
@@ -46,10 +53,13 @@ impl Args {
         let options = ServerOptions { shards: self.shards.map_or(machine::cores(), Shards::get) };
         let server = Server::open(&options, self.data_dir.as_deref()).map_err(Error::input)?;
         let shutdown = Interrupt::listen()?.raised();
-        let listener = listen::bind(&self.listen).await?;
+        let metrics = OptionFuture::from(self.metrics_listen.as_deref().map(listen::for_metrics));
+        let server = server.with_metrics(metrics.await.transpose()?);
+        let door = self.serving.open(&self.listen).await?;
         if self.discard {
-            return null::serve(listener, shutdown).await;
+            return null::serve(door, shutdown).await;
         }
-        server.serve(listener, shutdown).await.map_err(Error::inconclusive)
+        let server = server.with_max_devices(self.max_devices.get());
+        server.serve(door, shutdown).await.map_err(Error::inconclusive)
     }
 }

@@ -15,6 +15,7 @@ mod trace;
 
 use clap::{Parser, Subcommand};
 
+use crate::connect::CredentialArgs;
 use crate::error::{Exit, Result};
 
 const EXIT_STATUSES: &str = "Exit status: 0 pass, 1 a check failed, 2 bad usage or input, \
@@ -26,6 +27,8 @@ const EXIT_STATUSES: &str = "Exit status: 0 pass, 1 a check failed, 2 bad usage 
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    credentials: CredentialArgs,
 }
 
 #[derive(Debug, Subcommand)]
@@ -58,6 +61,7 @@ enum Command {
 
 impl Cli {
     pub fn execute(self) -> Result<Exit> {
+        self.credentials.install()?;
         match self.command {
             Command::Export(args) => args.execute(),
             Command::Generate(args) => args.execute(),

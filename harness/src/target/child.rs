@@ -6,6 +6,7 @@ use std::{env, io};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
+use crate::connect::{Peer, TOKEN_VARIABLE};
 use crate::listen::READY;
 
 /// This same binary, serving on loopback. It is killed when dropped, and exits by itself if this
@@ -13,8 +14,7 @@ use crate::listen::READY;
 #[derive(Debug)]
 pub struct ChildServer {
     process: Child,
-    /// `HOST:PORT`
-    pub address: String,
+    pub peer: Peer,
 }
 
 impl ChildServer {
@@ -22,6 +22,7 @@ impl ChildServer {
     pub async fn start(arguments: &[&str]) -> io::Result<Self> {
         let mut command = Command::new(env::current_exe()?);
         command.args(arguments).args(["--listen", "127.0.0.1:0", "--exit-with-stdin"]);
+        command.env_remove(TOKEN_VARIABLE);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
         // The terminal's Ctrl-C goes to a whole group, and the child has yet to give its figures.
         #[cfg(unix)]
@@ -31,8 +32,8 @@ impl ChildServer {
         let mut process = command.spawn()?;
         let stdout = process.stdout.take().expect("standard output is piped");
         let first_line = BufReader::new(stdout).lines().next_line().await?.unwrap_or_default();
-        match first_line.strip_prefix(READY) {
-            Some(address) => Ok(Self { process, address: address.to_owned() }),
+        match first_line.strip_prefix(READY).and_then(|address| address.parse().ok()) {
+            Some(peer) => Ok(Self { process, peer }),
             None => Err(io::Error::other("it ended before it listened")),
         }
     }

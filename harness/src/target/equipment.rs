@@ -3,23 +3,23 @@
 use dwellbench_proto::pb::{self, equipment_client::EquipmentClient};
 use futures::stream;
 use prost::Message;
-use tonic::transport::Channel;
 use tonic::{Response, Status, Streaming};
 
 use super::grpc::{MAX_REPLY_BYTES, replies};
 use super::{Replies, TargetError};
+use crate::connect::Connection;
 
 /// A change of the device table is sent in messages of about this size.
 const PART_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct EquipmentTarget {
-    client: EquipmentClient<Channel>,
+    client: EquipmentClient<Connection>,
     namespace: String,
 }
 
 impl EquipmentTarget {
-    pub fn new(channel: Channel, namespace: &str) -> Self {
+    pub fn new(channel: Connection, namespace: &str) -> Self {
         let client = EquipmentClient::new(channel).max_decoding_message_size(MAX_REPLY_BYTES);
         Self { client, namespace: namespace.to_owned() }
     }
@@ -32,7 +32,7 @@ impl EquipmentTarget {
     /// The pages of one call.
     pub fn ask<Page: Send + 'static, Call>(
         &self,
-        call: impl FnOnce(EquipmentClient<Channel>) -> Call,
+        call: impl FnOnce(EquipmentClient<Connection>) -> Call,
     ) -> Replies<Page>
     where
         Call: Future<Output = Result<Response<Streaming<Page>>, Status>> + Send + 'static,

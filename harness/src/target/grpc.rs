@@ -2,20 +2,19 @@
 
 use std::error::Error as _;
 use std::hash::{BuildHasher, RandomState};
-use std::iter;
 use std::time::Duration;
 
 use dwellbench_checker::{Answers, Layer};
 use dwellbench_proto::pb::engine_client::EngineClient;
-use dwellbench_proto::{Dwell, FleetTime, Pipeline, pb, transport};
+use dwellbench_proto::{Dwell, FleetTime, Pipeline, pb};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Response, Status, Streaming};
 
 use super::{EquipmentTarget, Parcel, Replies, Tables, Target, TargetError};
-use crate::error::{Error, Result};
+use crate::connect::{Connection, Peer, root_cause};
+use crate::error::Result;
 use crate::scenario::Shards;
 
 /// A page holds whole devices, and one device's bins can pass gRPC's default of 4 MiB.
@@ -24,7 +23,7 @@ pub(super) const MAX_REPLY_BYTES: usize = 1 << 30;
 #[derive(Debug)]
 pub struct GrpcTarget {
     /// Connects again by itself at the first call after a cut.
-    client: EngineClient<Channel>,
+    client: EngineClient<Connection>,
     tables: Tables,
     namespace: String,
     layers: &'static [Layer],
@@ -35,28 +34,18 @@ pub struct GrpcTarget {
 impl GrpcTarget {
     /// Names a namespace that no other run has. Nothing is sent yet.
     pub fn new(
-        authority: &str,
+        peer: &Peer,
         layers: &'static [Layer],
         pipeline: &Pipeline,
         patience: Duration,
     ) -> Result<Self> {
         let namespace = format!("run-{:016x}", RandomState::new().hash_one(()));
-        Ok(Self {
-            layers,
-            pipeline: pipeline.clone(),
-            ..Self::named(authority, namespace, patience)?
-        })
+        Ok(Self { layers, pipeline: pipeline.clone(), ..Self::named(peer, namespace, patience)? })
     }
 
     /// For a namespace that the user names.
-    pub fn named(authority: &str, namespace: String, patience: Duration) -> Result<Self> {
-        // A connection that died in silence is noticed with half the patience left for another.
-        let endpoint = Endpoint::from_shared(format!("http://{authority}"))
-            .map_err(Error::input)?
-            .connect_timeout(patience / 4)
-            .http2_keep_alive_interval(patience / 4)
-            .keep_alive_timeout(patience / 4);
-        let channel = transport::client(endpoint).connect_lazy();
+    pub fn named(peer: &Peer, namespace: String, patience: Duration) -> Result<Self> {
+        let channel = peer.channel(patience)?;
         Ok(Self {
             tables: Tables::new(channel.clone(), namespace.clone()),
             equipment: EquipmentTarget::new(channel.clone(), &namespace),
@@ -70,7 +59,7 @@ impl GrpcTarget {
     /// The pages of one call.
     pub fn ask<Page: Send + 'static, Call>(
         &self,
-        call: impl FnOnce(EngineClient<Channel>) -> Call,
+        call: impl FnOnce(EngineClient<Connection>) -> Call,
     ) -> Replies<Page>
     where
         Call: Future<Output = Result<Response<Streaming<Page>>, Status>> + Send + 'static,
@@ -201,9 +190,8 @@ pub fn replies<Message: Send + 'static, T: 'static>(
 
 impl From<Status> for TargetError {
     fn from(status: Status) -> Self {
-        let root_cause = iter::successors(status.source(), |&cause| cause.source()).last();
         // Only a status that was made on this side, from a broken connection, has a cause.
-        match (root_cause, status.code()) {
+        match (status.source().map(root_cause), status.code()) {
             (Some(cause), _) => Self::Lost(cause.to_string()),
             (None, Code::Unavailable | Code::Unknown | Code::Cancelled | Code::Aborted) => {
                 Self::Lost(status.message().to_owned())

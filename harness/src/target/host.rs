@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use dwellbench_checker::Layer;
 use dwellbench_proto::Pipeline;
-use tonic::codegen::http::uri::Authority;
 
 use super::child::ChildServer;
 use super::grpc::GrpcTarget;
 use super::{Target, retrying};
+use crate::connect::Peer;
 use crate::error::{Error, Result};
 use crate::output;
 use crate::scenario::Shards;
@@ -30,23 +30,17 @@ pub enum Address {
     /// A server that the harness starts, which acks and discards.
     Null,
     /// An engine that is running.
-    Grpc(Authority),
+    Grpc(Peer),
 }
 
 impl FromStr for Address {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let running = || {
-            let authority = text.strip_prefix("grpc://")?.trim_end_matches('/');
-            let parsed =
-                authority.parse::<Authority>().ok().filter(|_| !authority.contains('@'))?;
-            (parsed.port().is_some() && !parsed.host().is_empty()).then_some(Self::Grpc(parsed))
-        };
         match text {
             "engine" => Ok(Self::Engine),
             "null" => Ok(Self::Null),
-            _ => running().ok_or("write grpc://HOST:PORT, engine or null"),
+            _ => text.parse().map(Self::Grpc).or(Err("write grpc://HOST:PORT, engine or null")),
         }
     }
 }
@@ -56,7 +50,7 @@ impl fmt::Display for Address {
         match self {
             Self::Engine | Self::Durable(_) => f.write_str("engine"),
             Self::Null => f.write_str("null"),
-            Self::Grpc(authority) => write!(f, "grpc://{authority}"),
+            Self::Grpc(peer) => peer.fmt(f),
         }
     }
 }
@@ -64,7 +58,7 @@ impl fmt::Display for Address {
 /// A pipeline that is running, on which targets can be opened.
 #[derive(Debug)]
 pub struct Host {
-    authority: String,
+    peer: Peer,
     layers: &'static [Layer],
     child: Option<ChildServer>,
 }
@@ -79,15 +73,14 @@ impl Host {
                 (&["engine", "--data-dir", folder], &Layer::ALL)
             }
             Address::Null => (&["engine", "--discard"], &[]),
-            Address::Grpc(authority) => {
-                let authority = authority.to_string();
-                return Ok(Self { authority, layers: &Layer::ALL, child: None });
+            Address::Grpc(peer) => {
+                return Ok(Self { peer: peer.clone(), layers: &Layer::ALL, child: None });
             }
         };
         let child = ChildServer::start(arguments)
             .await
             .map_err(|cause| Error::Inconclusive(format!("cannot start the engine: {cause}")))?;
-        Ok(Self { authority: child.address.clone(), layers, child: Some(child) })
+        Ok(Self { peer: child.peer.clone(), layers, child: Some(child) })
     }
 
     /// An empty place with these settings. Without `shards`, the host chooses.
@@ -97,12 +90,9 @@ impl Host {
         shards: Option<Shards>,
         patience: Duration,
     ) -> Result<Arc<dyn Target>> {
-        let target = GrpcTarget::new(&self.authority, self.layers, pipeline, patience)?;
+        let target = GrpcTarget::new(&self.peer, self.layers, pipeline, patience)?;
         let created = retrying(patience.min(FIRST_CONTACT_PATIENCE), || target.create(shards));
-        created.await.map_err(|error| {
-            let at = &self.authority;
-            Error::Inconclusive(format!("{error}\nIs `dwellbench engine` listening on {at}?"))
-        })?;
+        created.await.map_err(|error| self.peer.unreachable("engine", error))?;
         Ok(Arc::new(target))
     }
 

@@ -15,7 +15,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 pub use equipment::EquipmentTarget;
 pub use grpc::{GrpcTarget, replies};
-pub use host::{Address, FIRST_CONTACT_PATIENCE, Host};
+pub use host::{Address, Host};
 pub use retry::{Retry, retrying};
 pub use tables::{Arrivals, Tables};
 

@@ -1,21 +1,19 @@
 //! A server that decodes, acks and discards. What a run measures against it is the floor that the
 //! harness and the transport set.
 
-use dwellbench_proto::pb::engine_server::{Engine, EngineServer};
-use dwellbench_proto::{MAX_BATCH_BYTES, pb, transport};
+use dwellbench_engine::Door;
+use dwellbench_proto::pb::engine_server::{Engine, EngineServer, SERVICE_NAME};
+use dwellbench_proto::{MAX_BATCH_BYTES, pb};
 use futures::stream::{BoxStream, Empty};
 use futures::{StreamExt, TryStreamExt};
-use tokio::net::TcpListener;
-use tonic::transport::server::TcpIncoming;
+use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::error::{Error, Result};
 
-pub async fn serve(listener: TcpListener, shutdown: impl Future<Output = ()>) -> Result<()> {
+pub async fn serve(door: Door, shutdown: impl Future<Output = ()>) -> Result<()> {
     let service = EngineServer::new(Discard).max_decoding_message_size(MAX_BATCH_BYTES);
-    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-    let serving = transport::server().serve_with_incoming_shutdown(service, incoming, shutdown);
-    serving.await.map_err(Error::inconclusive)
+    door.serve(Routes::new(service), &[SERVICE_NAME], shutdown).await.map_err(Error::inconclusive)
 }
 
 struct Discard;

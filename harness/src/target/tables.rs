@@ -3,22 +3,22 @@
 use dwellbench_proto::pb::{self, tables_client::TablesClient};
 use dwellbench_proto::{FleetTime, TableRows, View};
 use futures::{StreamExt, TryStreamExt};
-use tonic::transport::Channel;
 
 use super::grpc::replies;
 use super::{Replies, TargetError};
+use crate::connect::Connection;
 
 /// Arrivals: from the first time on, and before the second.
 pub type Arrivals = (Option<FleetTime>, Option<FleetTime>);
 
 #[derive(Clone, Debug)]
 pub struct Tables {
-    client: TablesClient<Channel>,
+    client: TablesClient<Connection>,
     pub namespace: String,
 }
 
 impl Tables {
-    pub fn new(channel: Channel, namespace: String) -> Self {
+    pub fn new(channel: Connection, namespace: String) -> Self {
         Self { client: TablesClient::new(channel).max_decoding_message_size(usize::MAX), namespace }
     }
 

@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use dwellbench_proto::{FleetTime, Span};
 
+use crate::connect::Peer;
 use crate::error::{Error, Exit, Result};
 use crate::runtime;
 use crate::scenario::ScenarioArgs;
-use crate::target::{Address, GrpcTarget};
+use crate::target::GrpcTarget;
 
 /// How long the engine may take to accept a connection or answer a ping, four times over.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -23,8 +24,8 @@ pub struct Args {
     what: What,
     /// The running engine
     #[arg(long, global = true, value_name = "URL", default_value = "grpc://127.0.0.1:50051")]
-    #[arg(help_heading = "Engine", value_parser = running_engine)]
-    target: String,
+    #[arg(help_heading = "Engine")]
+    target: Peer,
     /// The namespace there
     #[arg(long, global = true, value_name = "NAME", default_value = "default")]
     #[arg(help_heading = "Engine")]
@@ -151,22 +152,13 @@ struct Fired {
     after: Option<FleetTime>,
 }
 
-fn running_engine(text: &str) -> Result<String, &'static str> {
-    match text.parse() {
-        Ok(Address::Grpc(authority)) => Ok(authority.to_string()),
-        _ => Err("write grpc://HOST:PORT"),
-    }
-}
-
 impl Args {
     pub fn execute(self) -> Result<Exit> {
         let Self { what, target, namespace } = self;
         runtime::on_this_thread(async {
             let engine = GrpcTarget::named(&target, namespace, PATIENCE)?;
             what.execute(engine).await.map(|()| Exit::Pass).map_err(|error| match error {
-                Error::Inconclusive(cause) => Error::Inconclusive(format!(
-                    "{cause}\nIs `dwellbench engine` listening on {target}?"
-                )),
+                Error::Inconclusive(cause) => target.unreachable("engine", cause),
                 other => other,
             })
         })

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use dwellbench_record::{Command, RESULT_FILE, Record};
+use dwellbench_report::REPORT_FILE;
 
 use crate::error::{Error, Result};
 use crate::machine;
@@ -62,6 +63,15 @@ impl OutDir {
         let record = Record::new(machine::describe(), command);
         let path = self.file(RESULT_FILE);
         fs::write(&path, record.to_json()).map_err(|cause| Error::file("write", &path, cause))?;
+        Ok(record)
+    }
+
+    /// Writes `result.json`, and `report.html` from it.
+    pub fn write_result_and_report(&self, command: Command) -> Result<Record> {
+        let (record, path) = (self.write_result(command)?, self.file(REPORT_FILE));
+        if let Some(html) = dwellbench_report::html(&record) {
+            fs::write(&path, html).map_err(|cause| Error::file("write", &path, cause))?;
+        }
         Ok(record)
     }
 }

@@ -1,1 +1,32 @@
 //! Renders dwellbench results as one HTML file.
+//!
+//! A page is a function of a [`Record`] alone. It is a [`Page`] of [`Section`]s, which hold text,
+//! [`Table`]s and charts ([`Plot`], [`Bars`]). The terminal shares the way that numbers are written.
+
+mod chart;
+pub mod format;
+mod page;
+mod rows;
+mod shape;
+mod table;
+
+use dwellbench_record::{Command, Record};
+
+pub use chart::{Axis, Bars, Chart, Plot, Unit};
+pub use page::{Page, Section};
+pub use table::{Cell, Table, Tone};
+
+/// The name of the file in a folder of results.
+pub const REPORT_FILE: &str = "report.html";
+
+/// The text of a `report.html`, if this kind of result has one.
+pub fn html(record: &Record) -> Option<String> {
+    page(record).map(|page| page.signed(record).to_string())
+}
+
+fn page(record: &Record) -> Option<Page> {
+    match &record.command {
+        Command::Shape(shape) => Some(shape::page(shape)),
+        _ => None,
+    }
+}

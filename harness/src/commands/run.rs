@@ -74,7 +74,7 @@ impl Args {
         }
         let exit = run.verdict.into();
         output::print(summary::of_run(&run));
-        out.write_result(Command::Run(Box::new(run)))?;
+        out.write_result_and_report(Command::Run(Box::new(run)))?;
         match changes {
             Some(changes) => {
                 dwellbench_files::write_results(out.path(), &changes).map_err(Error::input)?;

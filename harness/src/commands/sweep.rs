@@ -67,7 +67,7 @@ impl Args {
         output::print(sweep::summary(&result));
         sweep::write_csv(&out, &result)?;
         let answer = result.recommendation.clone();
-        out.write_result(Command::Sweep(Box::new(result)))?;
+        out.write_result_and_report(Command::Sweep(Box::new(result)))?;
         output::print(format_args!("\nEvery cell: {}", harmless(out.file(CSV_FILE).display())));
 
         let (standing, script) =

@@ -3,7 +3,6 @@
 //! Colour is dropped for pipes and under `NO_COLOR`. A reader that has left, as `head` does, is
 //! no error.
 
-pub mod format;
 mod progress;
 mod table;
 
@@ -12,6 +11,7 @@ use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 
+pub use dwellbench_report::format;
 pub use progress::Progress;
 pub use table::{Table, wrap};
 

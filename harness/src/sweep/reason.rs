@@ -6,6 +6,7 @@ use super::judge::Assessment;
 use super::recommend::Assessed;
 use super::{MAX_SEEDS, Request};
 use crate::output::format;
+pub use crate::output::format::{exact_percent as percent, number};
 
 /// "a lookback of 6h and a dwell of 2m"
 pub fn settings(choice: &Choice) -> String {
@@ -136,21 +137,6 @@ pub fn evidence(finding: &Finding) -> String {
 /// A number in the unit of a finding.
 pub fn amount(finding: &Finding, value: f64) -> String {
     if finding.is_share { percent(value) } else { number(value) }
-}
-
-/// Unlike elsewhere, the digits of a tiny share matter here.
-pub fn percent(share: f64) -> String {
-    format!("{}%", number(share * 100.0))
-}
-
-/// Three significant digits, and all those before the point.
-#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is not negative")]
-pub fn number(value: f64) -> String {
-    if value >= 99.95 || value.fract() == 0.0 {
-        return format::count(value.round() as u64);
-    }
-    let decimals = (2.0 - value.log10().floor()).min(9.0) as usize;
-    format!("{value:.decimals$}")
 }
 
 /// "seed 2", "seeds 4 to 6"

@@ -51,6 +51,21 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// A share of 1, where the digits of a tiny one matter: `0.00312%`.
+pub fn exact_percent(share: f64) -> String {
+    format!("{}%", number(share * 100.0))
+}
+
+/// Three significant digits, and all those before the point.
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is not negative")]
+pub fn number(value: f64) -> String {
+    if value >= 99.95 || value.fract() == 0.0 {
+        return count(value.round() as u64);
+    }
+    let decimals = (2.0 - value.log10().floor()).min(9.0) as usize;
+    format!("{value:.decimals$}")
+}
+
 /// Each unit is 1,000 of the one before.
 fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;

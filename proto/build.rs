@@ -6,10 +6,15 @@ use prost::Message;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=dwellbench");
-    let files = ["engine", "equipment", "tables"].map(|name| format!("dwellbench/v1/{name}.proto"));
+    let files = ["engine", "equipment", "tables", "views"]
+        .map(|name| format!("dwellbench/v1/{name}.proto"));
     let descriptors = protox::compile(files, ["."])?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
-    tonic_prost_build::configure().bytes(".").btree_map(".").compile_fds(descriptors)?;
+    // Scenarios name tiles too.
+    let by_name =
+        "#[derive(serde::Serialize, serde::Deserialize)] #[serde(rename_all = \"lowercase\")]";
+    let builder = tonic_prost_build::configure().enum_attribute(".dwellbench.v1.Tile", by_name);
+    builder.bytes(".").btree_map(".").compile_fds(descriptors)?;
     Ok(())
 }

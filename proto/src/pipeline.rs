@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::policies::tables_from_wire;
+use crate::{Batching, Materialization};
 use crate::{Equipment, Failure, FleetTime, Span, TableSettings, View, pb};
 
 /// How rows are shaped. Names in the lists match whatever their case and padding.
@@ -35,6 +36,12 @@ pub struct Pipeline {
     /// Switches on alerts, digests, silent devices and outliers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub equipment: Option<Equipment>,
+    /// Without it, rows are visible when they are acked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batching: Option<Batching>,
+    /// Without it, visible rows are in the views.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub materialization: Option<Materialization>,
     /// Named tables, and the settings of those that every pipeline has.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tables: BTreeMap<String, TableSettings>,
@@ -94,6 +101,8 @@ impl Default for Pipeline {
             telemetry_kinds: vec!["telemetry".to_owned()],
             retention: Retention::default(),
             equipment: None,
+            batching: None,
+            materialization: None,
             tables: BTreeMap::new(),
             failures: Vec::new(),
             views_from: BTreeMap::new(),
@@ -125,6 +134,7 @@ impl Pipeline {
             return Err(PipelineError { key: "bin", problem: "must be longer than 0; try \"1m\"" });
         }
         self.validate_policies()?;
+        self.validate_freshness()?;
         self.equipment.as_ref().map_or(Ok(()), |equipment| equipment.validate(self))
     }
 
@@ -203,6 +213,8 @@ impl TryFrom<pb::Pipeline> for Pipeline {
             alarm_kinds: names(given.alarm_kinds, default.alarm_kinds),
             telemetry_kinds: names(given.telemetry_kinds, default.telemetry_kinds),
             equipment: given.equipment.map(Equipment::try_from).transpose()?,
+            batching: given.batching.map(Batching::try_from).transpose()?,
+            materialization: given.materialization.map(Materialization::try_from).transpose()?,
             retention: Retention {
                 rollup: span("retention.rollup", retention.rollup_us, Retention::STANDALONE)?,
                 changes: span("retention.changes", retention.changes_us, Retention::STANDALONE)?,
@@ -232,6 +244,8 @@ impl From<Pipeline> for pb::Pipeline {
             alarm_kinds: names(pipeline.alarm_kinds),
             telemetry_kinds: names(pipeline.telemetry_kinds),
             equipment: pipeline.equipment.map(Into::into),
+            batching: pipeline.batching.map(Into::into),
+            materialization: pipeline.materialization.map(Into::into),
             retention: Some(pb::Retention {
                 rollup_us: Some(pipeline.retention.rollup.micros()),
                 changes_us: Some(pipeline.retention.changes.micros()),

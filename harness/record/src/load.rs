@@ -26,6 +26,9 @@ pub struct Latency {
     pub ack_us: Distribution,
     /// From when its batch was first sent until its ack.
     pub send_to_ack_us: Distribution,
+    /// From when a row was due until queries saw it, if an ack does not mean that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub visible_us: Option<Distribution>,
     /// Only on a schedule.
     pub lateness: Option<Lateness>,
 }

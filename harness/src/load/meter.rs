@@ -102,6 +102,11 @@ impl Meter {
         }
     }
 
+    /// The last row is through every layer, which may be later than its ack.
+    pub fn through(&mut self, now: Instant) {
+        self.active.get_or_insert(now..now).end = now;
+    }
+
     fn due(&self, sent: &Sent) -> Instant {
         match &self.due_times {
             DueTimes::Scheduled(schedule) => schedule.due(sent.parcel.clock),
@@ -131,6 +136,7 @@ impl Meter {
                 scheduled,
                 ack_us: ack.into(),
                 send_to_ack_us: self.send_to_ack.into(),
+                visible_us: None,
                 lateness,
             },
             delivery: Delivery {

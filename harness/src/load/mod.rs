@@ -7,6 +7,7 @@ mod meter;
 mod schedule;
 mod sender;
 mod series;
+mod visible;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,11 +21,12 @@ pub use schedule::{DueTimes, Speed};
 
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
-use crate::target::{Parcel, Target};
+use crate::target::{Parcel, Target, retrying};
 use generator::Generator;
 use meter::Meter;
 use schedule::Schedule;
 use sender::Sender;
+use visible::Visibility;
 
 /// After an interrupt, what is under way gets this long to be acked.
 const WINDING_UP: Duration = Duration::from_secs(1);
@@ -68,22 +70,27 @@ pub async fn drive(
     interrupt: &Interrupt,
     report: impl FnMut(Reached),
 ) -> Result<Driven> {
-    let from = producer.clock();
-    let sender = Sender::new(Arc::clone(target), producer.name(), plan.patience);
+    let (from, name) = (producer.clock(), producer.name().to_owned());
+    let sender = Sender::new(Arc::clone(target), &name, plan.patience);
     let mut generator = Generator::start(producer, plan)?;
     // The schedule starts once the generator is under way.
     let next = generator.next().await;
     let origin = Instant::now();
     let schedule = plan.speed.map(|speed| Schedule { origin, from, speed });
     let (meter, source) = (Meter::new(origin, schedule), Source { generator, schedule, next });
-    let mut pump = Pump { source, sender, meter, origin };
+    let visibility = Visibility::follow(target, &name, schedule);
+    let mut pump = Pump { source, sender, meter, visibility, origin };
 
-    let outcome = interrupt.guard(pump.run(report)).await;
+    let mut outcome = interrupt.guard(pump.run(report)).await;
+    if outcome.is_ok() && from < plan.until {
+        outcome = interrupt.guard(pump.see_through(&**target, plan)).await;
+    }
     if outcome == Err(Error::Interrupted) {
         timeout(WINDING_UP, pump.drain()).await.ok();
     }
-    let Pump { source, sender, meter, .. } = pump;
-    let (load, due_times) = meter.finish(Instant::now(), sender.oldest(), sender.cuts());
+    let Pump { source, sender, meter, visibility, .. } = pump;
+    let (mut load, due_times) = meter.finish(Instant::now(), sender.oldest(), sender.cuts());
+    load.latency.visible_us = visibility.map(|visibility| visibility.finish().into());
     let producer = match outcome {
         Ok(()) => source.generator.finish().await,
         Err(error) => Err(error),
@@ -123,6 +130,7 @@ struct Pump {
     source: Source,
     sender: Sender,
     meter: Meter,
+    visibility: Option<Visibility>,
     origin: Instant,
 }
 
@@ -148,11 +156,24 @@ impl Pump {
                     let Some(parcel) = parcel else { return self.drain().await };
                     let now = Instant::now();
                     self.meter.sent(&parcel, now);
+                    if let Some(visibility) = &mut self.visibility {
+                        visibility.sent(&parcel, now);
+                    }
                     self.sender.send(parcel, now);
                     full_since = (!self.sender.has_room()).then_some(now);
                 }
             }
         }
+    }
+
+    /// Waits until the rows that were acked are through every layer.
+    async fn see_through(&mut self, target: &dyn Target, plan: Plan) -> Result<()> {
+        retrying(plan.patience, || target.flush()).await?;
+        if let Some(visibility) = &mut self.visibility {
+            visibility.wait(plan.until, plan.patience).await?;
+        }
+        self.meter.through(Instant::now());
+        Ok(())
     }
 
     async fn drain(&mut self) -> Result<()> {

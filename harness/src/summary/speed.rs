@@ -76,6 +76,9 @@ pub fn latencies(run: &Run) -> String {
     if let Some(wait) = &run.resources.queue_wait_us {
         row("  in the queue", wait, "waiting for a shard");
     }
+    if let Some(visible) = &latency.visible_us {
+        row("row to visible", visible, "from the same start, until queries saw it");
+    }
     if let Some(feed) = &run.feed {
         row("change to feed", &feed.latency_us, "from when it had outlasted the dwell");
     }

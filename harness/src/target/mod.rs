@@ -53,6 +53,17 @@ pub trait Target: Send + Sync {
     /// Sends the parcels, and replies to each in order with its sequence number.
     fn ingest(&self, producer: &str, parcels: UnboundedReceiver<Parcel>) -> Replies<u64>;
 
+    /// For a target whose ack does not mean that queries see the rows: clocks, each of which says
+    /// that they see all of this producer's arrivals up to it. After an error it is asked again.
+    fn visible(&self, _producer: &str) -> Option<Replies<FleetTime>> {
+        None
+    }
+
+    /// Follows a load's last ack, so that no row waits for further ones.
+    async fn flush(&self) -> Result<(), TargetError> {
+        Ok(())
+    }
+
     /// The change feed for the pipeline's dwell, from the start or after a cursor.
     fn feed(&self, resume: Option<pb::FeedCursor>) -> Replies<pb::FeedPage>;
 

@@ -1,0 +1,121 @@
+//! Times rows until queries see them, on a target whose ack does not mean that.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dwellbench_proto::FleetTime;
+use dwellbench_proto::histogram::{self, Histogram};
+use futures::StreamExt;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use super::nanos;
+use super::schedule::Schedule;
+use crate::error::{Error, Result};
+use crate::target::{Parcel, Retry, Target, TargetError};
+
+/// Between two attempts to follow a target that is away.
+const PAUSE: Duration = Duration::from_millis(20);
+
+/// Rows that were due together, and are visible once the target's clock reaches `arrival`.
+struct Unseen {
+    arrival: FleetTime,
+    due: Instant,
+    rows: u64,
+}
+
+/// Follows what a target makes visible. Dropping it ends the following.
+pub struct Visibility {
+    heard: UnboundedReceiver<Result<(FleetTime, Instant), TargetError>>,
+    _following: JoinSet<()>,
+    refusal: Option<TargetError>,
+    schedule: Option<Schedule>,
+    unseen: VecDeque<Unseen>,
+    through: FleetTime,
+    latencies: Histogram,
+}
+
+impl Visibility {
+    /// None if the target's ack means visible.
+    pub fn follow(
+        target: &Arc<dyn Target>,
+        producer: &str,
+        schedule: Option<Schedule>,
+    ) -> Option<Self> {
+        let mut next = Some(target.visible(producer)?);
+        let (target, producer) = (Arc::clone(target), producer.to_owned());
+        let ((tell, heard), mut following) = (unbounded_channel(), JoinSet::new());
+        following.spawn(async move {
+            while let Some(mut clocks) = next {
+                while let Some(clock) = clocks.next().await {
+                    match clock {
+                        Ok(clock) => drop(tell.send(Ok((clock, Instant::now())))),
+                        Err(TargetError::Lost(_)) => break,
+                        Err(refusal) => return drop(tell.send(Err(refusal))),
+                    }
+                }
+                sleep(PAUSE).await;
+                next = target.visible(&producer);
+            }
+        });
+        Some(Self {
+            heard,
+            _following: following,
+            refusal: None,
+            schedule,
+            unseen: VecDeque::new(),
+            through: FleetTime::MIN,
+            latencies: histogram::new(),
+        })
+    }
+
+    pub fn sent(&mut self, Parcel { batch, clock, .. }: &Parcel, now: Instant) {
+        while let Ok(heard) = self.heard.try_recv() {
+            self.hear(heard);
+        }
+        for arrival in (0..batch.len()).map(|row| batch.arrival(row).unwrap_or(*clock)) {
+            let due = self.schedule.map_or(now, |schedule| schedule.due(arrival));
+            // A parcel becomes visible whole, so rows wait for its clock at least.
+            let arrival = arrival.max(*clock);
+            match self.unseen.back_mut() {
+                Some(last) if (last.arrival, last.due) == (arrival, due) => last.rows += 1,
+                _ => self.unseen.push_back(Unseen { arrival, due, rows: 1 }),
+            }
+        }
+    }
+
+    /// Waits until all is visible through `until`. The patience is for each step towards that.
+    pub async fn wait(&mut self, until: FleetTime, patience: Duration) -> Result<()> {
+        let mut retry = Retry::new(patience);
+        while self.through < until {
+            if let Some(refusal) = self.refusal.take() {
+                retry.after(refusal)?;
+            }
+            let (before, heard) = (self.through, retry.within(self.heard.recv()).await?);
+            self.hear(heard.ok_or(Error::inconclusive("the target did not say what is visible"))?);
+            if self.through > before {
+                retry.restart();
+            }
+        }
+        Ok(())
+    }
+
+    /// One sample for each row that became visible.
+    pub fn finish(self) -> Histogram {
+        self.latencies
+    }
+
+    fn hear(&mut self, heard: Result<(FleetTime, Instant), TargetError>) {
+        let (clock, at) = match heard {
+            Ok(heard) => heard,
+            Err(refusal) => return self.refusal = Some(refusal),
+        };
+        self.through = self.through.max(clock);
+        while let Some(Unseen { due, rows, .. }) = self.unseen.pop_front_if(|u| u.arrival <= clock)
+        {
+            histogram::record(&mut self.latencies, nanos(at.saturating_duration_since(due)), rows);
+        }
+    }
+}

@@ -126,6 +126,11 @@ impl fmt::Display for Peer {
 }
 
 impl Peer {
+    /// `HOST:PORT`
+    pub fn address(&self) -> &str {
+        self.authority.as_str()
+    }
+
     /// It connects at the first call, and again at the first after a cut.
     pub fn channel(&self, patience: Duration) -> Result<Connection> {
         let scheme = if self.tls { "https" } else { "http" };

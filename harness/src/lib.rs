@@ -4,6 +4,7 @@
 mod commands;
 mod connect;
 mod error;
+mod faults;
 mod file_args;
 mod interrupt;
 mod listen;

@@ -14,7 +14,7 @@ mod model;
 mod tables;
 
 pub use checker::Checker;
-pub use conformance::{Answers, AnswersByDevice, Conformance, Question, Totals};
+pub use conformance::{Answers, AnswersByDevice, Conformance, Question, Strays, Totals};
 pub use conformance::{Difference, DifferenceKind, Layer, Tally, Verdict};
 pub use conformance::{EquipmentAnswers, WiderBins};
 pub use digest::Digest;

@@ -5,6 +5,7 @@
 
 mod distribution;
 mod equipment;
+mod faults;
 mod load;
 mod policies;
 mod run;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use distribution::{Distribution, Percentiles};
 pub use equipment::{Equipment, Outliers, TimedQuery};
+pub use faults::{Fault, FaultKind, Faults};
 pub use load::{Delivery, Latency, Lateness, Load, Point};
 pub use policies::{Gap, Policies};
 pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};

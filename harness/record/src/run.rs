@@ -7,7 +7,7 @@ use dwellbench_proto::{Counts, FleetTime, Span};
 use dwellbench_simulator::NoiseCounts;
 use serde::{Deserialize, Serialize};
 
-use crate::{Distribution, Equipment, Load, Percentiles, Policies, Throughput};
+use crate::{Distribution, Equipment, Faults, Load, Percentiles, Policies, Throughput};
 
 /// A fleet was sent to a target, and the target's answers were checked.
 ///
@@ -42,6 +42,9 @@ pub struct Run {
     /// What was made to fail, and what was derived again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policies: Option<Policies>,
+    /// What was done to the target's processes, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub faults: Option<Faults>,
     /// Alerts and the queries about equipment, if the pipeline watches it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub equipment: Option<Equipment>,

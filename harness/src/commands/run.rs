@@ -12,7 +12,7 @@ use crate::out_dir::OutDir;
 use crate::run::{self, Experiment, Outcome};
 use crate::scenario::{BatchRows, Count, PipelineArgs, Rate, ScenarioArgs, Shards};
 use crate::target::Address;
-use crate::{output, runtime, summary};
+use crate::{faults, output, runtime, summary};
 
 const CHANGES_FILE: &str = "changes.csv";
 
@@ -69,8 +69,12 @@ impl Args {
 
         let Outcome { run, changes, stopped_by } =
             experiment.repeat(self.repeat.get(), &interrupt).await;
-        if let Some(error) = stopped_by {
-            output::error(error);
+        match stopped_by {
+            Some(refused @ Error::Input(_)) if run.load.delivery.batches == 0 => {
+                return Err(refused);
+            }
+            Some(error) => output::error(error),
+            None => {}
         }
         let exit = run.verdict.into();
         output::print(summary::of_run(&run));
@@ -96,6 +100,7 @@ impl Args {
         if self.keep && matches!(target, Address::Engine | Address::Null) {
             return Err(Error::input("--keep needs --data-dir, or a running engine as --target"));
         }
+        faults::admit(&scenario, &target, self.timeout)?;
         if let Some(folder) = &self.data_dir {
             OutDir::prepare(folder, &[])?;
         }

@@ -10,6 +10,7 @@ use dwellbench_record::{
 
 use super::observe::{Observed, Snapshot};
 use super::{Experiment, Outcome, reproduce};
+use crate::faults;
 
 pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
     // A load that was cut short has only its last figures.
@@ -18,6 +19,7 @@ pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
     let resources = resources(&stats, [&seen.before_load, loaded, &seen.at_end]);
     let Observed { load, noise, feed, queries, policies, findings, changes, stopped_by, .. } = seen;
     let Findings { conformance, fidelity } = findings.unwrap_or_default();
+    let faults = seen.faults.map(|made| faults::conclude(made, &load, &conformance));
     let mut problems = seen.problems;
     problems.extend(stopped_by.as_ref().map(ToString::to_string));
     let undisturbed = if problems.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
@@ -35,6 +37,7 @@ pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
         queries,
         fidelity: (fidelity.fleet.devices > 0).then_some(fidelity),
         policies,
+        faults,
         equipment: seen.equipment,
         digests: digests(&conformance),
         layers: conformance.layers.into_iter().map(|checked| layer(checked, &stats)).collect(),

@@ -26,7 +26,8 @@ impl<'a> Watching<'a> {
             let table = scenario.whole_device_table();
             retrying(*patience, || target.set_devices(&table)).await?;
         }
-        if scenario.settings.pipeline.equipment.is_some() {
+        // The stream of alerts cannot be resumed, and would not outlive a fault.
+        if scenario.settings.pipeline.equipment.is_some() && scenario.faults().is_empty() {
             watching.listener = Some(Listener::start(target, *patience).await?);
         }
         Ok(watching)

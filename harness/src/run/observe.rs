@@ -6,13 +6,14 @@ use std::time::Duration;
 use dwellbench_checker::{Findings, Layer};
 use dwellbench_engine::process_stats;
 use dwellbench_proto::{Dwell, FleetTime, Span, pb};
-use dwellbench_record::{Equipment, Feed, Load, Policies, Query};
+use dwellbench_record::{Equipment, Faults, Feed, Load, Policies, Query};
 use dwellbench_simulator::NoiseCounts;
 
 use super::Experiment;
 use super::equipment::Watching;
 use super::policies::{Mender, first_pipeline};
 use crate::error::{Error, Result};
+use crate::faults::Nemesis;
 use crate::interrupt::Interrupt;
 use crate::load::{self, DueTimes, Plan, Producer, Reached, Speed};
 use crate::output::{self, Progress, format};
@@ -34,6 +35,7 @@ pub struct Observed {
     pub feed: Option<Feed>,
     pub queries: Vec<Query>,
     pub policies: Option<Policies>,
+    pub faults: Option<Faults>,
     pub findings: Option<Findings>,
     pub equipment: Option<Equipment>,
     pub changes: Option<Vec<pb::Change>>,
@@ -68,11 +70,12 @@ async fn on_new_target(
     seen: &mut Observed,
 ) -> Result<()> {
     let settings = &experiment.scenario.settings;
-    let host = interrupt.guard(Host::start(&experiment.target)).await?;
+    let faults: Vec<_> = experiment.scenario.faults().iter().map(|fault| fault.kind).collect();
+    let mut host = interrupt.guard(Host::start_for(&experiment.target, &faults)).await?;
     let pipeline = first_pipeline(&experiment.scenario);
     let opening = host.open(&pipeline, settings.load.shards, experiment.patience);
     let target = interrupt.guard(opening).await?;
-    let mut phases = Phases { experiment, target, interrupt, seen };
+    let mut phases = Phases { experiment, host: &mut host, target, interrupt, seen };
     let outcome = phases.go_through().await;
     phases.part().await;
     host.stop().await;
@@ -81,6 +84,7 @@ async fn on_new_target(
 
 struct Phases<'a> {
     experiment: &'a Experiment,
+    host: &'a mut Host,
     target: Arc<dyn Target>,
     interrupt: &'a Interrupt,
     seen: &'a mut Observed,
@@ -128,10 +132,15 @@ impl Phases<'_> {
             progress.detail(format!("{} at {rate}", format::counted(rows_acked, "row")));
             progress.set(fleet_us(clock));
         };
-        let driven = load::drive(producer, &self.target, plan, self.interrupt, report).await?;
-        self.seen.load = driven.load;
-        self.seen.noise = Some(driven.producer?.noise_counts());
-        Ok(driven.due_times)
+        let sending = async {
+            let driven = load::drive(producer, &self.target, plan, self.interrupt, report).await?;
+            self.seen.load = driven.load;
+            self.seen.noise = Some(driven.producer?.noise_counts());
+            Ok(driven.due_times)
+        };
+        let (scenario, target) = (&self.experiment.scenario, &*self.target);
+        let nemesis = Nemesis { scenario, host: self.host, target, plan };
+        nemesis.beside(sending, self.interrupt, &mut self.seen.faults).await
     }
 
     async fn examine(

@@ -3,6 +3,7 @@
 mod args;
 mod devices;
 mod diagnostic;
+mod faults;
 mod load;
 mod policies;
 mod source;
@@ -17,6 +18,7 @@ pub use args::{PipelineArgs, ScenarioArgs};
 use devices::DeviceSettings;
 pub use devices::read_device_table;
 pub use diagnostic::{closest, in_plain_words};
+pub use faults::FaultSettings;
 pub use load::{BatchRows, Count, LoadSettings, Rate, Shards};
 pub use source::Source;
 
@@ -45,6 +47,8 @@ pub struct Settings {
     pub failure: Vec<FailureSettings>,
     #[serde(skip_serializing_if = "ReplaySettings::is_default")]
     pub replay: ReplaySettings,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    fault: Vec<FaultSettings>,
     pub load: LoadSettings,
     pub score: ScoreSettings,
     pub goals: GoalSettings,
@@ -80,6 +84,7 @@ impl Default for Settings {
             pipeline: Pipeline::default(),
             failure: Vec::new(),
             replay: ReplaySettings::default(),
+            fault: Vec::new(),
             load: LoadSettings::default(),
             score: ScoreSettings::default(),
             goals: GoalSettings::default(),
@@ -119,6 +124,7 @@ impl Scenario {
         let device_table = devices::device_table(&settings.device, &fleet)?;
         let scenario = Self { name: name.to_owned(), settings, fleet, device_table };
         scenario.validate_policies()?;
+        scenario.validate_faults()?;
         Ok(scenario)
     }
 

@@ -41,11 +41,11 @@ impl ReplaySettings {
     }
 }
 
-fn refuse(path: Vec<Segment>, message: &str) -> Result<(), SettingError> {
+pub(super) fn refuse(path: Vec<Segment>, message: &str) -> Result<(), SettingError> {
     Err(SettingError { path, message: message.to_owned() })
 }
 
-fn key(name: &str) -> Segment {
+pub(super) fn key(name: &str) -> Segment {
     Segment::Key(name.to_owned())
 }
 

@@ -1,6 +1,7 @@
 //! A result as the terminal shows it: the verdict first, in words that need no manual.
 
 mod equipment;
+mod faults;
 mod fidelity;
 mod policies;
 mod speed;
@@ -20,6 +21,7 @@ pub fn of_run(run: &Run) -> String {
         sections.extend(speed::layers(run));
         sections.extend(equipment::queries(run));
         sections.push(speed::latencies(run));
+        sections.extend(faults::recoveries(run));
         sections.extend(fidelity::costs(run));
         sections.extend(policies::failures(run));
         sections.extend(equipment::scores(run));

@@ -1,16 +1,19 @@
 //! From `--target` to a [`Target`].
 
-use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use dwellbench_checker::Layer;
 use dwellbench_proto::Pipeline;
+use dwellbench_record::FaultKind;
+use tempfile::TempDir;
 
 use super::child::ChildServer;
 use super::grpc::GrpcTarget;
+use super::relay::Relay;
 use super::{Target, retrying};
 use crate::connect::Peer;
 use crate::error::{Error, Result};
@@ -55,12 +58,27 @@ impl fmt::Display for Address {
     }
 }
 
+impl Address {
+    /// Only processes that the harness starts are ever harmed.
+    pub fn can_suffer(&self, fault: FaultKind) -> bool {
+        let is_own_engine = matches!(self, Self::Engine | Self::Durable(_));
+        match fault {
+            FaultKind::Kill | FaultKind::Cut => is_own_engine,
+            FaultKind::Freeze => is_own_engine && cfg!(unix),
+        }
+    }
+}
+
 /// A pipeline that is running, on which targets can be opened.
 #[derive(Debug)]
 pub struct Host {
     peer: Peer,
     layers: &'static [Layer],
     child: Option<ChildServer>,
+    /// Before a child that is to suffer faults, so that its address outlives it.
+    relay: Option<Relay>,
+    /// The data folder of a child that is to be killed and was given none. It outlives the child.
+    scratch: Option<TempDir>,
 }
 
 impl Host {
@@ -74,13 +92,71 @@ impl Host {
             }
             Address::Null => (&["engine", "--discard"], &[]),
             Address::Grpc(peer) => {
-                return Ok(Self { peer: peer.clone(), layers: &Layer::ALL, child: None });
+                return Ok(Self {
+                    peer: peer.clone(),
+                    layers: &Layer::ALL,
+                    child: None,
+                    relay: None,
+                    scratch: None,
+                });
             }
         };
         let child = ChildServer::start(arguments)
             .await
             .map_err(|cause| Error::Inconclusive(format!("cannot start the engine: {cause}")))?;
-        Ok(Self { peer: child.peer.clone(), layers, child: Some(child) })
+        Ok(Self {
+            peer: child.peer.clone(),
+            layers,
+            child: Some(child),
+            relay: None,
+            scratch: None,
+        })
+    }
+
+    /// The same, in such a way that it can come through these faults.
+    pub async fn start_for(address: &Address, faults: &[FaultKind]) -> Result<Self> {
+        let needs_folder = *address == Address::Engine && faults.contains(&FaultKind::Kill);
+        let scratch = needs_folder.then(TempDir::new).transpose().map_err(Error::inconclusive)?;
+        let durable = scratch.as_ref().map(|folder| Address::Durable(folder.path().to_owned()));
+        let mut host = Self::start(durable.as_ref().unwrap_or(address)).await?;
+        host.scratch = scratch;
+        if host.child.is_some() && !faults.is_empty() {
+            let relay = Relay::start(&host.peer).await.map_err(Error::inconclusive)?;
+            host.peer = host.relay.insert(relay).peer.clone();
+        }
+        Ok(host)
+    }
+
+    /// Makes a fault that it was started for.
+    pub async fn harm(&mut self, fault: FaultKind) -> io::Result<()> {
+        let (child, relay) = self.victim()?;
+        match fault {
+            FaultKind::Kill => {
+                child.kill().await?;
+                // Its port is free now, and whoever takes it must get no rows.
+                relay.lead_to(None);
+            }
+            FaultKind::Freeze => child.set_frozen(true)?,
+            FaultKind::Cut => relay.lead_to(None),
+        }
+        Ok(())
+    }
+
+    /// Undoes that fault.
+    pub async fn heal(&mut self, fault: FaultKind) -> io::Result<()> {
+        let (child, relay) = self.victim()?;
+        match fault {
+            FaultKind::Kill => child.restart().await?,
+            FaultKind::Freeze => return child.set_frozen(false),
+            FaultKind::Cut => {}
+        }
+        relay.lead_to(Some(&child.peer));
+        Ok(())
+    }
+
+    fn victim(&mut self) -> io::Result<(&mut ChildServer, &Relay)> {
+        let victim = self.child.as_mut().zip(self.relay.as_ref());
+        victim.ok_or(io::Error::other("the run has started no engine for it"))
     }
 
     /// An empty place with these settings. Without `shards`, the host chooses.

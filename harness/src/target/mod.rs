@@ -5,6 +5,7 @@ mod equipment;
 mod grpc;
 mod host;
 pub mod null;
+mod relay;
 mod retry;
 mod tables;
 

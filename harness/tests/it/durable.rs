@@ -104,7 +104,9 @@ fn every_shipped_scenario_passes_on_disk_with_its_tables_checked() {
         let result = sandbox.json("r/result.json");
         let raw = &result["layers"][0];
         assert_eq!((&raw["name"], &raw["verdict"]), (&"raw".into(), &"pass".into()), "{name}");
-        assert_eq!(raw["rows_in"], result["counts"]["rows"], "{name}");
+        // An engine that was killed has timed only the rows since its restart.
+        let is_whole = raw["rows_in"] == result["counts"]["rows"];
+        assert!(is_whole || result["faults"].is_object(), "{name}");
         assert!(result["digests"]["tables"].is_string(), "{name}");
     }
 }

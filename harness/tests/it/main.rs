@@ -1,5 +1,6 @@
 //! Tests of the `dwellbench` binary, as its users run it.
 
+mod access;
 mod cases;
 mod direct_engine;
 mod durable;
@@ -11,6 +12,7 @@ mod export;
 mod faults;
 mod generate;
 mod nasty_stream;
+mod nemesis;
 mod policies;
 mod results;
 mod run;

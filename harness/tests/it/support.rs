@@ -43,7 +43,7 @@ impl Sandbox {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_dwellbench"));
         command.current_dir(self.0.path()).args(arguments.split_whitespace());
-        command.env_remove("CLICOLOR_FORCE");
+        command.env_remove("CLICOLOR_FORCE").env("DWELLBENCH_LOG", "error");
         command
     }
 

@@ -52,6 +52,24 @@ pub struct Conformance {
     pub failed_without_device: u64,
     /// Of the delivered rows.
     pub input_digest: Digest,
+    strays: Strays,
+}
+
+/// By how many rows a target's counts differ from what was delivered, device by device. A loss in
+/// one device and a double in another do not cancel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Strays {
+    /// Delivered, and not there.
+    pub lost: u64,
+    /// There, and not delivered.
+    pub unexpected: u64,
+}
+
+impl Strays {
+    fn count(&mut self, delivered: u64, found: u64) {
+        self.lost += delivered.saturating_sub(found);
+        self.unexpected += found.saturating_sub(delivered);
+    }
 }
 
 impl Default for Conformance {
@@ -63,6 +81,7 @@ impl Default for Conformance {
             rows_without_device: 0,
             failed_without_device: 0,
             input_digest: Digest::default(),
+            strays: Strays::default(),
         }
     }
 }
@@ -78,6 +97,12 @@ impl Conformance {
         self.layers.values().map(Tally::verdict).max().unwrap_or(Verdict::Inconclusive)
     }
 
+    /// None unless the target's counts were checked for every device.
+    pub fn strays(&self) -> Option<Strays> {
+        let clean = self.layers.get(&Layer::Clean)?;
+        (clean.devices > 0 && clean.devices_not_checked == 0).then_some(self.strays)
+    }
+
     /// Adds what was found for other devices.
     pub fn merge(&mut self, other: Self) {
         for (layer, tally) in other.layers {
@@ -88,6 +113,8 @@ impl Conformance {
         self.rows_without_device += other.rows_without_device;
         self.failed_without_device += other.failed_without_device;
         self.input_digest += other.input_digest;
+        self.strays.lost += other.strays.lost;
+        self.strays.unexpected += other.strays.unexpected;
     }
 
     /// Takes one device's rows out of `answers`, and holds them against its model.
@@ -123,6 +150,9 @@ impl Conformance {
         without_device[Fate::PolicyFailed] = self.failed_without_device;
         let devices = self.devices_with_rows + u64::from(self.rows_without_device > 0);
         let counts = self.counts;
+        self.strays.count(self.rows_without_device, found.without_device.rows());
+        let of_known_devices = counts.rows() + self.strays.unexpected - self.strays.lost;
+        self.strays.unexpected += found.counts.rows().saturating_sub(of_known_devices);
 
         let clean = self.tally(Layer::Clean);
         clean.diff("", &[Routed::new(without_device)], &[Routed::new(found.without_device)]);
@@ -184,6 +214,9 @@ impl Conformance {
         let read =
             |row: &&pb::DeviceFates| (row.counts.unwrap_or_default().into(), row.kept_digest);
         let found = found.map(|rows| rows.iter().map(read).filter(has_rows).collect::<Vec<_>>());
+        if let Some(found) = &found {
+            self.strays.count(counts.rows(), found.iter().map(|(counts, _)| counts.rows()).sum());
+        }
         let expected = Some((counts, model.kept_digest())).filter(has_rows);
         if let Some((tally, found)) = self.answered(Layer::Clean, found.as_deref()) {
             let routed = |&(counts, _): &(Counts, u64)| Routed::new(counts);

@@ -60,6 +60,16 @@ fn a_lost_row_fails() {
 }
 
 #[test]
+fn a_lost_row_and_a_doubled_one_do_not_cancel() {
+    let strays = |conformance: &Conformance| conformance.strays().map(|n| (n.lost, n.unexpected));
+    let mut conformance = judge(&answers(&rows()[..5], question(NOW)));
+    assert_eq!(strays(&conformance), Some((2, 0)));
+    conformance.merge(judge(&answers(&[&rows()[..], &rows()[6..]].concat(), question(NOW))));
+    assert_eq!(strays(&conformance), Some((2, 1)));
+    assert_eq!(strays(&spoilt(|answers| answers.fates = None)), None);
+}
+
+#[test]
 fn dedup_per_batch_fails() {
     let mut rows = rows();
     rows[4].event_id = "3 in the next batch";

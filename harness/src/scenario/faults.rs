@@ -1,0 +1,48 @@
+//! The `[[fault]]` table: what is done to the target's processes during a run.
+
+use dwellbench_proto::Span;
+use dwellbench_record::FaultKind;
+use dwellbench_simulator::{Segment, SettingError};
+use serde::{Deserialize, Serialize};
+
+use super::Scenario;
+use super::policies::{key, refuse};
+
+/// A fault that is left for longer is a test of the user's patience.
+const LONGEST_DOWN: Span = Span::from_hours(1);
+
+/// One `[[fault]]`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FaultSettings {
+    pub kind: FaultKind,
+    /// Fleet time from the start of the run.
+    pub at: Span,
+    /// Wall time until it is undone.
+    #[serde(default = "a_second")]
+    pub down_for: Span,
+}
+
+fn a_second() -> Span {
+    Span::from_secs(1)
+}
+
+impl Scenario {
+    /// Those that fall within the run, in order.
+    pub fn faults(&self) -> Vec<FaultSettings> {
+        let mut faults = self.settings.fault.clone();
+        faults.retain(|fault| fault.at < self.settings.fleet.duration);
+        faults.sort_by_key(|fault| fault.at);
+        faults
+    }
+
+    pub(super) fn validate_faults(&self) -> Result<(), SettingError> {
+        match self.settings.fault.iter().position(|fault| fault.down_for > LONGEST_DOWN) {
+            Some(place) => refuse(
+                vec![key("fault"), Segment::Index(place), key("down_for")],
+                &format!("is wall time, and must be at most {LONGEST_DOWN}"),
+            ),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! What the faults did, and how long the target took to get over each.
+
+use dwellbench_record::Run;
+
+use super::section;
+use crate::output::{Table, format};
+
+pub fn recoveries(run: &Run) -> Option<String> {
+    let faults = run.faults.as_ref()?;
+    let wall = |seconds: f64| format::micros(seconds * 1e6);
+    let if_seen = |seconds: Option<f64>| seconds.map_or_else(|| "not seen".to_owned(), wall);
+    let mut table = Table::new("<>>>>");
+    table.header(["fault", "made after", "down for", "then answers in", "caught up in"]);
+    for fault in &faults.made {
+        table.row([
+            format!("{} at {}", fault.kind, fault.at),
+            wall(fault.began_s),
+            wall(fault.down_s),
+            if_seen(fault.answers_after_s),
+            if_seen(fault.recovered_after_s),
+        ]);
+    }
+    let acked = format::counted(faults.rows_acked, "row");
+    let aside = match faults.rows_lost.zip(faults.rows_unexpected) {
+        Some((lost, unexpected)) => {
+            let [lost, unexpected] = [lost, unexpected].map(format::count);
+            format!("({acked} acked, {lost} lost, {unexpected} unexpected)")
+        }
+        None => format!("({acked} acked; whether any was lost is not checked)"),
+    };
+    Some(section("Faults", &aside, &table))
+}

@@ -61,6 +61,24 @@ const DECIMAL_MARKS: Choice<DecimalMark> =
     [("point", DecimalMark::Point), ("comma", DecimalMark::Comma)];
 
 impl FileArgs {
+    /// The name of a flag that was given, if any was.
+    pub fn first_given(&self) -> Option<&'static str> {
+        let flags = [
+            ("column", !self.column.is_empty()),
+            ("set", !self.set.is_empty()),
+            ("where", !self.filters.is_empty()),
+            ("delimiter", self.delimiter.is_some()),
+            ("no-header", self.no_header),
+            ("timezone", self.timezone.is_some()),
+            ("repeated-hour", self.repeated_hour.is_some()),
+            ("date-order", self.date_order.is_some()),
+            ("time-format", self.time_format.is_some()),
+            ("decimal", self.decimal.is_some()),
+            ("encoding", self.encoding.is_some()),
+        ];
+        flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
+    }
+
     /// `-` is standard input.
     pub fn open(self, paths: &[PathBuf]) -> Result<EventFiles, FileError> {
         let Self { delimiter, no_header, encoding, date_order, repeated_hour, decimal, .. } = self;

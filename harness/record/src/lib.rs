@@ -22,7 +22,7 @@ pub use faults::{Fault, FaultKind, Faults};
 pub use load::{Delivery, Latency, Lateness, Load, Point};
 pub use policies::{Gap, Policies};
 pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};
-pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep};
+pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep, SweptFile};
 pub use sweep_recommendation::{Choice, Confirmation, Finding, Needs, Recommendation, Standing};
 pub use sweep_scores::{Figure, Interval, Scores};
 

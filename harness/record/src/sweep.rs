@@ -15,6 +15,9 @@ pub struct Sweep {
     pub name: String,
     /// Each gave a whole fleet. A file has none.
     pub seeds: Vec<u64>,
+    /// None for a scenario.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<SweptFile>,
     /// The key of the scenario setting that was varied, such as `noise.outages.every`.
     pub varied: Option<String>,
     /// None unless goals were stated.
@@ -31,6 +34,13 @@ pub struct Sweep {
     pub grids: Vec<Grid>,
     /// Each row counts once, however many cells it went through.
     pub throughput: Throughput,
+}
+
+/// What a sweep of a file had to go by.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct SweptFile {
+    /// If not, all lookbacks are alike, and retractions, ids held and memory mean nothing.
+    pub has_arrivals: bool,
 }
 
 /// Every lookback by every dwell, on one fleet.
@@ -102,6 +112,9 @@ pub struct Cell {
     pub changes: u64,
     /// Messages of the feed that took a row back.
     pub retractions: u64,
+    /// Devices that have a status, but none that lasts the dwell.
+    #[serde(default)]
+    pub vanished: u64,
     /// The ids within the lookback at the end, in the mean over the seeds.
     pub ids_held: u64,
     /// The engine's memory for deduplication at the end, in the mean over the seeds.

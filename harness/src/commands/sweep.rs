@@ -1,15 +1,18 @@
 //! `dwellbench sweep`
 
 use std::path::PathBuf;
+use std::time::Instant;
 
-use dwellbench_record::{Command, RESULT_FILE, Standing};
+use dwellbench_record::{Command, RESULT_FILE, Standing, Sweep};
 
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
+use crate::input::{Files, Input, InputArgs};
 use crate::out_dir::OutDir;
 use crate::output::{self, harmless};
 use crate::scenario::{Count, ScenarioArgs};
 use crate::sweep::{self, Axes, CSV_FILE, KQL_FILE, MAX_SEEDS, Request, Spans, Vary};
 
+const FILES: [&str; 3] = [RESULT_FILE, CSV_FILE, KQL_FILE];
 const MORE_HELP: &str = "\
 A list may hold ranges: 0s..5m/30s steps by 30s, and 1m..8h/x2 doubles.
 
@@ -45,12 +48,35 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    scenario: ScenarioArgs,
+    input: InputArgs,
 }
 
 impl Args {
     pub fn execute(self) -> Result<Exit> {
-        let mut scenario = self.scenario.load()?;
+        match self.input.clone().resolve()? {
+            Input::Scenario(scenario) => self.of_scenario(&scenario),
+            Input::Files(files) => self.of_files(files),
+        }
+    }
+
+    fn of_files(self, files: Files) -> Result<Exit> {
+        if !self.goal.is_empty() || self.per_group || self.seeds.get() > 1 || self.vary.is_some() {
+            return Err(Error::input(
+                "--goal, --per-group, --seeds and --vary need a scenario, since a file does not \
+                 say what really happened; `dwellbench fit` makes one that resembles the file",
+            ));
+        }
+        files.keep_apart(self.out.iter().flat_map(|out| FILES.map(|name| out.join(name))))?;
+        let label = format!("sweep-{}", files.name());
+        let (out, started) =
+            (OutDir::given_or_new(self.out.as_deref(), &label, &FILES)?, Instant::now());
+        save(&out, sweep::of_file(&files.read(None)?, &self.lookback, &self.min_dwell, started)?)?;
+        out.remove_stale(KQL_FILE)?;
+        Ok(Exit::Pass)
+    }
+
+    fn of_scenario(self, scenario: &ScenarioArgs) -> Result<Exit> {
+        let mut scenario = scenario.load()?;
         let settings = &mut scenario.settings;
         settings.goals.per_group |= self.per_group;
         if !self.goal.is_empty() {
@@ -60,15 +86,11 @@ impl Args {
         let axes = Axes::new(&self.lookback, &self.min_dwell, pipeline, duration);
         let label = format!("sweep-{}", scenario.name);
         let request = Request::new(scenario, axes, self.seeds.get(), self.vary)?;
-        let out =
-            OutDir::given_or_new(self.out.as_deref(), &label, &[RESULT_FILE, CSV_FILE, KQL_FILE])?;
+        let out = OutDir::given_or_new(self.out.as_deref(), &label, &FILES)?;
 
         let result = request.sweep()?;
-        output::print(sweep::summary(&result));
-        sweep::write_csv(&out, &result)?;
         let answer = result.recommendation.clone();
-        out.write_result_and_report(Command::Sweep(Box::new(result)))?;
-        output::print(format_args!("\nEvery cell: {}", harmless(out.file(CSV_FILE).display())));
+        save(&out, result)?;
 
         let (standing, script) =
             (answer.as_ref().map(|answer| answer.standing), out.file(KQL_FILE));
@@ -85,4 +107,12 @@ impl Args {
             Some(Standing::Inconclusive) => Exit::Inconclusive,
         })
     }
+}
+
+fn save(out: &OutDir, result: Sweep) -> Result<()> {
+    output::print(sweep::summary(&result));
+    sweep::write_csv(out, &result)?;
+    out.write_result_and_report(Command::Sweep(Box::new(result)))?;
+    output::print(format_args!("\nEvery cell: {}", harmless(out.file(CSV_FILE).display())));
+    Ok(())
 }

@@ -49,6 +49,17 @@ impl ScenarioArgs {
         })
     }
 
+    /// The name of a flag that was given, if any was.
+    pub fn first_given(&self) -> Option<&'static str> {
+        let flags = [
+            ("seed", self.seed.is_some()),
+            ("devices", self.devices.is_some()),
+            ("duration", self.duration.is_some()),
+            ("start", self.start.is_some()),
+        ];
+        flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
+    }
+
     /// The flag that set the refused value, if the file did not.
     fn flag_behind<'e>(&self, error: &'e SettingError) -> Option<&'e str> {
         let [Segment::Key(table), Segment::Key(key)] = &error.path[..] else { return None };

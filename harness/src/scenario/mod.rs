@@ -5,6 +5,7 @@ mod devices;
 mod diagnostic;
 mod faults;
 mod load;
+mod lookalike;
 mod policies;
 mod source;
 

@@ -10,9 +10,10 @@ use dwellbench_simulator::{Segment, SettingError};
 use encoding_rs_io::DecodeReaderBytes;
 use serde::Deserialize;
 use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 use super::diagnostic::{self, closest};
-use super::{FORMAT, Settings};
+use super::{FORMAT, Settings, lookalike};
 use crate::error::{Error, Result};
 
 /// Names and texts, ordered by name.
@@ -36,6 +37,12 @@ impl Source {
             return Self::read(given);
         }
         Self::built_in(&given.to_string_lossy())
+    }
+
+    /// Whether a file is a scenario: it is named like one, or holds TOML.
+    pub fn is_at(path: &Path) -> bool {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+            || Self::read(path).is_ok_and(|source| DeTable::parse(&source.text).is_ok())
     }
 
     pub fn all_built_in() -> impl Iterator<Item = Self> {
@@ -84,8 +91,12 @@ impl Source {
         struct Versioned {
             format: Option<Spanned<u32>>,
         }
-        let invalid = |error: toml::de::Error| {
-            self.complain(error.span(), &diagnostic::in_plain_words(error.message()))
+        let invalid = |error: toml::de::Error| match error
+            .span()
+            .and_then(|place| lookalike::behind(&self.text, place.start))
+        {
+            Some((place, message)) => self.complain(Some(place), &message),
+            None => self.complain(error.span(), &diagnostic::in_plain_words(error.message())),
         };
         let Versioned { format } = toml::from_str(&self.text).map_err(invalid)?;
         if let Some(format) = format.filter(|format| *format.get_ref() != FORMAT) {
@@ -105,8 +116,7 @@ impl Source {
 
     /// The place of as much of `path` as the text has.
     fn place_of(&self, path: &[Segment]) -> Option<Range<usize>> {
-        let root =
-            toml::de::DeValue::Table(toml::de::DeTable::parse(&self.text).ok()?.into_inner());
+        let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
         let found = path.iter().scan(&root, |value, segment| {
             let inner = match segment {
                 Segment::Key(key) => value.get(key),

@@ -13,7 +13,7 @@ pub const CSV_FILE: &str = "sweep.csv";
 pub const KQL_FILE: &str = "pipeline.kql";
 
 const FIRST_COLUMNS: [&str; 4] = ["lookback_s", "min_dwell_s", "duplicates", "changes"];
-const LAST_COLUMNS: [&str; 8] = [
+const LAST_COLUMNS: [&str; 9] = [
     "retractions",
     "kept",
     "readings_per_change",
@@ -22,6 +22,7 @@ const LAST_COLUMNS: [&str; 8] = [
     "untested",
     "standing",
     "varied",
+    "vanished",
 ];
 
 /// One line for each cell.
@@ -31,18 +32,20 @@ pub fn write_csv(out: &OutDir, sweep: &Sweep) -> Result<()> {
         let mut csv = csv::Writer::from_path(&path)?;
         let figures = Figure::ALL.map(Figure::name);
         csv.write_record([&FIRST_COLUMNS[..], &figures, &LAST_COLUMNS].concat())?;
+        let timed = sweep.file.is_none_or(|file| file.has_arrivals);
         for grid in &sweep.grids {
             // The key comes first, so that a spreadsheet takes no value for a formula.
             let varied = sweep.varied.as_ref().zip(grid.value.as_ref());
             let varied = or_empty(varied.map(|(key, value)| format!("{key}={value}")));
-            grid.cells.iter().try_for_each(|cell| csv.write_record(line(cell, &varied)))?;
+            grid.cells.iter().try_for_each(|cell| csv.write_record(line(cell, &varied, timed)))?;
         }
         Ok(csv.flush()?)
     };
     write().map_err(|cause| Error::file("write", &path, cause))
 }
 
-fn line(cell: &Cell, varied: &str) -> impl Iterator<Item = String> {
+/// Some figures mean nothing unless the rows are `timed` by their arrivals.
+fn line(cell: &Cell, varied: &str, timed: bool) -> impl Iterator<Item = String> {
     let first: [_; FIRST_COLUMNS.len()] = [
         cell.lookback.as_secs_f64().to_string(),
         cell.min_dwell.as_secs_f64().to_string(),
@@ -51,14 +54,15 @@ fn line(cell: &Cell, varied: &str) -> impl Iterator<Item = String> {
     ];
     let figures = Figure::ALL.map(|figure| or_empty(cell.fidelity.all.get(figure)));
     let last: [_; LAST_COLUMNS.len()] = [
-        cell.retractions.to_string(),
+        or_empty(timed.then_some(cell.retractions)),
         cell.kept.to_string(),
         or_empty(cell.readings_per_change()),
-        cell.ids_held.to_string(),
-        cell.dedup_bytes.to_string(),
+        or_empty(timed.then_some(cell.ids_held)),
+        or_empty(timed.then_some(cell.dedup_bytes)),
         cell.untested.to_string(),
         or_empty(cell.standing),
         varied.to_owned(),
+        cell.vanished.to_string(),
     ];
     first.into_iter().chain(figures).chain(last)
 }

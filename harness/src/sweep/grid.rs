@@ -1,6 +1,9 @@
 //! Turns a study into its part of the result.
 
+use std::collections::BTreeMap;
+
 use dwellbench_checker::{Breakdown, Spread};
+use dwellbench_proto::Span;
 use dwellbench_record::{Cell, Figure, Grid, Resends, Scores, ScoresByStatus, Standing};
 
 use super::Axes;
@@ -9,6 +12,7 @@ use super::evidence::interval;
 use super::judge::Judge;
 use super::recommend::pareto_front;
 use super::study::Study;
+use super::tally::CellTally;
 
 /// `judge` has this one study. The front and the examples are those of the cell in `focus`.
 pub fn grid(judge: Judge<'_>, focus: usize) -> Grid {
@@ -45,26 +49,40 @@ fn resends(gaps: &Spread) -> Resends {
 }
 
 fn cell(study: &Study<'_>, axes: &Axes, at: usize, standing: Option<Standing>) -> Cell {
-    let (tally, (lookback, min_dwell)) = (&study.tally.cells[at], axes.settings(at));
+    let tally = &study.tally.cells[at];
     let groups = tally.fidelity.by_group.iter();
     let across_seeds = |figure: Figure| {
         let values: Option<Vec<_>> = study.by_seed[at].iter().map(|one| one.get(figure)).collect();
         Some((figure.name().to_owned(), interval(&values?)?))
     };
+    let duration = study.variant.scenario.settings.fleet.duration;
+    Cell {
+        standing,
+        fidelity: scores(&tally.fidelity.fleet),
+        by_group: groups.map(|(group, breakdown)| (group.clone(), scores(breakdown))).collect(),
+        across_seeds: Figure::ALL.into_iter().filter_map(across_seeds).collect(),
+        ..counted(tally, axes.settings(at), duration, study.seeds as u64)
+    }
+}
+
+/// The part of a cell that needs no truth.
+pub fn counted(tally: &CellTally, settings: (Span, Span), duration: Span, seeds: u64) -> Cell {
+    let (lookback, min_dwell) = settings;
     Cell {
         lookback,
         min_dwell,
-        untested: lookback > longest_tested(study.variant.scenario.settings.fleet.duration),
-        standing,
+        untested: lookback > longest_tested(duration),
+        standing: None,
         kept: tally.kept,
         duplicates: tally.duplicates,
         changes: tally.changes,
         retractions: tally.retractions,
-        ids_held: tally.ids_held / study.seeds as u64,
-        dedup_bytes: tally.dedup_bytes / study.seeds as u64,
-        fidelity: scores(&tally.fidelity.fleet),
-        by_group: groups.map(|(group, breakdown)| (group.clone(), scores(breakdown))).collect(),
-        across_seeds: Figure::ALL.into_iter().filter_map(across_seeds).collect(),
+        vanished: tally.vanished,
+        ids_held: tally.ids_held / seeds,
+        dedup_bytes: tally.dedup_bytes / seeds,
+        fidelity: ScoresByStatus::default(),
+        by_group: BTreeMap::new(),
+        across_seeds: BTreeMap::new(),
     }
 }
 

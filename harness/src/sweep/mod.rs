@@ -6,6 +6,8 @@
 
 mod axes;
 mod evidence;
+mod file;
+mod file_summary;
 mod files;
 mod goal;
 mod goal_text;
@@ -27,6 +29,7 @@ use std::time::Instant;
 use dwellbench_record::{Sweep, Throughput};
 
 pub use axes::{Axes, Spans};
+pub use file::of_file;
 pub use files::{CSV_FILE, KQL_FILE, write_csv, write_kql};
 pub use summary::summary;
 pub use vary::Vary;
@@ -61,15 +64,7 @@ impl Request {
         seeds: usize,
         vary: Option<Vary>,
     ) -> Result<Self> {
-        let cells = axes.cells() * vary.as_ref().map_or(1, |vary| vary.values.len());
-        if cells > MAX_CELLS {
-            return Err(Error::Input(format!(
-                "the sweep would have {} cells, and the limit is {}; try fewer values first, and \
-                 then finer ones around the best",
-                format::count(cells as u64),
-                format::count(MAX_CELLS as u64),
-            )));
-        }
+        limit_cells(axes.cells() * vary.as_ref().map_or(1, |vary| vary.values.len()))?;
         let (goals, per_group) = (read_goals(&scenario)?, scenario.settings.goals.per_group);
         let own_dwells = &mut scenario.settings.pipeline.min_dwell_by_prefix;
         if per_group {
@@ -118,6 +113,7 @@ impl Request {
         Ok(Sweep {
             name: scenario.name.clone(),
             seeds,
+            file: None,
             varied: self.varied.clone(),
             recommendation,
             focus_lookback,
@@ -138,6 +134,18 @@ impl Request {
         let first = self.scenario().settings.fleet.seed;
         (0..).skip(skipped).take(self.seeds).map(|turn| first.wrapping_add(turn)).collect()
     }
+}
+
+fn limit_cells(cells: usize) -> Result<()> {
+    if cells > MAX_CELLS {
+        return Err(Error::Input(format!(
+            "the sweep would have {} cells, and the limit is {}; try fewer values first, and then \
+             finer ones around the best",
+            format::count(cells as u64),
+            format::count(MAX_CELLS as u64),
+        )));
+    }
+    Ok(())
 }
 
 fn read_goals(scenario: &Scenario) -> Result<Vec<Goal>> {

@@ -58,6 +58,8 @@ pub struct Shaped<'r> {
 /// What layer 3 gives under one dwell.
 #[derive(Debug, Default)]
 pub struct Answer<'r> {
+    /// Whether any kept row has one.
+    pub has_status: bool,
     pub changes: Vec<Change<'r>>,
     pub feed: Vec<FeedMessage<'r>>,
 }
@@ -151,7 +153,7 @@ impl<'r> Shaped<'r> {
             previous_status: labels.text(change.previous_status),
             status: labels.text(change.status),
         };
-        let mut answer = Answer::default();
+        let mut answer = Answer { has_status: !self.edits.is_empty(), ..Answer::default() };
         self.runs.changes(*now, dwell, Span::UNLIMITED, |row| answer.changes.push(named(row)));
         let mut send = |layers::FeedMessage { at, retracted, change }| {
             answer.feed.push(FeedMessage { at, retracted, change: named(change) });

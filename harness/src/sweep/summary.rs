@@ -6,7 +6,7 @@ use anstyle::Style;
 use dwellbench_proto::Span;
 use dwellbench_record::{Choice, Finding, Grid, Recommendation, Resends, Standing, Sweep};
 
-use super::{reason, tables};
+use super::{file_summary, reason, tables};
 use crate::output::{BAD, BOLD, DIM, GOOD, Table, UNSURE, format, harmless, paint};
 
 const WIDTH: usize = 100;
@@ -17,6 +17,9 @@ const HOW_TO_STATE_GOALS: &str = "To get a recommendation, say what you can live
   --goal \"p95 detection within 10m\"                   --goal \"at most 0.1% of resends leaked\"";
 
 pub fn summary(sweep: &Sweep) -> String {
+    if let Some(file) = sweep.file {
+        return file_summary::summary(sweep, file);
+    }
     let mut blocks = match &sweep.recommendation {
         Some(recommendation) => answer(recommendation),
         None => vec![paint(BOLD, "No goals were stated, so here is what each choice costs.")],

@@ -24,6 +24,7 @@ pub struct CellTally {
     pub dedup_bytes: u64,
     pub changes: u64,
     pub retractions: u64,
+    pub vanished: u64,
     pub fidelity: Fidelity,
     /// By the index of the group, then for each goal.
     pub evidence: BTreeMap<usize, Vec<Clusters>>,
@@ -51,6 +52,7 @@ impl CellTally {
         self.ids_held += deduplicated.ids_held;
         self.dedup_bytes += deduplicated.bytes;
         self.changes += answer.changes.len().saturating_sub(1) as u64;
+        self.vanished += u64::from(answer.has_status && answer.changes.is_empty());
         self.retractions += answer.feed.iter().filter(|message| message.retracted).count() as u64;
     }
 
@@ -66,6 +68,7 @@ impl CellTally {
         self.dedup_bytes += other.dedup_bytes;
         self.changes += other.changes;
         self.retractions += other.retractions;
+        self.vanished += other.vanished;
         self.fidelity.merge(other.fidelity);
         for (group, by_goal) in other.evidence {
             let own = self.evidence_mut(group, by_goal.len());

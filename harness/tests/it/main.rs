@@ -13,6 +13,7 @@ mod faults;
 mod generate;
 mod nasty_stream;
 mod nemesis;
+mod own_data;
 mod policies;
 mod results;
 mod run;

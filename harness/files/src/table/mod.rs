@@ -3,6 +3,7 @@
 mod block;
 mod delimited;
 mod flatten;
+mod guard;
 mod header;
 mod json;
 mod names;

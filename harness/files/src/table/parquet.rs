@@ -1,7 +1,6 @@
 //! Parquet, column by column. A field of a group is the column `group.field`; lists are left out.
 
 use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -15,6 +14,7 @@ use parquet::record::Field;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::block::{Block, Cell, RowEnd};
+use super::guard::guarded;
 use super::{Decoder, MAX_COLUMNS, too_many_columns};
 use crate::error::Problem;
 
@@ -30,11 +30,6 @@ pub(super) struct Parquet {
     next_group: usize,
     readers: Vec<ColumnReader>,
     rows_read: u64,
-}
-
-/// The library panics on some damaged files, which are bad input like any other.
-fn guarded<T>(read: impl FnOnce() -> Result<T, Problem>) -> Result<T, Problem> {
-    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err("the file is damaged".into()))
 }
 
 impl Parquet {

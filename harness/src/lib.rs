@@ -22,6 +22,7 @@ mod stored;
 mod summary;
 mod sweep;
 mod target;
+mod timeline;
 mod verify;
 
 use std::process::ExitCode;

@@ -1,17 +1,19 @@
 //! The folder that a command's files go to.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use dwellbench_record::{Command, RESULT_FILE, Record};
 use dwellbench_report::REPORT_FILE;
+use encoding_rs_io::DecodeReaderBytes;
 
 use crate::error::{Error, Result};
 use crate::machine;
 
 /// Where results go that were given no place.
 const DEFAULT_PARENT: &str = "results/runs";
+const MAX_RESULT_BYTES: u64 = 1_000_000_000;
 
 /// A folder that exists and takes files.
 #[derive(Debug)]
@@ -74,6 +76,25 @@ impl OutDir {
         }
         Ok(record)
     }
+}
+
+/// The `result.json` that a user means by a file or by its folder.
+pub fn result_file(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join(RESULT_FILE) } else { path.to_owned() }
+}
+
+/// Reads a `result.json`.
+pub fn read_result(file: &Path) -> Result<Record> {
+    let mut text = String::new();
+    fs::File::open(file)
+        .and_then(|opened| {
+            DecodeReaderBytes::new(opened).take(MAX_RESULT_BYTES).read_to_string(&mut text)
+        })
+        .map_err(|cause| Error::file("read", file, cause))?;
+    if text.len() as u64 == MAX_RESULT_BYTES {
+        return Err(Error::file("read", file, "a result has less than 1 GB"));
+    }
+    Record::from_json(&text).map_err(|cause| Error::file("read", file, cause))
 }
 
 /// Refuses to write `output` if that would replace `other`.

@@ -28,6 +28,14 @@ pub struct Percentiles {
     pub max: Option<f64>,
 }
 
+impl Distribution {
+    /// The microseconds that this share of the samples does not exceed. Short of the greatest, it
+    /// is withheld unless a sample lies beyond it.
+    pub fn at(&self, share: f64) -> Option<f64> {
+        quantile(&self.histogram_ns, share)
+    }
+}
+
 /// Without samples.
 impl Default for Distribution {
     fn default() -> Self {
@@ -43,19 +51,16 @@ impl From<Histogram> for Distribution {
 
 impl From<&Histogram> for Percentiles {
     fn from(nanoseconds: &Histogram) -> Self {
-        let count = nanoseconds.len();
-        let at = |quantile, samples_needed| {
-            (count >= samples_needed).then(|| nanoseconds.value_at_quantile(quantile) as f64 / 1e3)
-        };
-        Self {
-            count,
-            p50: at(0.5, 2),
-            p90: at(0.9, 10),
-            p99: at(0.99, 100),
-            p999: at(0.999, 1000),
-            max: at(1.0, 1),
-        }
+        let [p50, p90, p99, p999, max] =
+            [0.5, 0.9, 0.99, 0.999, 1.0].map(|share| quantile(nanoseconds, share));
+        Self { count: nanoseconds.len(), p50, p90, p99, p999, max }
     }
+}
+
+fn quantile(nanoseconds: &Histogram, share: f64) -> Option<f64> {
+    let samples_needed = if share < 1.0 { (1.0 - share).recip().round() } else { 1.0 };
+    (nanoseconds.len() as f64 >= samples_needed)
+        .then(|| nanoseconds.value_at_quantile(share) as f64 / 1e3)
 }
 
 fn to_base64<S: Serializer>(histogram: &Histogram, serializer: S) -> Result<S::Ok, S::Error> {

@@ -12,6 +12,7 @@ mod run;
 mod sweep;
 mod sweep_recommendation;
 mod sweep_scores;
+mod timeline;
 
 use dwellbench_proto::{Counts, FleetTime, Span};
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,7 @@ pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup
 pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep, SweptFile};
 pub use sweep_recommendation::{Choice, Confirmation, Finding, Needs, Recommendation, Standing};
 pub use sweep_scores::{Figure, Interval, Scores};
+pub use timeline::{Readings, SettledChange, Stretch, Subject, Timeline, TrueEpisode};
 
 /// The name of the file in a folder of results.
 pub const RESULT_FILE: &str = "result.json";

@@ -7,7 +7,7 @@ use dwellbench_proto::{Counts, FleetTime, Span};
 use dwellbench_simulator::NoiseCounts;
 use serde::{Deserialize, Serialize};
 
-use crate::{Distribution, Equipment, Faults, Load, Percentiles, Policies, Throughput};
+use crate::{Distribution, Equipment, Faults, Load, Percentiles, Policies, Throughput, Timeline};
 
 /// A fleet was sent to a target, and the target's answers were checked.
 ///
@@ -39,6 +39,9 @@ pub struct Run {
     pub queries: Vec<Query>,
     /// What the settings cost, if the changes were checked.
     pub fidelity: Option<Fidelity>,
+    /// A few devices that show what went wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timelines: Vec<Timeline>,
     /// What was made to fail, and what was derived again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policies: Option<Policies>,

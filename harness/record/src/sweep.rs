@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use dwellbench_checker::Example;
+use dwellbench_checker::{Example, Fidelity};
 use dwellbench_proto::{FleetTime, Span};
 use serde::{Deserialize, Serialize};
 
-use crate::{Interval, Recommendation, Scores, Standing, Throughput};
+use crate::{Interval, Recommendation, Scores, Standing, Throughput, Timeline};
 
 /// The result of `sweep`. Counts are summed over the seeds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ pub struct Sweep {
     pub dwells: Vec<Span>,
     /// One for each value of the varied setting, or just one.
     pub grids: Vec<Grid>,
+    /// Of the examples of the first grid.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timelines: Vec<Timeline>,
     /// Each row counts once, however many cells it went through.
     pub throughput: Throughput,
 }
@@ -91,6 +94,9 @@ pub struct Examples {
     pub worst_miss: Option<Example>,
     /// Of the devices without any change, the transitions and the id of the one with the most.
     pub worst_flapper: Option<(u64, String)>,
+    /// Of all devices, the transitions that were no change and the id of the one with the most.
+    #[serde(default)]
+    pub most_flaps: Option<(u64, String)>,
 }
 
 /// One lookback with one dwell.
@@ -134,6 +140,31 @@ pub struct ScoresByStatus {
     pub all: Scores,
     /// A row counts under the status that it reports, and an episode under the true one.
     pub by_status: BTreeMap<String, Scores>,
+}
+
+impl Sweep {
+    /// The cells of `grid` with the focus lookback, by dwell.
+    pub fn row<'a>(&self, grid: &'a Grid) -> impl Iterator<Item = &'a Cell> + use<'a> {
+        let lookback = self.focus_lookback;
+        grid.cells.iter().filter(move |cell| cell.lookback == lookback)
+    }
+
+    /// The cells of `grid` with the focus dwell, by lookback.
+    pub fn column<'a>(&self, grid: &'a Grid) -> impl Iterator<Item = &'a Cell> + use<'a> {
+        let dwell = self.focus_dwell;
+        grid.cells.iter().filter(move |cell| cell.min_dwell == dwell)
+    }
+}
+
+impl From<&Fidelity> for Examples {
+    fn from(fidelity: &Fidelity) -> Self {
+        Self {
+            worst_false_change: fidelity.worst_false_change.clone(),
+            worst_miss: fidelity.worst_miss.clone(),
+            worst_flapper: fidelity.worst_flapper.clone(),
+            most_flaps: fidelity.most_flaps.clone(),
+        }
+    }
 }
 
 impl Grid {

@@ -66,6 +66,12 @@ pub fn number(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+/// `text` as the start of a sentence.
+pub fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
 /// Each unit is 1,000 of the one before.
 fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;

@@ -1,20 +1,23 @@
 //! Renders dwellbench results as one HTML file.
 //!
 //! A page is a function of a [`Record`] alone. It is a [`Page`] of [`Section`]s, which hold text,
-//! [`Table`]s and charts ([`Plot`], [`Bars`]). The terminal shares the way that numbers are written.
+//! [`Table`]s and charts ([`Plot`], [`Bars`]). The terminal shares its numbers, sentences and tables.
 
 mod chart;
 pub mod format;
 mod page;
 mod rows;
+pub mod run;
 mod shape;
+pub mod sweep;
 mod table;
+pub mod timeline;
 
 use dwellbench_record::{Command, Record};
 
 pub use chart::{Axis, Bars, Chart, Plot, Unit};
 pub use page::{Page, Section};
-pub use table::{Cell, Table, Tone};
+pub use table::{Cell, Exhibit, Table, Tone};
 
 /// The name of the file in a folder of results.
 pub const REPORT_FILE: &str = "report.html";
@@ -27,6 +30,9 @@ pub fn html(record: &Record) -> Option<String> {
 fn page(record: &Record) -> Option<Page> {
     match &record.command {
         Command::Shape(shape) => Some(shape::page(shape)),
+        Command::Run(run) => Some(run::page(run)),
+        Command::Sweep(sweep) => Some(sweep::page(sweep)),
+        #[allow(unreachable_patterns, reason = "a kind of result needs no page")]
         _ => None,
     }
 }

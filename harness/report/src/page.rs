@@ -3,7 +3,7 @@
 use askama::Template;
 use dwellbench_record::Record;
 
-use crate::{Chart, Table, Tone, format};
+use crate::{Chart, Exhibit, Table, Tone, format};
 
 /// One self-contained HTML file. Whatever text it is given stays text.
 #[derive(Debug, Template)]
@@ -98,6 +98,19 @@ impl Page {
     }
 }
 
+/// A section of just that table.
+impl From<Exhibit> for Section {
+    fn from(Exhibit { title, aside, table, after }: Exhibit) -> Self {
+        let mut section = Self::new(title);
+        if !aside.is_empty() {
+            section.text(format!("{}.", format::capitalized(&aside)));
+        }
+        section.table(table);
+        section.blocks.extend(after.map(Block::Note));
+        section
+    }
+}
+
 impl Section {
     /// With nothing beneath its heading yet.
     pub fn new(title: impl Into<String>) -> Self {
@@ -127,6 +140,14 @@ impl Section {
     /// Adds a table, unless it has no rows.
     pub fn table(&mut self, table: Table) {
         self.blocks.extend((!table.rows.is_empty()).then_some(Block::Table(table)));
+    }
+
+    /// Adds a table with its title and its small print, if there is one.
+    pub fn exhibit(&mut self, exhibit: impl Into<Option<Exhibit>>) {
+        let Some(Exhibit { title, aside, table, after }) = exhibit.into() else { return };
+        self.heading(if aside.is_empty() { title } else { format!("{title} ({aside})") });
+        self.table(table);
+        self.blocks.extend(after.map(Block::Note));
     }
 
     /// Adds a chart, if there is one. Two that follow each other stand side by side.

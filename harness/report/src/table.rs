@@ -1,5 +1,8 @@
 //! Tables, as both the page and the terminal show them.
 
+use dwellbench_checker::Verdict;
+use dwellbench_record::Standing;
+
 /// What some text says about the result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tone {
@@ -21,10 +24,23 @@ pub enum Tone {
 pub struct Table {
     /// A `<` (left) or a `>` (right) for each column. The last holds for any further ones.
     pub alignment: &'static str,
-    /// Empty if there is none.
+    /// Empty if there is none. A name may have two lines.
     pub header: Vec<String>,
     /// A row may be shorter than the others.
     pub rows: Vec<Vec<Cell>>,
+}
+
+/// A table under a title.
+#[derive(Clone, Debug)]
+pub struct Exhibit {
+    /// Capitalized.
+    pub title: String,
+    /// How to read it. It may be empty.
+    pub aside: String,
+    /// The figures.
+    pub table: Table,
+    /// A line that follows them.
+    pub after: Option<String>,
 }
 
 /// Some text in a table. Any string is a plain one.
@@ -79,6 +95,33 @@ impl Table {
     pub(crate) fn side(&self, column: usize) -> &'static str {
         let side = self.alignment.chars().take(column + 1).last();
         if side == Some('>') { "right" } else { "left" }
+    }
+}
+
+impl Exhibit {
+    /// With nothing after the table.
+    pub fn new(title: &str, aside: &str, table: Table) -> Self {
+        Self { title: title.to_owned(), aside: aside.to_owned(), table, after: None }
+    }
+}
+
+impl From<Verdict> for Tone {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Good,
+            Verdict::Inconclusive => Self::Unsure,
+            Verdict::Fail => Self::Bad,
+        }
+    }
+}
+
+impl From<Standing> for Tone {
+    fn from(standing: Standing) -> Self {
+        match standing {
+            Standing::Met => Self::Good,
+            Standing::Inconclusive => Self::Unsure,
+            Standing::Broken => Self::Bad,
+        }
     }
 }
 

@@ -1,11 +1,13 @@
 //! The command line. Each subcommand has a file, which only parses and calls.
 
 mod engine;
+mod explain;
 mod export;
 mod export_parquet;
 mod generate;
 mod query;
 mod replay;
+mod report;
 mod run;
 mod scenarios;
 mod shape;
@@ -37,6 +39,10 @@ enum Command {
     Run(Box<run::Args>),
     /// Show what each lookback and dwell costs, and recommend a pair
     Sweep(Box<sweep::Args>),
+    /// Show one device's real life beside its readings and its reported changes
+    Explain(Box<explain::Args>),
+    /// Render report.html again from a result.json
+    Report(report::Args),
     /// Write a scenario's settings as a script to deploy, or an engine's rows as Parquet
     Export(export::Args),
     /// Write a scenario's rows to a file
@@ -63,6 +69,8 @@ impl Cli {
     pub fn execute(self) -> Result<Exit> {
         self.credentials.install()?;
         match self.command {
+            Command::Explain(args) => args.execute(),
+            Command::Report(args) => args.execute(),
             Command::Export(args) => args.execute(),
             Command::Generate(args) => args.execute(),
             Command::Shape(args) => args.execute(),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use dwellbench_proto::Span;
 use dwellbench_record::{Command, RESULT_FILE};
+use dwellbench_report::REPORT_FILE;
 
 use crate::error::{Error, Exit, Result};
 use crate::interrupt::Interrupt;
@@ -12,13 +13,13 @@ use crate::out_dir::OutDir;
 use crate::run::{self, Experiment, Outcome};
 use crate::scenario::{BatchRows, Count, PipelineArgs, Rate, ScenarioArgs, Shards};
 use crate::target::Address;
-use crate::{faults, output, runtime, summary};
+use crate::{faults, output, runtime, summary, timeline};
 
 const CHANGES_FILE: &str = "changes.csv";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The folder for result.json and changes.csv [default: a new one in results/runs]
+    /// The folder for report.html, result.json and changes.csv [default: a new one in results/runs]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Run so many times, and keep the timings of each
@@ -63,11 +64,11 @@ impl Args {
     async fn run(self) -> Result<Exit> {
         let interrupt = Interrupt::listen()?;
         let experiment = self.experiment()?;
-        let (name, files) = (&experiment.scenario.name, [RESULT_FILE, CHANGES_FILE]);
+        let (name, files) = (&experiment.scenario.name, [RESULT_FILE, REPORT_FILE, CHANGES_FILE]);
         let out = OutDir::given_or_new(self.out.as_deref(), name, &files)?;
         experiment.scenario.warn_about_margin(experiment.scenario.longest_dwell());
 
-        let Outcome { run, changes, stopped_by } =
+        let Outcome { mut run, changes, stopped_by } =
             experiment.repeat(self.repeat.get(), &interrupt).await;
         match stopped_by {
             Some(refused @ Error::Input(_)) if run.load.delivery.batches == 0 => {
@@ -76,6 +77,7 @@ impl Args {
             Some(error) => output::error(error),
             None => {}
         }
+        run.timelines = timeline::of_run(&experiment.scenario, &run);
         let exit = run.verdict.into();
         output::print(summary::of_run(&run));
         out.write_result_and_report(Command::Run(Box::new(run)))?;
@@ -85,7 +87,10 @@ impl Args {
             }
             None => out.remove_stale(CHANGES_FILE)?,
         }
-        output::print(format_args!("\nSaved in {}", output::harmless(out.path().display())));
+        output::print(format_args!(
+            "\nSaved in {}: open {REPORT_FILE}",
+            output::harmless(out.path().display())
+        ));
         Ok(exit)
     }
 

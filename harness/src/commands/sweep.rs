@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use dwellbench_record::{Command, RESULT_FILE, Standing, Sweep};
+use dwellbench_report::REPORT_FILE;
 
 use crate::error::{Error, Exit, Result};
 use crate::input::{Files, Input, InputArgs};
@@ -12,7 +13,7 @@ use crate::output::{self, harmless};
 use crate::scenario::{Count, ScenarioArgs};
 use crate::sweep::{self, Axes, CSV_FILE, KQL_FILE, MAX_SEEDS, Request, Spans, Vary};
 
-const FILES: [&str; 3] = [RESULT_FILE, CSV_FILE, KQL_FILE];
+const FILES: [&str; 4] = [RESULT_FILE, REPORT_FILE, CSV_FILE, KQL_FILE];
 const MORE_HELP: &str = "\
 A list may hold ranges: 0s..5m/30s steps by 30s, and 1m..8h/x2 doubles.
 
@@ -113,6 +114,7 @@ fn save(out: &OutDir, result: Sweep) -> Result<()> {
     output::print(sweep::summary(&result));
     sweep::write_csv(out, &result)?;
     out.write_result_and_report(Command::Sweep(Box::new(result)))?;
-    output::print(format_args!("\nEvery cell: {}", harmless(out.file(CSV_FILE).display())));
+    output::print(format_args!("\nThe report: {}", harmless(out.file(REPORT_FILE).display())));
+    output::print(format_args!("Every cell: {}", harmless(out.file(CSV_FILE).display())));
     Ok(())
 }

@@ -10,10 +10,13 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
+use dwellbench_report::{Cell, Tone};
 
 pub use dwellbench_report::format;
 pub use progress::Progress;
 pub use table::{Table, wrap};
+
+const WIDTH: usize = 100;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -47,6 +50,40 @@ fn labelled(style: Style, label: &str, message: impl Display) {
 
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
+}
+
+pub fn style(tone: impl Into<Tone>) -> Style {
+    match tone.into() {
+        Tone::Plain => Style::new(),
+        Tone::Dim => DIM,
+        Tone::Good => GOOD,
+        Tone::Unsure => UNSURE,
+        Tone::Bad => BAD,
+    }
+}
+
+/// A cell that the report shares, made harmless.
+pub fn painted(cell: &Cell) -> String {
+    if cell.text.is_empty() { String::new() } else { paint(style(cell.tone), harmless(&cell.text)) }
+}
+
+/// Text in lines that fit a terminal, made harmless.
+pub fn prose(style: Style, text: &str) -> String {
+    paint(style, wrapped(text, ""))
+}
+
+/// As [`prose`], with each line indented.
+pub fn wrapped(text: &str, indent: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for word in harmless(text).split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + word.chars().count() < WIDTH => {
+                line.extend([" ", word]);
+            }
+            _ => lines.push(format!("{indent}{word}")),
+        }
+    }
+    lines.join("\n")
 }
 
 /// Spells out the characters that would steer a terminal or reorder what it shows.

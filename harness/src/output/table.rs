@@ -4,7 +4,7 @@ use std::fmt;
 
 use anstream::adapter::strip_str;
 
-use super::{DIM, paint};
+use super::{DIM, harmless, paint, painted};
 
 /// An indented table without rules. Cells may be painted.
 #[derive(Debug)]
@@ -14,7 +14,7 @@ pub struct Table {
 }
 
 impl Table {
-    /// `alignment` has a `<` (left) or a `>` (right) for each column.
+    /// `alignment` has a `<` (left) or a `>` (right) for each column. The last holds for the rest.
     pub fn new(alignment: &'static str) -> Self {
         Self { alignment, rows: Vec::new() }
     }
@@ -29,6 +29,24 @@ impl Table {
 
     fn column_width(&self, column: usize) -> usize {
         self.rows.iter().filter_map(|row| row.get(column)).map(|c| width(c)).max().unwrap_or(0)
+    }
+}
+
+/// A header with two lines in any name takes two rows.
+impl From<&dwellbench_report::Table> for Table {
+    fn from(shared: &dwellbench_report::Table) -> Self {
+        let mut table = Self::new(shared.alignment);
+        let names = || shared.header.iter().map(|name| name.split_once('\n').unwrap_or(("", name)));
+        if names().any(|(upper, _)| !upper.is_empty()) {
+            table.header(names().map(|(upper, _)| harmless(upper)));
+        }
+        if !shared.header.is_empty() {
+            table.header(names().map(|(_, lower)| harmless(lower)));
+        }
+        for row in &shared.rows {
+            table.row(row.iter().map(painted));
+        }
+        table
     }
 }
 
@@ -52,10 +70,12 @@ fn width(cell: &str) -> usize {
 /// Without a line break at the end.
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let widths: Vec<_> = (0..self.alignment.len()).map(|at| self.column_width(at)).collect();
+        let columns = self.rows.iter().map(Vec::len).max().unwrap_or(0);
+        let widths: Vec<_> = (0..columns).map(|at| self.column_width(at)).collect();
+        let sides = self.alignment.chars().chain(self.alignment.chars().last().into_iter().cycle());
         let line = |row: &Vec<String>| {
             let mut line = String::new();
-            for ((cell, side), column) in row.iter().zip(self.alignment.chars()).zip(&widths) {
+            for ((cell, side), column) in row.iter().zip(sides.clone()).zip(&widths) {
                 let padding = " ".repeat(column - width(cell));
                 line.extend(if side == '>' {
                     ["  ", &padding, cell]

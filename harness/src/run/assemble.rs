@@ -36,6 +36,7 @@ pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
         feed,
         queries,
         fidelity: (fidelity.fleet.devices > 0).then_some(fidelity),
+        timelines: Vec::new(),
         policies,
         faults,
         equipment: seen.equipment,

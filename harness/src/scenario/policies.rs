@@ -74,6 +74,11 @@ impl Scenario {
         mended
     }
 
+    /// The same, with the gaps that are left at the end of a run.
+    pub fn as_it_ends(&self) -> Self {
+        if self.settings.replay.mend { self.mended() } else { self.failing() }
+    }
+
     pub(super) fn validate_policies(&self) -> Result<(), SettingError> {
         let settings = &self.settings;
         let (pipeline, duration) = (self.failing().settings.pipeline, settings.fleet.duration);

@@ -1,84 +1,73 @@
 //! A result as the terminal shows it: the verdict first, in words that need no manual.
+//!
+//! The sentences and tables are those of the report.
 
-mod equipment;
-mod faults;
-mod fidelity;
-mod policies;
-mod speed;
-mod verdict;
+use dwellbench_record::Run;
+use dwellbench_report::Exhibit;
+pub use dwellbench_report::run::equipment::outliers;
+use dwellbench_report::run::{equipment, faults, fidelity, policies, resources, speed, verdict};
 
-use dwellbench_record::{Resources, Run, Usage};
-
-pub use self::equipment::outliers;
-use crate::output::{BOLD, DIM, Table, format, paint, wrap};
+use crate::output::{BAD, BOLD, DIM, Table, UNSURE, harmless, paint, style, wrap};
 
 /// What the longest label of the closing section leaves of a line of 100.
 const DETAIL_COLUMNS: usize = 88;
 
 pub fn of_run(run: &Run) -> String {
-    let mut sections = vec![verdict::headline(run)];
+    let mut sections = vec![headline(run)];
     if run.load.delivery.batches > 0 {
-        sections.extend(speed::layers(run));
-        sections.extend(equipment::queries(run));
-        sections.push(speed::latencies(run));
-        sections.extend(faults::recoveries(run));
-        sections.extend(fidelity::costs(run));
-        sections.extend(policies::failures(run));
-        sections.extend(equipment::scores(run));
+        sections.extend(speed::layers(run).map(exhibit));
+        sections.extend(equipment::queries(run).map(exhibit));
+        sections.push(exhibit(speed::latencies(run)));
+        sections.extend(faults::recoveries(run).map(exhibit));
+        sections.extend(fidelity::costs(run).map(exhibit));
+        sections.extend(list(&paint(BOLD, "Policies"), &policies::failures(run)));
+        sections.extend(policies::gap(run).map(exhibit));
+        sections.extend(equipment::scores(run).map(exhibit));
         sections.push(details(run));
-        sections.extend(verdict::differences(run));
+        sections.extend(list(&paint(BAD, "First differences"), &verdict::differences(run)));
+        sections.extend(list(&paint(BOLD, "To see it on one device"), run.reproduce.as_slice()));
     }
     sections.join("\n\n")
 }
 
+fn headline(run: &Run) -> String {
+    let badge = paint(style(run.verdict), run.verdict.name().to_uppercase());
+    let scenario = paint(BOLD, harmless(&run.setup.scenario));
+    let mut lines = vec![format!("{badge}  {scenario}: {}", harmless(verdict::finding(run)))];
+    if run.load.delivery.batches > 0 {
+        lines.extend([verdict::fleet(run), verdict::throughput(run)].map(harmless));
+    }
+    lines
+        .extend(verdict::remarks(run).iter().map(|remark| paint(UNSURE, "! ") + &harmless(remark)));
+    lines.join("\n  ")
+}
+
 /// A title with an aside, over a table.
-fn section(title: &str, aside: &str, table: &Table) -> String {
-    format!("{} {}\n{table}", paint(BOLD, title), paint(DIM, aside))
+pub fn exhibit(Exhibit { title, aside, table, after }: Exhibit) -> String {
+    let mut lines = vec![paint(BOLD, harmless(title)), Table::from(&table).to_string()];
+    if !aside.is_empty() {
+        lines[0] += &paint(DIM, format_args!(" ({})", harmless(aside)));
+    }
+    lines.extend(after.map(|line| format!("  {}", harmless(line))));
+    lines.join("\n")
+}
+
+/// A title over indented lines, if there are any.
+fn list(title: &str, lines: &[String]) -> Option<String> {
+    let lines: Vec<_> = lines.iter().map(harmless).collect();
+    (!lines.is_empty()).then(|| format!("{title}\n  {}", lines.join("\n  ")))
 }
 
 fn details(run: &Run) -> String {
     let fates = run.counts.iter().rev().map(|(fate, rows)| (fate.name(), rows));
-    let noise = run.noise.iter().flat_map(dwellbench_simulator::NoiseCounts::iter);
-    let lines = [
-        ("Fates", counts(fates)),
-        ("Noise", counts(noise)),
-        ("Shards", shards(&run.resources)),
-        ("Memory", per_process(run, "at peak", |usage| format::bytes(usage.peak_resident_bytes))),
-        ("CPU", per_process(run, "while sending", |usage| format::micros(usage.cpu_s * 1e6))),
-    ];
     let mut shown = Vec::new();
-    for (label, phrases) in lines {
+    for (label, phrases) in
+        [("Fates", resources::counts(fates))].into_iter().chain(resources::details(run))
+    {
         for (nth, line) in wrap(&phrases, DETAIL_COLUMNS).into_iter().enumerate() {
             let label = if nth == 0 { label } else { "" };
             shown.push(format!("{}{line}", paint(BOLD, format_args!("{label:8}"))));
         }
     }
     shown.join("\n")
-}
-
-fn counts<'a>(named: impl Iterator<Item = (&'a str, u64)>) -> Vec<String> {
-    let phrase = |(name, count): (&str, u64)| {
-        let name = if count == 1 { name.trim_end_matches('s') } else { name };
-        (count > 0).then(|| format!("{} {}", format::count(count), name.replace('_', " ")))
-    };
-    named.filter_map(phrase).collect()
-}
-
-fn shards(resources: &Resources) -> Vec<String> {
-    let rows = || resources.shards.iter().map(|shard| shard.rows);
-    let (count, total) = (resources.shards.len(), rows().sum::<u64>());
-    let Some(busiest) = rows().max().filter(|_| total > 0) else { return Vec::new() };
-    let mut phrases = vec![count.to_string()];
-    if count > 1 {
-        let [share, even] =
-            [busiest as f64 / total as f64, 1.0 / count as f64].map(format::percent);
-        phrases.push(format!("the busiest with {share} of the rows (even would be {even})"));
-    }
-    phrases
-}
-
-fn per_process(run: &Run, when: &str, show: fn(&Usage) -> String) -> Vec<String> {
-    let Resources { target, harness, .. } = &run.resources;
-    let target = target.iter().map(|usage| format!("target {}", show(usage)));
-    target.chain([format!("harness {} {}", show(harness), paint(DIM, when))]).collect()
 }

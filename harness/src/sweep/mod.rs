@@ -7,7 +7,6 @@
 mod axes;
 mod evidence;
 mod file;
-mod file_summary;
 mod files;
 mod goal;
 mod goal_text;
@@ -18,7 +17,6 @@ mod recommend;
 mod replay;
 mod study;
 mod summary;
-mod tables;
 mod tally;
 mod trial;
 mod vary;
@@ -39,6 +37,7 @@ use self::{axes::MAX_CELLS, goal::Goal, goal_text::Names, judge::Judge};
 use crate::error::{Error, Result};
 use crate::output::{self, format};
 use crate::scenario::Scenario;
+use crate::timeline;
 
 pub const MAX_SEEDS: usize = 100;
 /// Each is followed in every cell and group.
@@ -110,6 +109,9 @@ impl Request {
         };
         let (focus_lookback, focus_dwell) = axes.settings(focus);
         let grid = |study| grid::grid(Judge { studies: slice::from_ref(study), ..judge }, focus);
+        let mut in_focus = scenario.clone();
+        let pipeline = &mut in_focus.settings.pipeline;
+        (pipeline.lookback, pipeline.min_dwell) = (focus_lookback, focus_dwell);
         Ok(Sweep {
             name: scenario.name.clone(),
             seeds,
@@ -121,6 +123,7 @@ impl Request {
             lookbacks: axes.lookbacks.clone(),
             dwells: axes.dwells.clone(),
             grids: studies.iter().map(grid).collect(),
+            timelines: timeline::of_examples(&in_focus, &studies[0].examples[focus]),
             throughput,
         })
     }

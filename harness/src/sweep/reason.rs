@@ -1,12 +1,12 @@
 //! Says in plain sentences why a recommendation is what it is.
 
 use dwellbench_record::{Choice, Finding, Needs, Standing};
+use dwellbench_report::sweep::words::{evidence, seeds};
 
 use super::judge::Assessment;
 use super::recommend::Assessed;
 use super::{MAX_SEEDS, Request};
 use crate::output::format;
-pub use crate::output::format::{exact_percent as percent, number};
 
 /// "a lookback of 6h and a dwell of 2m"
 pub fn settings(choice: &Choice) -> String {
@@ -119,30 +119,4 @@ fn named(finding: &Finding) -> String {
     let group = finding.group.iter().map(|group| format!(" for {group}"));
     let value = finding.value.iter().map(|value| format!(" at {value}"));
     format!("\"{}\"{}", finding.goal, group.chain(value).collect::<String>())
-}
-
-/// What was seen, and the bound that matters.
-pub fn evidence(finding: &Finding) -> String {
-    let Some(estimate) = finding.estimate else { return "nothing to judge it by".to_owned() };
-    let bound = match (finding.standing, finding.lower, finding.upper) {
-        (Standing::Broken, ..) if finding.limit == 0.0 => String::new(),
-        (Standing::Broken, Some(lower), _) => format!(", at least {}", amount(finding, lower)),
-        (_, _, Some(upper)) => format!(", at most {}", amount(finding, upper)),
-        _ => ", from too few independent devices or gateways".to_owned(),
-    };
-    let seen = format!("{} {}", amount(finding, estimate), finding.unit);
-    format!("seen {}{bound}", seen.trim_end())
-}
-
-/// A number in the unit of a finding.
-pub fn amount(finding: &Finding, value: f64) -> String {
-    if finding.is_share { percent(value) } else { number(value) }
-}
-
-/// "seed 2", "seeds 4 to 6"
-pub fn seeds(seeds: &[u64]) -> String {
-    match seeds {
-        [first, .., last] => format!("seeds {first} to {last}"),
-        _ => seeds.iter().map(|seed| format!("seed {seed}")).collect::<Vec<_>>().concat(),
-    }
 }

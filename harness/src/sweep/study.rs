@@ -1,6 +1,5 @@
 //! One fleet over a grid, with each of several seeds.
 
-use dwellbench_checker::Fidelity;
 use dwellbench_record::{Examples, Scores};
 
 use super::Axes;
@@ -62,20 +61,12 @@ impl<'a> Study<'a> {
 
     fn with(mut self, seed: Tally) -> Self {
         if self.seeds == 0 {
-            self.examples = seed.cells.iter().map(|cell| examples(&cell.fidelity)).collect();
+            self.examples = seed.cells.iter().map(|cell| Examples::from(&cell.fidelity)).collect();
         }
         for (scores, cell) in self.by_seed.iter_mut().zip(&seed.cells) {
             let figures = &cell.fidelity.fleet.figures;
             scores.push(Scores::new(figures, figures.device_days()));
         }
         Self { seeds: self.seeds + 1, tally: self.tally.merge(seed), ..self }
-    }
-}
-
-fn examples(fidelity: &Fidelity) -> Examples {
-    Examples {
-        worst_false_change: fidelity.worst_false_change.clone(),
-        worst_miss: fidelity.worst_miss.clone(),
-        worst_flapper: fidelity.worst_flapper.clone(),
     }
 }

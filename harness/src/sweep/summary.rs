@@ -1,15 +1,16 @@
 //! What a sweep prints: the answer and its reason first, then the evidence.
 
-use std::time::Duration;
-
 use anstyle::Style;
-use dwellbench_proto::Span;
-use dwellbench_record::{Choice, Finding, Grid, Recommendation, Resends, Standing, Sweep};
+use dwellbench_record::{Choice, Finding, Grid, Recommendation, Sweep, SweptFile};
+use dwellbench_report::sweep::file;
+use dwellbench_report::sweep::tables::{self, FRONT_MARK};
+use dwellbench_report::sweep::words::{self, evidence, footnote, marked, resends, scope, title};
 
-use super::{file_summary, reason, tables};
-use crate::output::{BAD, BOLD, DIM, GOOD, Table, UNSURE, format, harmless, paint};
+use crate::output::{BOLD, DIM, Table, exhibit, paint, painted, prose, style, wrapped};
+use crate::recording::NO_ARRIVALS;
 
-const WIDTH: usize = 100;
+/// So many groups fit side by side.
+const GROUPS_ABREAST: usize = 3;
 /// So many columns of a front fit on a line.
 const FRONT_COLUMNS: usize = 6;
 const HOW_TO_STATE_GOALS: &str = "To get a recommendation, say what you can live with:
@@ -18,7 +19,7 @@ const HOW_TO_STATE_GOALS: &str = "To get a recommendation, say what you can live
 
 pub fn summary(sweep: &Sweep) -> String {
     if let Some(file) = sweep.file {
-        return file_summary::summary(sweep, file);
+        return of_file(sweep, file);
     }
     let mut blocks = match &sweep.recommendation {
         Some(recommendation) => answer(recommendation),
@@ -26,7 +27,7 @@ pub fn summary(sweep: &Sweep) -> String {
     };
     for grid in &sweep.grids {
         blocks.push(prose(BOLD, &title(sweep, grid)));
-        blocks.extend(tables::of(sweep, grid));
+        blocks.extend(costs(sweep, grid));
         blocks.extend(grid.resends.and_then(resends).map(|text| prose(Style::new(), &text)));
     }
     blocks.push(prose(DIM, &footnote(sweep)));
@@ -34,6 +35,39 @@ pub fn summary(sweep: &Sweep) -> String {
         blocks.push(HOW_TO_STATE_GOALS.to_owned());
     }
     blocks.join("\n\n")
+}
+
+fn of_file(sweep: &Sweep, swept: SweptFile) -> String {
+    let grid = &sweep.grids[0];
+    let lookbacks = file::lookbacks(sweep, grid, swept);
+    let blocks = [
+        prose(BOLD, &file::title(sweep, grid)),
+        exhibit(&file::dwells(sweep, grid, swept)),
+        lookbacks.map_or_else(|| NO_ARRIVALS.to_owned(), |table| exhibit(&table)),
+        prose(Style::new(), file::NO_TRUTH),
+    ];
+    blocks.join("\n\n")
+}
+
+/// What each dwell and each lookback costs.
+fn costs(sweep: &Sweep, grid: &Grid) -> Vec<String> {
+    let block = |title, rest: &str, table| {
+        format!("{}{rest}:\n{}", paint(BOLD, title), Table::from(&table))
+    };
+    let dwells = block("A longer dwell ", &words::longer_dwell(sweep), tables::dwells(sweep, grid));
+    let mut blocks = vec![format!("{dwells}\n  {FRONT_MARK}")];
+    let groups: Vec<_> = grid.cells[0].by_group.keys().collect();
+    if groups.len() > 1 && sweep.grids.len() == 1 {
+        let shown = ", false changes per device-day and real changes missed";
+        let table = |groups| block("By group", shown, tables::by_group(sweep, grid, groups));
+        blocks.extend(groups.chunks(GROUPS_ABREAST).map(table));
+    }
+    blocks.push(block(
+        "A longer lookback ",
+        words::LONGER_LOOKBACK,
+        tables::lookbacks(sweep, grid),
+    ));
+    blocks
 }
 
 fn answer(recommendation: &Recommendation) -> Vec<String> {
@@ -61,11 +95,10 @@ fn goals(findings: &[Finding], again: &[Finding]) -> String {
     for (_, Finding { goal, .. }) in findings.iter().enumerate().filter(is_first) {
         lines.push(wrapped(goal, "  "));
         for (at, finding) in findings.iter().enumerate().filter(|(_, own)| own.goal == *goal) {
-            let mut text = format!("{}{}", scope(finding), reason::evidence(finding));
-            let mut standing = finding.standing;
+            let mut text = format!("{}{}", scope(finding), evidence(finding));
+            let standing = words::standing(finding, again.get(at));
             if let Some(again) = again.get(at) {
-                text = format!("{text}; afresh {}", reason::evidence(again));
-                standing = standing.max(again.standing.min(Standing::Inconclusive));
+                text = format!("{text}; afresh {}", evidence(again));
             }
             let label = standing.to_string();
             let line = wrapped(&format!("{label}: {text}"), "      ");
@@ -73,12 +106,6 @@ fn goals(findings: &[Finding], again: &[Finding]) -> String {
         }
     }
     lines.join("\n")
-}
-
-/// Such as "pump, 2h: ", or nothing.
-fn scope(finding: &Finding) -> String {
-    let parts: Vec<_> = finding.group.iter().chain(&finding.value).cloned().collect();
-    if parts.is_empty() { String::new() } else { parts.join(", ") + ": " }
 }
 
 fn front_tables(front: &[Choice]) -> Vec<String> {
@@ -90,82 +117,13 @@ fn front_tables(front: &[Choice]) -> Vec<String> {
         table.header(["lookback", "dwell"].map(String::from).into_iter().chain(letters));
         for choice in front {
             let settings = [choice.lookback, choice.min_dwell].map(|span| span.to_string());
-            let seen = columns.iter().map(|(at, _)| marked(&choice.findings[*at]));
+            let seen = columns.iter().map(|(at, _)| painted(&marked(&choice.findings[*at])));
             table.row(settings.into_iter().chain(seen));
         }
         let key = columns.iter().enumerate().map(|(place, (_, finding))| {
-            let unit = if finding.unit.is_empty() {
-                String::new()
-            } else {
-                format!(" (shown: {})", finding.unit)
-            };
-            wrapped(&format!("{}: {}{}{unit}", letter(place), scope(finding), finding.goal), "  ")
+            wrapped(&format!("{}: {}", letter(place), words::column(finding)), "  ")
         });
         format!("{}\n\n{table}", key.collect::<Vec<_>>().join("\n"))
     };
     columns.chunks(FRONT_COLUMNS).map(table).collect()
-}
-
-fn marked(finding: &Finding) -> String {
-    let seen = finding.estimate.map_or_else(|| "-".to_owned(), |x| reason::amount(finding, x));
-    let mark = if finding.standing == Standing::Broken { '!' } else { ' ' };
-    paint(style(finding.standing), format_args!("{seen} {mark}"))
-}
-
-fn title(sweep: &Sweep, grid: &Grid) -> String {
-    let varied = sweep.varied.as_ref().zip(grid.value.as_ref());
-    format!(
-        "{}{}: {} for {}, {}",
-        sweep.name,
-        varied.map(|(key, value)| format!(" with {key} = {value}")).unwrap_or_default(),
-        format::counted(grid.devices, "device"),
-        grid.duration,
-        reason::seeds(&sweep.seeds),
-    )
-}
-
-fn resends(Resends { count, p99, p999, all }: Resends) -> Option<String> {
-    let shares = [("99%", p99), ("99.9%", p999), ("all", Some(all?))];
-    let needed = shares.into_iter().filter_map(|(share, lookback): (_, Option<Span>)| {
-        Some(format!("{} for {share}", tables::rounded_up(lookback?)))
-    });
-    let (resends, needed) =
-        (format::counted(count, "resend"), needed.collect::<Vec<_>>().join(", "));
-    Some(format!("Catching the {resends} takes a lookback of {needed}."))
-}
-
-fn footnote(sweep: &Sweep) -> String {
-    let rows = format::counted(sweep.grids.iter().map(|grid| grid.rows).sum(), "row");
-    let settings = format::counted((sweep.lookbacks.len() * sweep.dwells.len()) as u64, "setting");
-    let wall = format::wall(Duration::from_secs_f64(sweep.throughput.wall_s));
-    let seeds = match sweep.seeds.len() {
-        ..2 => "",
-        _ => " Counts are of all seeds together, and ± is the 95% interval across them.",
-    };
-    format!("{rows} went through {settings} in {wall}.{seeds}")
-}
-
-fn style(standing: Standing) -> Style {
-    match standing {
-        Standing::Met => GOOD,
-        Standing::Inconclusive => UNSURE,
-        Standing::Broken => BAD,
-    }
-}
-
-fn prose(style: Style, text: &str) -> String {
-    paint(style, wrapped(text, ""))
-}
-
-fn wrapped(text: &str, indent: &str) -> String {
-    let mut lines: Vec<String> = Vec::new();
-    for word in harmless(text).split(' ') {
-        match lines.last_mut() {
-            Some(line) if line.chars().count() + word.chars().count() < WIDTH => {
-                line.extend([" ", word]);
-            }
-            _ => lines.push(format!("{indent}{word}")),
-        }
-    }
-    lines.join("\n")
 }

@@ -7,6 +7,7 @@ mod durable;
 mod engine_equals_model;
 mod equipment;
 mod equipment_equals_model;
+mod explain;
 mod export;
 #[cfg(unix)]
 mod faults;
@@ -15,6 +16,7 @@ mod nasty_stream;
 mod nemesis;
 mod own_data;
 mod policies;
+mod report;
 mod results;
 mod run;
 mod scenarios;

@@ -1,6 +1,7 @@
 //! Scores one device's result rows and feed against its real life.
 
 use dwellbench_proto::{Fate, FleetTime, Span};
+use serde::{Deserialize, Serialize};
 
 use super::resolve::Candidates;
 use super::truth::DedupFaults;
@@ -9,7 +10,8 @@ use crate::model::{State, reading_order};
 use crate::{Change, FeedMessage};
 
 /// What became of a real change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Outcome {
     /// A result row with its status was read during it.
     True,

@@ -39,6 +39,8 @@ pub struct Fidelity {
     pub worst_miss: Option<Example>,
     /// Of the devices without any change in the output, the one with the most transitions.
     pub worst_flapper: Option<(u64, String)>,
+    /// Of all devices, the one with the most transitions that were no change in the output.
+    pub most_flaps: Option<(u64, String)>,
 }
 
 /// A place in a device's timeline that is worth a look. The longer one is the greater.
@@ -80,6 +82,10 @@ impl Fidelity {
         if score.rows.len() <= 1 && transitions > 1 {
             keep_greater(&mut self.worst_flapper, Some((transitions, device.to_owned())));
         }
+        let hidden = transitions.saturating_sub(score.rows.len().saturating_sub(1) as u64);
+        if hidden > 0 && self.most_flaps.as_ref().is_none_or(|(most, _)| hidden >= *most) {
+            keep_greater(&mut self.most_flaps, Some((hidden, device.to_owned())));
+        }
     }
 
     /// Adds other devices.
@@ -92,6 +98,7 @@ impl Fidelity {
         keep_greater(&mut self.worst_false_change, other.worst_false_change);
         keep_greater(&mut self.worst_miss, other.worst_miss);
         keep_greater(&mut self.worst_flapper, other.worst_flapper);
+        keep_greater(&mut self.most_flaps, other.most_flaps);
     }
 }
 

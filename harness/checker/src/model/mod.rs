@@ -106,6 +106,12 @@ impl<'a> DeviceModel<'a> {
         })
     }
 
+    /// The kept rows with a status, in reading order: each one's place in the order of delivery,
+    /// and its status after cleaning.
+    pub fn readings(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.states.iter().map(|state| (state.row, self.cleaned.statuses[state.status].as_str()))
+    }
+
     pub(crate) fn input_digest(&self) -> u64 {
         self.cleaned.digest
     }

@@ -141,6 +141,32 @@ fn the_worst_false_change_and_the_worst_miss_are_the_longest() {
 }
 
 #[test]
+fn the_worst_flapper_has_no_change_and_the_most_transitions() {
+    let flapper = |flaps: usize| {
+        let times = [100, 110, 500, 510, 900, 910].into_iter().take(2 * flaps);
+        let rows = ["b", "c", "d", "e", "f", "g"].into_iter().zip(times);
+        let rows = rows.zip(["FAULT", "RUNNING"].into_iter().cycle());
+        let rows = rows.map(|((id, time), status)| punctual(id, time, status));
+        let first = punctual("a", 0, "RUNNING");
+        Device { episodes: vec![(0, "RUNNING")], rows: [first].into_iter().chain(rows).collect() }
+    };
+    let mut fleet = Fidelity::default();
+    for (id, flaps, dwell) in [("calm", 0, 60), ("twice", 2, 60), ("once", 1, 60), ("shown", 3, 5)]
+    {
+        flapper(flaps).scored(dwell, |score| fleet.add(id, "pumps", score));
+    }
+    assert_eq!(fleet.worst_flapper, Some((4, "twice".to_owned())));
+    assert_eq!(fleet.most_flaps, fleet.worst_flapper);
+
+    let mut changing = flapper(3);
+    changing.rows.push(punctual("h", 2000, "IDLE"));
+    fleet.merge(changing.fidelity(60));
+    assert_eq!(fleet.worst_flapper, Some((4, "twice".to_owned())));
+    assert_eq!(fleet.most_flaps, Some((6, DEVICE.to_owned())));
+    assert_eq!(flapper(0).fidelity(60).worst_flapper, None);
+}
+
+#[test]
 fn fidelity_merges_in_any_order_and_survives_json() {
     let [mut one, mut other] = [0, 120].map(|dwell| eventful().fidelity(dwell));
     one.merge(eventful().fidelity(120));

@@ -19,8 +19,9 @@ const SERIES: [RGBColor; 8] = [
     RGBColor(0x7d, 0x85, 0x1f),
 ];
 
-/// The width, in pixels, of half a section.
+/// The widths, in pixels, of half a section and of a whole one.
 pub const HALF: i32 = 500;
+pub const WIDE: i32 = 1030;
 /// A generous width for a character of [`font`].
 pub const CHAR_WIDTH: i32 = 7;
 

@@ -9,6 +9,7 @@ mod unit;
 use plotters::style::RGBColor;
 
 pub use axis::Axis;
+pub(crate) use axis::round_step;
 pub use bars::Bars;
 pub use plot::Plot;
 pub use unit::Unit;

@@ -1,17 +1,18 @@
 //! What the lookback and the dwell cost.
 
-use dwellbench_checker::Spread;
+use dwellbench_checker::{Figures, Spread};
 use dwellbench_record::Run;
 
-use super::section;
-use crate::output::{DIM, Table, format, paint};
+use super::speed::WITHHELD;
+use crate::{Exhibit, Table, Tone, format};
 
-pub fn costs(run: &Run) -> Option<String> {
+/// Each figure of the whole fleet, with its meaning.
+pub fn costs(run: &Run) -> Option<Exhibit> {
     let figures = &run.fidelity.as_ref()?.fleet.figures;
-    let mut table = Table::new("<><");
+    let mut table = Table::bare("<><");
     let mut row = |name: &str, figure: Option<String>, meaning: &str| {
         if let Some(figure) = figure {
-            table.row([name.to_owned(), figure, paint(DIM, meaning)]);
+            table.row([name.into(), figure.into(), Tone::Dim.cell(meaning)]);
         }
     };
     let count = |count| Some(format::count(count));
@@ -42,7 +43,42 @@ pub fn costs(run: &Run) -> Option<String> {
 
     let (lookback, dwell) = (run.setup.lookback, run.setup.min_dwell);
     let title = format!("What lookback {lookback} and dwell {dwell} cost");
-    Some(section(&title, "(against what really happened, in fleet time)", &table))
+    Some(Exhibit::new(&title, "against what really happened, in fleet time", table))
+}
+
+/// A row for each name and its figures. The second figures are those of its devices as a whole.
+pub(super) fn breakdown<'a>(
+    kind: &str,
+    parts: impl Iterator<Item = (&'a String, &'a Figures, &'a Figures)>,
+) -> Table {
+    let header = [
+        kind,
+        "true changes",
+        "missed or unseen",
+        "false changes",
+        "per device and day",
+        "95% found within",
+        "time wrong",
+    ];
+    let mut table = Table::new("<>", header);
+    for (name, figures, devices) in parts {
+        let cells = [
+            Some(name.clone()),
+            Some(format::count(figures.true_changes)),
+            figures.miss_rate().map(format::percent),
+            Some(format::count(figures.false_changes)),
+            false_per_device_day(figures, devices),
+            figures.detection_delay.quantile(0.95).map(format::fleet),
+            figures.time_wrong().map(format::percent),
+        ];
+        table.row(cells.map(|cell| cell.unwrap_or_else(|| WITHHELD.to_owned())));
+    }
+    table
+}
+
+pub(super) fn false_per_device_day(figures: &Figures, devices: &Figures) -> Option<String> {
+    let days = devices.device_days();
+    (days > 0.0).then(|| format::number(figures.false_changes as f64 / days))
 }
 
 fn median_and_tail(spread: &Spread) -> (Option<String>, String) {

@@ -3,34 +3,50 @@
 use dwellbench_record::{Outliers, Run};
 
 use super::speed::{WITHHELD, percentiles, purpose};
-use super::{section, verdict};
-use crate::output::{DIM, Table, format, harmless, paint};
+use super::verdict;
+use crate::{Cell, Exhibit, Table, Tone, format};
 
-pub fn queries(run: &Run) -> Option<String> {
+/// The queries about equipment, each with its speed and verdict.
+pub fn queries(run: &Run) -> Option<Exhibit> {
     let equipment = run.equipment.as_ref()?;
-    let mut table = Table::new("<<>>>>><");
-    table.header(["", "", "rows", "devices", "p50", "p99", "max", "answers"]);
+    let mut table =
+        Table::new("<<>>>>><", ["", "", "rows", "devices", "p50", "p99", "max", "answers"]);
     for layer in &run.layers {
         if let Some(query) = equipment.queries.get(&layer.name) {
-            let [p50, p99, max] = percentiles(&query.latency_us);
-            let (name, purpose) = (harmless(&layer.name), paint(DIM, purpose(&layer.name)));
+            let [p50, p99, max] = percentiles(&query.latency_us).map(Cell::from);
+            let (name, purpose) =
+                (layer.name.as_str().into(), Tone::Dim.cell(purpose(&layer.name)));
             let (rows, rate) = (format::count(query.rows), format::rate(query.devices_per_s));
-            table.row([name, purpose, rows, rate, p50, p99, max, verdict::of_layer(layer)]);
+            table.row([
+                name,
+                purpose,
+                rows.into(),
+                rate.into(),
+                p50,
+                p99,
+                max,
+                verdict::of_layer(layer),
+            ]);
         }
     }
-    let aside = "(each is a query over the whole fleet, at the end)";
-    Some(format!("{}\n  {}", section("Equipment", aside, &table), outliers(equipment.outliers)))
+    let aside = "each is a query over the whole fleet, at the end";
+    let after = Some(outliers(equipment.outliers));
+    Some(Exhibit { after, ..Exhibit::new("Equipment", aside, table) })
 }
 
+/// Those that were found, beside those that chance would give.
 pub fn outliers(Outliers { tested, found, expected_by_chance }: Outliers) -> String {
     let (found, tested) = (format::counted(found, "outlier"), format::count(tested));
     format!("{found} among {tested} series; pure noise would give {expected_by_chance:.1}")
 }
 
-pub fn scores(run: &Run) -> Option<String> {
+/// The alerts against the real incidents.
+pub fn scores(run: &Run) -> Option<Exhibit> {
     let equipment = run.equipment.as_ref()?;
-    let mut table = Table::new("<>>>>>>");
-    table.header(["", "incidents", "missed", "messages each", "false alerts", "delay p50", "p95"]);
+    let mut table = Table::new(
+        "<>",
+        ["", "incidents", "missed", "messages each", "false alerts", "delay p50", "p95"],
+    );
     let scores = &equipment.scores;
     for (name, score) in [
         ("named status", &scores.status),
@@ -51,8 +67,9 @@ pub fn scores(run: &Run) -> Option<String> {
     let fired = equipment
         .alerts
         .iter()
-        .map(|(kind, count)| format::counted(*count, &format!("{} alert", harmless(kind))));
+        .map(|(kind, count)| format::counted(*count, &format!("{kind} alert")));
     let sent: Vec<_> = fired.chain([format::counted(equipment.digests, "digest")]).collect();
-    let aside = "(against what really happened, in fleet time)";
-    Some(format!("{}\n  Sent: {}", section("Alerts", aside, &table), sent.join(", ")))
+    let aside = "against what really happened, in fleet time";
+    let after = Some(format!("Sent: {}", sent.join(", ")));
+    Some(Exhibit { after, ..Exhibit::new("Alerts", aside, table) })
 }

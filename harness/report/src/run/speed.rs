@@ -2,37 +2,42 @@
 
 use dwellbench_record::{Distribution, Run};
 
-use super::{section, verdict};
-use crate::output::{BOLD, DIM, Table, format, harmless, paint};
+use super::verdict;
+use crate::{Cell, Exhibit, Table, Tone, format};
 
 /// Stands for a figure that has too few samples, or none.
 pub const WITHHELD: &str = "-";
 
-pub fn layers(run: &Run) -> Option<String> {
+/// Each layer's rows, speed and verdict.
+pub fn layers(run: &Run) -> Option<Exhibit> {
     if run.digests.is_empty() && run.layers.iter().all(|layer| layer.work.is_none()) {
         return None;
     }
-    let mut table = Table::new("<<>>>>><");
-    table.header(["", "", "rows in", "rows out", "per core", "p50", "p99", "answers"]);
+    let mut table = Table::new(
+        "<<>>>>><",
+        ["", "", "rows in", "rows out", "per core", "p50", "p99", "answers"],
+    );
     // A layer that is only a query about equipment has a table of its own.
     let is_query = |name| run.equipment.as_ref().is_some_and(|all| all.queries.contains_key(name));
     for layer in run.layers.iter().filter(|layer| layer.work.is_some() || !is_query(&layer.name)) {
-        let mut cells = vec![harmless(&layer.name), paint(DIM, purpose(&layer.name))];
+        let mut cells = vec![layer.name.as_str().into(), Tone::Dim.cell(purpose(&layer.name))];
         cells.extend(layer.work.as_ref().map_or_else(Default::default, |work| {
             let [p50, p99, _] = percentiles(&work.service_us);
             let rate = work.events_per_s.map_or(WITHHELD.to_owned(), format::rate);
             [format::count(work.rows_in), format::count(work.rows_out), rate, p50, p99]
+                .map(Cell::from)
         }));
         cells.push(verdict::of_layer(layer));
         table.row(cells);
     }
-    Some(section(
+    Some(Exhibit::new(
         "Layers",
-        "(per core: rows in per second of its own work; p50, p99: its pass over one batch)",
-        &table,
+        "per core: rows in per second of its own work; p50, p99: its pass over one batch",
+        table,
     ))
 }
 
+/// What a layer does, in a few words.
 pub fn purpose(layer: &str) -> &'static str {
     match layer {
         "raw" => "log each batch",
@@ -57,12 +62,12 @@ pub fn purpose(layer: &str) -> &'static str {
     }
 }
 
-pub fn latencies(run: &Run) -> String {
-    let mut table = Table::new("<>>><");
-    table.header(["", "p50", "p99", "max"]);
+/// Every wall time that was measured.
+pub fn latencies(run: &Run) -> Exhibit {
+    let mut table = Table::new("<>>><", ["", "p50", "p99", "max", ""]);
     let mut row = |name: &str, times: &Distribution, meaning: &str| {
-        let [p50, p99, max] = percentiles(times);
-        table.row([name.to_owned(), p50, p99, max, paint(DIM, meaning)]);
+        let [p50, p99, max] = percentiles(times).map(Cell::from);
+        table.row([name.into(), p50, p99, max, Tone::Dim.cell(meaning)]);
     };
     let latency = &run.load.latency;
     if let Some(lateness) = &latency.lateness {
@@ -88,11 +93,12 @@ pub fn latencies(run: &Run) -> String {
     for query in &run.queries {
         let rows = format::counted(query.rows, "row");
         let meaning = format!("the whole fleet with dwell {}: {rows}", query.min_dwell);
-        row(&format!("{} query", harmless(&query.name)), &query.latency_us, &meaning);
+        row(&format!("{} query", query.name), &query.latency_us, &meaning);
     }
-    format!("{}\n{table}", paint(BOLD, "Latency"))
+    Exhibit::new("Latency", "", table)
 }
 
+/// p50, p99 and the greatest.
 pub fn percentiles(times: &Distribution) -> [String; 3] {
     let of = times.percentiles;
     [of.p50, of.p99, of.max].map(|time| time.map_or(WITHHELD.to_owned(), format::micros))

@@ -1,17 +1,18 @@
 //! Whether the pipeline was right, and where it was not.
 
-use anstyle::Style;
 use dwellbench_checker::Verdict;
+use dwellbench_proto::Fate;
 use dwellbench_record::{LayerResult, Run};
 
-use crate::output::{BAD, BOLD, GOOD, UNSURE, format, harmless, paint};
+use crate::{Cell, Tone, format};
 
-pub fn headline(run: &Run) -> String {
+/// The verdict in words.
+pub fn finding(run: &Run) -> String {
     let names = |verdict| {
         let layers = run.layers.iter().filter(|layer| layer.verdict == verdict);
         layers.map(|layer| layer.name.as_str()).collect::<Vec<_>>().join(", ")
     };
-    let finding = match run.verdict {
+    match run.verdict {
         Verdict::Pass => "every layer gave the right answers for every device".to_owned(),
         Verdict::Fail if names(Verdict::Fail).is_empty() => {
             "the answers cannot be trusted".to_owned()
@@ -21,19 +22,11 @@ pub fn headline(run: &Run) -> String {
             "nothing was checked".to_owned()
         }
         Verdict::Inconclusive => format!("not checked: {}", names(Verdict::Inconclusive)),
-    };
-    let verdict = paint(style(run.verdict), run.verdict.name().to_uppercase());
-    let scenario = paint(BOLD, harmless(&run.setup.scenario));
-    let mut lines = vec![format!("{verdict}  {scenario}: {}", harmless(finding))];
-    if run.load.delivery.batches > 0 {
-        lines.extend([fleet(run), throughput(run)]);
     }
-    lines.extend(remarks(run).iter().map(|remark| paint(UNSURE, "! ") + &harmless(remark)));
-    lines.join("\n  ")
 }
 
 /// A layer's cell in the column that says whether it was right.
-pub fn of_layer(layer: &LayerResult) -> String {
+pub fn of_layer(layer: &LayerResult) -> Cell {
     let words = match layer.verdict {
         Verdict::Pass if layer.check.devices_beyond_retention > 0 => {
             "right, as retained".to_owned()
@@ -42,48 +35,37 @@ pub fn of_layer(layer: &LayerResult) -> String {
         Verdict::Inconclusive => "not checked".to_owned(),
         Verdict::Fail => format!("{} wrong", format::count(layer.check.differences)),
     };
-    paint(style(layer.verdict), words)
+    Tone::from(layer.verdict).cell(words)
 }
 
-pub fn differences(run: &Run) -> Option<String> {
+/// The first few of each layer.
+pub fn differences(run: &Run) -> Vec<String> {
     let mut lines = Vec::new();
     for layer in &run.layers {
         let shown = layer.check.first_differences.iter().take(3);
-        lines.extend(
-            shown.map(|difference| harmless(format_args!("  {}: {difference}", layer.name))),
-        );
+        lines.extend(shown.map(|difference| format!("{}: {difference}", layer.name)));
     }
-    if let Some(command) = &run.reproduce {
-        lines.push(format!("{}\n  {}", paint(BOLD, "To see it on one device"), harmless(command)));
-    }
-    (!lines.is_empty())
-        .then(|| format!("{}\n{}", paint(BAD, "First differences"), lines.join("\n")))
+    lines
 }
 
-fn style(verdict: Verdict) -> Style {
-    match verdict {
-        Verdict::Pass => GOOD,
-        Verdict::Inconclusive => UNSURE,
-        Verdict::Fail => BAD,
-    }
-}
-
-fn fleet(run: &Run) -> String {
+/// What was sent, and where to.
+pub fn fleet(run: &Run) -> String {
     let setup = &run.setup;
     let devices = format::counted(setup.devices.into(), "device");
-    let devices = setup.device.as_ref().map_or(devices, harmless);
+    let devices = setup.device.clone().unwrap_or(devices);
     let rows = format::counted(run.load.delivery.rows_sent, "row");
     let target = match setup.target.as_str() {
         "engine" => "the engine over gRPC".to_owned(),
         "null" => "a gRPC server that discards them".to_owned(),
-        other => harmless(other),
+        other => other.to_owned(),
     };
     format!("{devices} over {} (seed {}) sent {rows} to {target}", setup.duration, run.seed)
 }
 
-fn throughput(run: &Run) -> String {
+/// How fast it went.
+pub fn throughput(run: &Run) -> String {
     let Run { load, setup, samples, .. } = run;
-    let rate = paint(BOLD, format::rate(load.throughput.events_per_s).replace("/s", " rows/s"));
+    let rate = format::rate(load.throughput.events_per_s).replace("/s", " rows/s");
     let wall = format::micros(load.throughput.wall_s * 1e6);
     let pace = match setup.events_per_s {
         Some(asked) => format!("paced for a mean of {}", format::rate(asked)),
@@ -99,7 +81,8 @@ fn throughput(run: &Run) -> String {
     line
 }
 
-fn remarks(run: &Run) -> Vec<String> {
+/// What a reader must know before trusting the figures.
+pub fn remarks(run: &Run) -> Vec<String> {
     let delivery = &run.load.delivery;
     let mut remarks: Vec<_> = run
         .problems
@@ -120,6 +103,13 @@ fn remarks(run: &Run) -> Vec<String> {
             "the feed started over {}, so only its fold is checked; its latency, the detection delay \
              and phantom changes are withheld",
             format::counted(feed.started_over, "time")
+        ));
+    }
+    let gap = run.policies.as_ref().and_then(|policies| policies.gap.as_ref());
+    if let Some(gap) = gap.filter(|gap| !gap.mended) {
+        let rows = format::counted(gap.counts[Fate::PolicyFailed], "row");
+        remarks.push(format!(
+            "a failed policy left {rows} out of the views, until a replay mends that"
         ));
     }
     if delivery.generator_limited {

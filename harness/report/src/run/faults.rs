@@ -2,15 +2,15 @@
 
 use dwellbench_record::Run;
 
-use super::section;
-use crate::output::{Table, format};
+use crate::{Exhibit, Table, format};
 
-pub fn recoveries(run: &Run) -> Option<String> {
+/// Each fault, and what became of the rows that were acked.
+pub fn recoveries(run: &Run) -> Option<Exhibit> {
     let faults = run.faults.as_ref()?;
     let wall = |seconds: f64| format::micros(seconds * 1e6);
     let if_seen = |seconds: Option<f64>| seconds.map_or_else(|| "not seen".to_owned(), wall);
-    let mut table = Table::new("<>>>>");
-    table.header(["fault", "made after", "down for", "then answers in", "caught up in"]);
+    let mut table =
+        Table::new("<>", ["fault", "made after", "down for", "then answers in", "caught up in"]);
     for fault in &faults.made {
         table.row([
             format!("{} at {}", fault.kind, fault.at),
@@ -24,9 +24,9 @@ pub fn recoveries(run: &Run) -> Option<String> {
     let aside = match faults.rows_lost.zip(faults.rows_unexpected) {
         Some((lost, unexpected)) => {
             let [lost, unexpected] = [lost, unexpected].map(format::count);
-            format!("({acked} acked, {lost} lost, {unexpected} unexpected)")
+            format!("{acked} acked, {lost} lost, {unexpected} unexpected")
         }
-        None => format!("({acked} acked; whether any was lost is not checked)"),
+        None => format!("{acked} acked; whether any was lost is not checked"),
     };
-    Some(section("Faults", &aside, &table))
+    Some(Exhibit::new("Faults", &aside, table))
 }

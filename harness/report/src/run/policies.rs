@@ -2,19 +2,17 @@
 
 use dwellbench_checker::Figures;
 use dwellbench_proto::{Counts, Failure, Fate};
-use dwellbench_record::{Gap, Run};
+use dwellbench_record::Run;
 
-use super::section;
-use crate::output::{BOLD, Table, format, paint};
+use crate::{Exhibit, Table, format};
 
+/// A line for each failure and each backfill.
 pub fn failures(run: &Run) -> Vec<String> {
     let Some(policies) = &run.policies else { return Vec::new() };
     let backfills = policies.backfilled.iter();
     let backfills = backfills
         .map(|view| format!("the view {view} was added after the load, and filled from raw"));
-    let lines: Vec<_> = policies.failures.iter().map(failure).chain(backfills).collect();
-    let told = format!("{}\n  {}", paint(BOLD, "Policies"), lines.join("\n  "));
-    [told].into_iter().chain(policies.gap.as_ref().map(|gap| before_and_after(gap, run))).collect()
+    policies.failures.iter().map(failure).chain(backfills).collect()
 }
 
 fn failure(&Failure { from, to, transactional }: &Failure) -> String {
@@ -22,7 +20,9 @@ fn failure(&Failure { from, to, transactional }: &Failure) -> String {
     format!("cleaning failed for {} from {from}: the rows {rows}", to.since(from))
 }
 
-fn before_and_after(gap: &Gap, run: &Run) -> String {
+/// The answers with the gap, beside those after the replay if there was one.
+pub fn gap(run: &Run) -> Option<Exhibit> {
+    let gap = run.policies.as_ref()?.gap.as_ref()?;
     let column = |title: &str, counts: &Counts, figures: &Figures| {
         [
             title.to_owned(),
@@ -39,12 +39,11 @@ fn before_and_after(gap: &Gap, run: &Run) -> String {
         .into_iter()
         .chain(after)
         .collect();
-    let mut table = Table::new("<>>");
-    table.header(columns.iter().map(|column| &column[0]));
+    let mut table = Table::new("<>", columns.iter().map(|column| &column[0]));
     for row in 1..columns[0].len() {
         table.row(columns.iter().map(|column| column[row].clone()));
     }
     let aside =
-        if gap.mended { "(the other figures are from after the replay)" } else { "(not mended)" };
-    section("The gap", aside, &table)
+        if gap.mended { "the other figures are from after the replay" } else { "not mended" };
+    Some(Exhibit::new("The gap", aside, table))
 }

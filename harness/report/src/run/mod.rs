@@ -1,0 +1,13 @@
+//! The result of `run`: the sentences and tables that the terminal and the page share, and the page.
+
+mod charts;
+pub mod equipment;
+pub mod faults;
+pub mod fidelity;
+mod page;
+pub mod policies;
+pub mod resources;
+pub mod speed;
+pub mod verdict;
+
+pub(crate) use page::page;

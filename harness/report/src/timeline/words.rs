@@ -1,0 +1,129 @@
+//! What a timeline shows, in sentences and as a list.
+
+use dwellbench_checker::Outcome;
+use dwellbench_proto::{FleetTime, Span};
+use dwellbench_record::{SettledChange, Stretch, Subject, Timeline, TrueEpisode};
+
+use super::clock;
+use crate::{Cell, Table, Tone, format};
+
+/// A title that says why a timeline was chosen, and a few sentences on what it shows.
+pub fn story(timeline: &Timeline) -> (&'static str, String) {
+    let told = |title, story: Option<String>| (title, story.unwrap_or_default());
+    match timeline.subject {
+        None => told("Timeline", None),
+        Some(Subject::FalseChange { at }) => {
+            told("The worst false change", false_change(timeline, at))
+        }
+        Some(Subject::Miss { at }) => told("The worst miss", miss(timeline, at)),
+        Some(Subject::Flapper { transitions, changes }) => {
+            let title = if changes == 0 { "A device that only flaps" } else { "The most flapping" };
+            let story = format!(
+                "In the whole run its readings changed status {}, and the dwell of {} made {} of \
+                 that. This is where it flapped most.",
+                format::counted(transitions, "time"),
+                timeline.min_dwell,
+                if changes == 0 { "no change".into() } else { format::counted(changes, "change") },
+            );
+            (title, story)
+        }
+    }
+}
+
+fn false_change(timeline: &Timeline, at: FleetTime) -> Option<String> {
+    let change = timeline.changes.iter().find(|it| it.is_false && it.stretch.from == at)?;
+    let truth = timeline.episodes.iter().rfind(|episode| episode.stretch.from <= at)?;
+    Some(format!(
+        "At {} it misreported {} while it was really {}. That outlasted the dwell of {}{}, and was \
+         shown for {}.",
+        time_of_day(at),
+        change.stretch.status,
+        truth.stretch.status,
+        timeline.min_dwell,
+        if is_offline(timeline, &change.stretch) { " around an outage" } else { "" },
+        format::fleet(change.stretch.length()),
+    ))
+}
+
+fn miss(timeline: &Timeline, at: FleetTime) -> Option<String> {
+    let episode = timeline.episodes.iter().rfind(|episode| episode.stretch.from == at)?;
+    let Stretch { status, .. } = &episode.stretch;
+    let (since, length) = (time_of_day(at), format::fleet(episode.stretch.length()));
+    let cause = cause(timeline, episode);
+    Some(format!(
+        "From {since} it was really {status} for {length}, and that was never reported: {cause}."
+    ))
+}
+
+/// Why an episode was missed or unseen.
+fn cause(timeline: &Timeline, TrueEpisode { stretch, outcome, .. }: &TrueEpisode) -> String {
+    let dwell = timeline.min_dwell;
+    match outcome {
+        Some(Outcome::Unseen) if is_offline(timeline, stretch) => {
+            "the device was offline, and no reading was kept".to_owned()
+        }
+        Some(Outcome::Unseen) => "no reading of it was kept".to_owned(),
+        _ if stretch.length() < dwell => format!("it was shorter than the dwell of {dwell}"),
+        _ => format!("its readings never held for the dwell of {dwell}"),
+    }
+}
+
+fn is_offline(timeline: &Timeline, stretch: &Stretch) -> bool {
+    timeline.outages.iter().any(|(down, back)| *down < stretch.to && *back > stretch.from)
+}
+
+fn time_of_day(time: FleetTime) -> String {
+    clock(time, "%H:%M:%S")
+}
+
+/// The real changes, the false and phantom ones and the outages, in order of time.
+pub fn events(timeline: &Timeline) -> Table {
+    let lasting = |what: &str, stretch: &Stretch| {
+        format!("{what} {} for {}", stretch.status, format::fleet(stretch.length()))
+    };
+    let mut events = Vec::new();
+    for episode in &timeline.episodes {
+        let stretch = &episode.stretch;
+        events.push((stretch.from, lasting("really", stretch), outcome(timeline, episode)));
+    }
+    for SettledChange { stretch, .. } in timeline.changes.iter().filter(|change| change.is_false) {
+        let verdict = Tone::Bad.cell("false: a flap outlasted the dwell");
+        events.push((stretch.from, lasting("reported", stretch), verdict));
+    }
+    for (at, status) in &timeline.phantoms {
+        let verdict = Tone::Unsure.cell("phantom: a flap, which a late row took back");
+        events.push((*at, format!("announced {status}"), verdict));
+    }
+    for (down, back) in &timeline.outages {
+        events.push((
+            *down,
+            format!("offline for {}", format::fleet(back.since(*down))),
+            Cell::default(),
+        ));
+    }
+    events.sort_by_key(|(at, ..)| *at);
+    let spans_days = timeline.to.since(timeline.from) > Span::from_hours(24);
+    let mut table = Table::new("<", ["UTC", "what happened", "what came of it"]);
+    for (at, what, verdict) in events {
+        let at = if spans_days { clock(at, "%b %d %H:%M:%S") } else { time_of_day(at) };
+        table.row([at.into(), what.into(), verdict]);
+    }
+    table
+}
+
+fn outcome(timeline: &Timeline, episode: &TrueEpisode) -> Cell {
+    match (episode.outcome, episode.detection_delay) {
+        (None, _) => Tone::Dim.cell("not judged: the first state, or too near the end"),
+        (Some(Outcome::True), None) => "reported".into(),
+        (Some(Outcome::True), Some(delay)) => {
+            format!("reported after {}", format::fleet(delay)).into()
+        }
+        (Some(Outcome::Absorbed), _) => Tone::Dim.cell("absorbed: it was shown already"),
+        (Some(Outcome::Missed), _) => {
+            Tone::Bad.cell(format!("missed: {}", cause(timeline, episode)))
+        }
+        (Some(Outcome::Unseen), _) => {
+            Tone::Bad.cell(format!("unseen: {}", cause(timeline, episode)))
+        }
+    }
+}

@@ -1,8 +1,7 @@
 #!/usr/bin/env bash
-# Every shipped scenario passes at full size on a release build.
+# Every shipped scenario passes at full size, with the counts and answers of results/reference.
 source "$(dirname "$0")/../lib.sh"
 
 need_dwellbench
-for scenario in scenarios/*.toml; do
-    "$DWELLBENCH" run "$scenario" --out "$TOOLS/runs/$(basename "$scenario" .toml)"
-done
+"$DWELLBENCH" suite scenarios --baseline results/reference --exact --out "$TOOLS/runs"
+python3 -c 'import sys, xml.etree.ElementTree as xml; xml.parse(sys.argv[1])' "$TOOLS/runs/junit.xml"

@@ -7,6 +7,7 @@ mod error;
 mod faults;
 mod file_args;
 mod input;
+mod gate;
 mod interrupt;
 mod listen;
 mod load;

@@ -80,6 +80,7 @@ impl Feeds {
 
     /// Sends what a producer's batch and clock have changed. Returns the number of edits, or
     /// `None` if nobody subscribes.
+    #[inline(never)]
     pub fn advance(
         &mut self,
         producer: ProducerId,

@@ -129,7 +129,7 @@ impl Shard {
 }
 
 // The passes are never inlined. The compiler then knows that their slices do not overlap, and a
-// profiler can tell the layers apart.
+// profiler can tell the layers apart. `compare --instructions` finds them by their names.
 
 /// Moves the kept rows to the front, and returns their number.
 #[inline(never)]

@@ -150,6 +150,7 @@ impl Tables {
 
 impl Shard {
     /// Counts the rows that cleaning has set aside, and puts them in their tables.
+    #[inline(never)]
     pub(super) fn file(&mut self, batch: &Batch) {
         for judged @ &Judged { row, slot, arrival, fate } in &self.aside {
             match self.devices.tallies[slot as usize].counts.get_mut(fate as usize) {

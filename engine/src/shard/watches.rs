@@ -98,6 +98,7 @@ impl Watches {
 
     /// Takes a batch's kept rows and its heartbeats, and fires what they and the producer's clock
     /// have made due. Returns how many rows that were.
+    #[inline(never)]
     pub fn advance(
         &mut self,
         kept: &[CleanRow],

@@ -6,6 +6,7 @@
 mod distribution;
 mod equipment;
 mod faults;
+mod limit;
 mod load;
 mod policies;
 mod run;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use distribution::{Distribution, Percentiles};
 pub use equipment::{Equipment, Outliers, TimedQuery};
 pub use faults::{Fault, FaultKind, Faults};
+pub use limit::LimitResult;
 pub use load::{Delivery, Latency, Lateness, Load, Point};
 pub use policies::{Gap, Policies};
 pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};

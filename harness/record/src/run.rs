@@ -7,7 +7,7 @@ use dwellbench_proto::{Counts, FleetTime, Span};
 use dwellbench_simulator::NoiseCounts;
 use serde::{Deserialize, Serialize};
 
-use crate::{Distribution, Equipment, Faults, Load, Percentiles, Policies, Throughput, Timeline};
+use crate::{Distribution, Equipment, Faults, LimitResult, Load, Percentiles, Policies, Throughput, Timeline};
 
 /// A fleet was sent to a target, and the target's answers were checked.
 ///
@@ -57,6 +57,9 @@ pub struct Run {
     pub noise: Option<NoiseCounts>,
     /// What the run took.
     pub resources: Resources,
+    /// The scenario's limits, which count in the verdict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<LimitResult>,
     /// One for each repeat.
     pub samples: Vec<Sample>,
     /// The scenario with every default and flag filled in. It is kept as plain data, so that one

@@ -1,9 +1,11 @@
 //! The command line. Each subcommand has a file, which only parses and calls.
 
+mod compare;
 mod engine;
 mod explain;
 mod export;
 mod export_parquet;
+mod gate;
 mod generate;
 mod query;
 mod replay;
@@ -11,6 +13,7 @@ mod report;
 mod run;
 mod scenarios;
 mod shape;
+mod suite;
 mod sweep;
 mod table;
 mod trace;
@@ -43,6 +46,10 @@ enum Command {
     Explain(Box<explain::Args>),
     /// Render report.html again from a result.json
     Report(report::Args),
+    /// Judge a candidate against a baseline: two results, two binaries or two targets
+    Compare(Box<compare::Args>),
+    /// Run a folder of scenarios, and gate on their limits and on a baseline
+    Suite(Box<suite::Args>),
     /// Write a scenario's settings as a script to deploy, or an engine's rows as Parquet
     Export(export::Args),
     /// Write a scenario's rows to a file
@@ -77,6 +84,8 @@ impl Cli {
             Command::Run(args) => args.execute(),
             Command::Query(args) => args.execute(),
             Command::Sweep(args) => args.execute(),
+            Command::Compare(args) => args.execute(),
+            Command::Suite(args) => args.execute(),
             Command::Engine(args) => args.execute(),
             Command::Trace(args) => args.execute(),
             Command::Table(args) => args.execute(),

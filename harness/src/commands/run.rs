@@ -94,7 +94,7 @@ impl Args {
         Ok(exit)
     }
 
-    fn experiment(&self) -> Result<Experiment> {
+    pub(super) fn experiment(&self) -> Result<Experiment> {
         let mut scenario = self.scenario.load()?;
         self.pipeline.apply_to(&mut scenario)?;
         let load = &mut scenario.settings.load;

@@ -44,6 +44,7 @@ pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
         layers: conformance.layers.into_iter().map(|checked| layer(checked, &stats)).collect(),
         noise,
         resources,
+        limits: Vec::new(),
         samples: Vec::new(),
         scenario: serde_json::to_value(settings).expect("every key is text"),
     };

@@ -18,6 +18,7 @@ use dwellbench_proto::{Retention, pb};
 use dwellbench_record::{Run, Sample};
 
 use crate::error::{Error, Result};
+use crate::gate::limits;
 use crate::interrupt::Interrupt;
 use crate::output::{self, format};
 use crate::scenario::Scenario;
@@ -38,6 +39,14 @@ pub struct Experiment {
     pub keep: bool,
 }
 
+/// How far a run goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// It is only timed.
+    Load,
+    Check,
+}
+
 /// What came of an experiment.
 #[derive(Debug)]
 pub struct Outcome {
@@ -54,7 +63,8 @@ impl Experiment {
     pub async fn repeat(&self, repeats: usize, interrupt: &Interrupt) -> Outcome {
         let mut runs = Vec::new();
         loop {
-            let Outcome { run, changes, stopped_by } = self.once(interrupt).await;
+            let Outcome { mut run, changes, stopped_by } = self.once(interrupt).await;
+            limits::judge(&self.scenario, &mut run, stopped_by.is_none());
             let is_last = stopped_by.is_some() || run.verdict == Verdict::Fail;
             if repeats > 1 && !is_last {
                 let rate = format::rate(run.load.throughput.events_per_s);
@@ -70,7 +80,11 @@ impl Experiment {
 
     /// Whatever goes wrong, there is a result that says how far the run came.
     pub async fn once(&self, interrupt: &Interrupt) -> Outcome {
-        assemble::outcome(self, observe::observe(self, interrupt).await)
+        self.as_far_as(Extent::Check, interrupt).await
+    }
+
+    pub async fn as_far_as(&self, extent: Extent, interrupt: &Interrupt) -> Outcome {
+        assemble::outcome(self, Box::pin(observe::observe(self, extent, interrupt)).await)
     }
 
     fn devices(&self) -> Range<u32> {

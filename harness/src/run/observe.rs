@@ -9,9 +9,9 @@ use dwellbench_proto::{Dwell, FleetTime, Span, pb};
 use dwellbench_record::{Equipment, Faults, Feed, Load, Policies, Query};
 use dwellbench_simulator::NoiseCounts;
 
-use super::Experiment;
 use super::equipment::Watching;
 use super::policies::{Mender, first_pipeline};
+use super::{Experiment, Extent};
 use crate::error::{Error, Result};
 use crate::faults::Nemesis;
 use crate::interrupt::Interrupt;
@@ -58,14 +58,15 @@ impl Snapshot {
     }
 }
 
-pub async fn observe(experiment: &Experiment, interrupt: &Interrupt) -> Observed {
+pub async fn observe(experiment: &Experiment, extent: Extent, interrupt: &Interrupt) -> Observed {
     let mut seen = Observed::default();
-    seen.stopped_by = on_new_target(experiment, interrupt, &mut seen).await.err();
+    seen.stopped_by = on_new_target(experiment, extent, interrupt, &mut seen).await.err();
     seen
 }
 
 async fn on_new_target(
     experiment: &Experiment,
+    extent: Extent,
     interrupt: &Interrupt,
     seen: &mut Observed,
 ) -> Result<()> {
@@ -76,7 +77,7 @@ async fn on_new_target(
     let opening = host.open(&pipeline, settings.load.shards, experiment.patience);
     let target = interrupt.guard(opening).await?;
     let mut phases = Phases { experiment, host: &mut host, target, interrupt, seen };
-    let outcome = phases.go_through().await;
+    let outcome = phases.go_through(extent).await;
     phases.part().await;
     host.stop().await;
     outcome
@@ -91,12 +92,15 @@ struct Phases<'a> {
 }
 
 impl Phases<'_> {
-    async fn go_through(&mut self) -> Result<()> {
+    async fn go_through(&mut self, extent: Extent) -> Result<()> {
         let interrupt = self.interrupt;
         let watching =
             interrupt.guard(Box::pin(Watching::start(self.experiment, &*self.target))).await?;
         let (producer, plan, subscription) = interrupt.guard(self.prepare()).await?;
         let due_times = self.send(producer, plan).await?;
+        if extent == Extent::Load {
+            return Ok(());
+        }
         interrupt.guard(Box::pin(self.examine(subscription, watching, &due_times))).await
     }
 

@@ -9,9 +9,11 @@ mod lookalike;
 mod policies;
 mod source;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use dwellbench_proto::{Pipeline, Span, pb};
+use dwellbench_engine::layers::Cleaner;
+use dwellbench_proto::{Fate, Pipeline, Span, pb};
 use dwellbench_simulator::{Fleet, FleetSettings, Group, Noise, Segment, SettingError, Start};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +26,7 @@ pub use load::{BatchRows, Count, LoadSettings, Rate, Shards};
 pub use source::Source;
 
 use self::policies::{FailureSettings, ReplaySettings};
+use crate::gate::limits;
 use crate::output;
 
 /// Rises only when a key changes its meaning or goes away.
@@ -53,6 +56,9 @@ pub struct Settings {
     pub load: LoadSettings,
     pub score: ScoreSettings,
     pub goals: GoalSettings,
+    /// Its keys name figures of the result, so [`limits`] reads it.
+    #[serde(skip_serializing_if = "toml::Table::is_empty")]
+    pub limits: toml::Table,
 }
 
 /// The `[score]` table.
@@ -89,6 +95,7 @@ impl Default for Settings {
             load: LoadSettings::default(),
             score: ScoreSettings::default(),
             goals: GoalSettings::default(),
+            limits: toml::Table::new(),
         }
     }
 }
@@ -126,6 +133,7 @@ impl Scenario {
         let scenario = Self { name: name.to_owned(), settings, fleet, device_table };
         scenario.validate_policies()?;
         scenario.validate_faults()?;
+        limits::validate(&scenario)?;
         Ok(scenario)
     }
 
@@ -133,6 +141,14 @@ impl Scenario {
     pub fn whole_device_table(&self) -> pb::SetDevicesRequest {
         let devices = self.device_table.clone();
         pb::SetDevicesRequest { devices, replace: true, ..Default::default() }
+    }
+
+    /// Those that its kept rows can have.
+    pub fn statuses(&self) -> BTreeSet<String> {
+        let cleaner = Cleaner::new(&self.settings.pipeline);
+        let routed = self.fleet.dictionaries().statuses.iter().map(|raw| cleaner.status(raw));
+        let states = routed.filter(|(status, fate)| *fate == Fate::Kept && !status.is_empty());
+        states.map(|(status, _)| status).collect()
     }
 
     /// Of any device.

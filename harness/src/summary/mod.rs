@@ -5,7 +5,7 @@
 use dwellbench_record::Run;
 use dwellbench_report::Exhibit;
 pub use dwellbench_report::run::equipment::outliers;
-use dwellbench_report::run::{equipment, faults, fidelity, policies, resources, speed, verdict};
+use dwellbench_report::run::{equipment, faults, fidelity, limits, policies, resources, speed, verdict};
 
 use crate::output::{BAD, BOLD, DIM, Table, UNSURE, harmless, paint, style, wrap};
 
@@ -23,6 +23,7 @@ pub fn of_run(run: &Run) -> String {
         sections.extend(list(&paint(BOLD, "Policies"), &policies::failures(run)));
         sections.extend(policies::gap(run).map(exhibit));
         sections.extend(equipment::scores(run).map(exhibit));
+        sections.extend(limits::limits(run).map(exhibit));
         sections.push(details(run));
         sections.extend(list(&paint(BAD, "First differences"), &verdict::differences(run)));
         sections.extend(list(&paint(BOLD, "To see it on one device"), run.reproduce.as_slice()));

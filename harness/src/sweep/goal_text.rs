@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dwellbench_engine::layers::Cleaner;
-use dwellbench_proto::{Fate, Span};
+use dwellbench_proto::Span;
 
 use super::goal::{Flaw, Goal, Limit, complement};
 use crate::scenario::{Scenario, closest};
@@ -67,11 +66,8 @@ struct Said {
 
 impl Names {
     pub fn of(scenario: &Scenario) -> Self {
-        let cleaner = Cleaner::new(&scenario.settings.pipeline);
-        let routed = scenario.fleet.dictionaries().statuses.iter().map(|raw| cleaner.status(raw));
-        let states = routed.filter(|(status, fate)| *fate == Fate::Kept && !status.is_empty());
         Self {
-            statuses: states.map(|(status, _)| status).collect(),
+            statuses: scenario.statuses(),
             groups: scenario.fleet.group_names().map(str::to_owned).collect(),
         }
     }

@@ -6,8 +6,9 @@ use dwellbench_report::sweep::file;
 use dwellbench_report::sweep::tables::{self, FRONT_MARK};
 use dwellbench_report::sweep::words::{self, evidence, footnote, marked, resends, scope, title};
 
-use crate::output::{BOLD, DIM, Table, exhibit, paint, painted, prose, style, wrapped};
+use crate::output::{BOLD, DIM, Table, paint, painted, prose, style, wrapped};
 use crate::recording::NO_ARRIVALS;
+use crate::summary::exhibit;
 
 /// So many groups fit side by side.
 const GROUPS_ABREAST: usize = 3;
@@ -42,8 +43,8 @@ fn of_file(sweep: &Sweep, swept: SweptFile) -> String {
     let lookbacks = file::lookbacks(sweep, grid, swept);
     let blocks = [
         prose(BOLD, &file::title(sweep, grid)),
-        exhibit(&file::dwells(sweep, grid, swept)),
-        lookbacks.map_or_else(|| NO_ARRIVALS.to_owned(), |table| exhibit(&table)),
+        exhibit(file::dwells(sweep, grid, swept)),
+        lookbacks.map_or_else(|| NO_ARRIVALS.to_owned(), exhibit),
         prose(Style::new(), file::NO_TRUTH),
     ];
     blocks.join("\n\n")

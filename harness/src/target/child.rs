@@ -1,6 +1,7 @@
 //! A server that this process starts, so that its CPU and memory are its own.
 
 use std::process::Stdio;
+use std::time::Duration;
 use std::{env, io};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, Signal, System};
@@ -22,8 +23,12 @@ pub struct ChildServer {
 impl ChildServer {
     /// Starts the subcommand in `arguments`, and waits until it listens.
     pub async fn start(arguments: &[impl ToString]) -> io::Result<Self> {
+        Self::start_as(Command::new(env::current_exe()?), arguments).await
+    }
+
+    /// The same with another build of dwellbench, or with a tool that wraps one.
+    pub async fn start_as(mut command: Command, arguments: &[impl ToString]) -> io::Result<Self> {
         let arguments: Vec<_> = arguments.iter().map(ToString::to_string).collect();
-        let mut command = Command::new(env::current_exe()?);
         command.args(&arguments).args(["--listen", "127.0.0.1:0", "--exit-with-stdin"]);
         command.env_remove(TOKEN_VARIABLE);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
@@ -63,6 +68,11 @@ impl ChildServer {
             Some(true) => Ok(()),
             _ => Err(io::Error::other("the signal could not be sent")),
         }
+    }
+
+    /// Closes its standard input, so that it exits by itself and a profiler can write its file.
+    pub async fn finish(mut self, patience: Duration) {
+        tokio::time::timeout(patience, self.process.wait()).await.ok();
     }
 
     /// Ends it. If it had ended already, and not by [`kill`](Self::kill), says how.

@@ -14,6 +14,7 @@ use dwellbench_proto::{Batch, Dwell, FleetTime, pb};
 use futures::stream::BoxStream;
 use tokio::sync::mpsc::UnboundedReceiver;
 
+pub use child::ChildServer;
 pub use equipment::EquipmentTarget;
 pub use grpc::{GrpcTarget, replies};
 pub use host::{Address, Host};

@@ -2,6 +2,7 @@
 
 mod access;
 mod cases;
+mod compare;
 mod direct_engine;
 mod durable;
 mod engine_equals_model;
@@ -12,6 +13,7 @@ mod export;
 #[cfg(unix)]
 mod faults;
 mod generate;
+mod limits;
 mod nasty_stream;
 mod nemesis;
 mod own_data;
@@ -22,6 +24,7 @@ mod run;
 mod scenarios;
 mod servers;
 mod shape;
+mod suite;
 mod support;
 mod sweep;
 mod targets;

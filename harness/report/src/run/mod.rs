@@ -4,6 +4,7 @@ mod charts;
 pub mod equipment;
 pub mod faults;
 pub mod fidelity;
+pub mod limits;
 mod page;
 pub mod policies;
 pub mod resources;

@@ -2,7 +2,7 @@
 
 use dwellbench_record::Run;
 
-use super::{charts, equipment, faults, fidelity, policies, resources, speed, verdict};
+use super::{charts, equipment, faults, fidelity, limits, policies, resources, speed, verdict};
 use crate::{Page, Section, Table, Tone, format, rows, timeline};
 
 pub fn page(run: &Run) -> Page {
@@ -18,6 +18,7 @@ pub fn page(run: &Run) -> Page {
     page.line(format!("{}. {}.", verdict::fleet(run), verdict::throughput(run)));
     tiles(&mut page, run);
     page.section(differences(run));
+    page.section(limits::limits(run).map(Section::from));
     page.section(faults::recoveries(run).map(Section::from));
     page.section(gap(run));
     page.section(costs(run));

@@ -8,6 +8,9 @@ use crate::{Cell, Tone, format};
 
 /// The verdict in words.
 pub fn finding(run: &Run) -> String {
+    if let Some(finding) = super::limits::finding(run) {
+        return finding;
+    }
     let names = |verdict| {
         let layers = run.layers.iter().filter(|layer| layer.verdict == verdict);
         layers.map(|layer| layer.name.as_str()).collect::<Vec<_>>().join(", ")

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# The workflow is sound, and what it rests on works: Valgrind finds every layer's pass.
+source "$(dirname "$0")/../lib.sh"
+
+conda_tool actionlint actionlint
+actionlint .github/workflows/*.yml
+git apply --check integrations/gates/planted.patch
+
+need_dwellbench
+command -v valgrind >/dev/null || conda_tool valgrind valgrind
+# So few rows leave the allocator a large share, hence the wide threshold.
+"$DWELLBENCH" compare engine engine --instructions --threshold 50% -- equipment --devices 20 --duration 2h

@@ -26,6 +26,7 @@
 
 mod door;
 mod error;
+mod gate;
 pub mod layers;
 mod metrics;
 mod namespace;

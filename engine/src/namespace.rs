@@ -4,6 +4,7 @@ mod equipment;
 mod quota;
 mod replay;
 mod tables;
+mod views;
 
 use std::sync::Arc;
 
@@ -52,6 +53,7 @@ enum Stage {
 
 impl Receipt {
     /// Waits until the rows are in the raw log, if there is one, and queries can see them.
+    /// With batching they are only in the open batch.
     pub async fn ack(self) -> Result<pb::Ack, Error> {
         let Queued { ack, applied, .. } = match self.0 {
             Stage::ForTheLog(stored) => stored.await.map_err(|_| Error::Stopped)??,
@@ -226,6 +228,8 @@ impl Namespace {
         .await?;
         let process = Some(process_stats());
         let mut stats = ShardReport::merge(&reports);
+        stats.freshness =
+            self.shards.freshness().map(|gate| ShardReport::add_waits(&reports, gate));
         stats.layers.splice(..0, self.writer.as_ref().map(|writer| writer.stats()));
         let producers = self.shards.producers.lock();
         Ok(pb::NamespaceStats {

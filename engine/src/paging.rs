@@ -14,6 +14,8 @@ use crate::threads::ShardThread;
 
 /// A job ends with the device that brings it to so many rows, or after so many devices.
 const PAGE_ROWS: usize = 2048;
+/// A job on the slow path copies its devices, so it visits fewer.
+const SLOW_PAGE_DEVICES: usize = 128;
 /// Well below the 4 MiB that gRPC clients accept by default.
 pub(crate) const PAGE_BYTES: usize = 1 << 20;
 
@@ -34,13 +36,28 @@ where
     Row: Message + 'static,
     Page: Send + 'static,
 {
+    read(threads, devices, true, answer, page)
+}
+
+/// The same, but unless it is `fresh` it leaves out the rows that are not materialized.
+pub(crate) fn read<Row, Page>(
+    threads: &[ShardThread],
+    devices: Vec<String>,
+    fresh: bool,
+    answer: impl Fn(&Shard, Slot, &mut Vec<Row>) + Send + Sync + 'static,
+    page: fn(Vec<Row>) -> Page,
+) -> Pages<Page>
+where
+    Row: Message + 'static,
+    Page: Send + 'static,
+{
     let answer = Arc::new(answer);
     let shards = threads.iter().zip(split(devices, threads.len())).map(|(thread, wanted)| {
         let (thread, wanted, answer) = (thread.clone(), Arc::new(wanted), Arc::clone(&answer));
         let jobs = stream::try_unfold(Some(0), move |from| {
             let (wanted, answer) = (Arc::clone(&wanted), Arc::clone(&answer));
-            let job =
-                from.map(|from| thread.ask(move |shard| visit(shard, &wanted, from, &*answer)));
+            let job = from
+                .map(|from| thread.ask(move |shard| visit(shard, &wanted, from, fresh, &*answer)));
             async { Ok::<_, Error>(if let Some(job) = job { Some(job.await?) } else { None }) }
         });
         jobs.boxed()
@@ -71,20 +88,27 @@ fn split(mut devices: Vec<String>, shards: usize) -> Vec<Wanted> {
 
 /// One page's rows, and where the next begins.
 fn visit<Row>(
-    shard: &Shard,
+    shard: &mut Shard,
     wanted: &Wanted,
     from: usize,
+    fresh: bool,
     answer: &impl Fn(&Shard, Slot, &mut Vec<Row>),
 ) -> (Vec<Row>, Option<usize>) {
     let count = wanted.as_ref().map_or(shard.slots().len(), Vec::len);
     let mut rows = Vec::new();
+    let slot_at = |shard: &Shard, place: usize| match wanted {
+        Some(devices) => shard.find(devices[place].0, &devices[place].1),
+        None => shard.slots().nth(place),
+    };
+    if fresh && shard.has_delta() {
+        let next = count.min(from + SLOW_PAGE_DEVICES);
+        let slots: Vec<_> = (from..next).filter_map(|place| slot_at(shard, place)).collect();
+        shard.visit_fresh(&slots, |shard, slot| answer(shard, slot, &mut rows));
+        return (rows, (next < count).then_some(next));
+    }
     let mut next = from;
     while next < count.min(from + PAGE_ROWS) && rows.len() < PAGE_ROWS {
-        let slot = match wanted {
-            Some(devices) => shard.find(devices[next].0, &devices[next].1),
-            None => shard.slots().nth(next),
-        };
-        if let Some(slot) = slot {
+        if let Some(slot) = slot_at(shard, next) {
             answer(shard, slot, &mut rows);
         }
         next += 1;

@@ -115,6 +115,17 @@ impl Producers {
         self.all.iter().filter_map(Producer::now).min()
     }
 
+    /// The greatest clock of the producers.
+    pub fn greatest(&self) -> Option<FleetTime> {
+        self.all.iter().filter_map(Producer::now).max()
+    }
+
+    /// A producer's id and clock.
+    pub fn find(&self, name: &str) -> Option<(ProducerId, FleetTime)> {
+        let id = *self.ids.get(name)?;
+        Some((id, self.all[id as usize].now()?))
+    }
+
     /// In the order of their ids.
     pub fn save(&self) -> Vec<SavedProducer> {
         let mut names: Vec<_> = self.ids.iter().collect();

@@ -7,6 +7,7 @@ use dwellbench_proto::MAX_BATCH_BYTES;
 use dwellbench_proto::pb::engine_server::{self, EngineServer};
 use dwellbench_proto::pb::equipment_server::{self, EquipmentServer};
 use dwellbench_proto::pb::tables_server::{self, TablesServer};
+use dwellbench_proto::pb::views_server::{self, ViewsServer};
 use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 use tonic::service::Routes;
@@ -81,11 +82,13 @@ impl Server {
         .add_service(
             EquipmentServer::new(service.clone()).max_decoding_message_size(MAX_BATCH_BYTES),
         )
-        .add_service(TablesServer::new(service.clone()));
+        .add_service(TablesServer::new(service.clone()))
+        .add_service(ViewsServer::new(service.clone()));
         let names = [
             engine_server::SERVICE_NAME,
             equipment_server::SERVICE_NAME,
             tables_server::SERVICE_NAME,
+            views_server::SERVICE_NAME,
         ];
         let tick_until_shutdown = async {
             tokio::select! {

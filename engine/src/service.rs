@@ -3,6 +3,7 @@
 mod equipment;
 mod namespaces;
 mod tables;
+mod views;
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -3,11 +3,12 @@
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
-use dwellbench_proto::{Batch, Counts, FleetTime, Pipeline, pb};
+use dwellbench_proto::{Batch, Counts, FleetTime, MaxAge, Pipeline, pb};
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
 
 use crate::Error;
+use crate::gate::{Gate, Path, Steps};
 use crate::producers::{Admission, Producers};
 use crate::shard::{Address, Part, Routed, Shard, route};
 use crate::threads::ShardThread;
@@ -52,12 +53,21 @@ pub(crate) struct Shards {
     pub threads: Vec<ShardThread>,
     /// Held while a batch is queued, so that all shards see batches in one order.
     pub producers: Mutex<Producers>,
+    /// If rows are held back. Held while its steps are queued, and locked after `producers`.
+    gate: Option<Mutex<Gate>>,
+    /// Changes whenever the closing of a batch has been queued.
+    pub closes: watch::Sender<()>,
 }
 
 impl Shards {
     pub fn start(pipeline: &Pipeline, count: usize) -> Result<Self, Error> {
         let threads = (0..count).map(|number| ShardThread::spawn(number, pipeline.clone()));
-        Ok(Self { threads: threads.collect::<Result<_, _>>()?, producers: Mutex::default() })
+        Ok(Self {
+            threads: threads.collect::<Result<_, _>>()?,
+            producers: Mutex::default(),
+            gate: Gate::new(pipeline, Instant::now()).map(Mutex::new),
+            closes: watch::Sender::new(()),
+        })
     }
 
     pub fn route(&self, batch: Batch, room: Option<OwnedSemaphorePermit>) -> Incoming {
@@ -77,6 +87,7 @@ impl Shards {
         if admission.repeat {
             // It still passes through the queues, so that it is not acked before the original.
             incoming.parts.iter_mut().for_each(Vec::clear);
+            incoming.batch = Batch::default();
         }
         Ok(Queued {
             ack: pb::Ack { sequence: envelope.sequence, rows, repeat: admission.repeat },
@@ -89,6 +100,46 @@ impl Shards {
     pub fn tick(&self, wall: FleetTime) {
         for admission in self.producers.lock().tick(wall) {
             self.deliver(self.route(Batch::default(), None), admission);
+        }
+        self.ask_gate(Gate::tick);
+    }
+
+    /// Queues the closing of the open batch, and a materialization.
+    pub fn flush(&self) {
+        self.ask_gate(Gate::flush);
+    }
+
+    /// The least clock of the producers, and the way that a read takes which begins now.
+    pub fn path(&self, max_age: MaxAge) -> (Option<FleetTime>, Path) {
+        let producers = self.producers.lock();
+        let path = self.gate.as_ref().map(|gate| gate.lock().path(max_age, Instant::now()));
+        (producers.now(), path.unwrap_or_default())
+    }
+
+    /// How far a fresh read that begins now sees a producer's rows.
+    pub fn visible(&self, producer: &str) -> Option<FleetTime> {
+        let producers = self.producers.lock();
+        let (id, clock) = producers.find(producer)?;
+        // One that has not passed the gate is from a checkpoint, with nothing held back.
+        Some(self.gate.as_ref().and_then(|gate| gate.lock().visible(id)).unwrap_or(clock))
+    }
+
+    pub fn freshness(&self) -> Option<pb::FreshnessStats> {
+        Some(self.gate.as_ref()?.lock().stats())
+    }
+
+    fn ask_gate(&self, decide: fn(&mut Gate, Instant) -> Steps) {
+        if let Some(mut gate) = self.gate.as_ref().map(Mutex::lock) {
+            self.take(decide(&mut gate, Instant::now()));
+        }
+    }
+
+    fn take(&self, steps: Steps) {
+        for thread in self.threads.iter().filter(|_| steps != Steps::default()) {
+            thread.tell(move |shard| shard.take_steps(steps));
+        }
+        if steps.close {
+            self.closes.send_replace(());
         }
     }
 
@@ -104,6 +155,8 @@ impl Shards {
             parts[shard_of(&device.device_id)].devices.push(device);
         }
         let _one_order = self.producers.lock();
+        // Rows that came before the change must be judged by the table as it was.
+        self.flush();
         for (thread, part) in self.threads.iter().zip(parts) {
             thread.tell(|shard| shard.set_devices(part));
         }
@@ -115,13 +168,18 @@ impl Shards {
         let waiting = Mutex::new((self.threads.len(), Some(tell)));
         let delivery = Arc::new(Delivery { incoming, waiting });
         let queued = Instant::now();
+        let gate = self.gate.as_ref().map(Mutex::lock);
+        let receive = if gate.is_some() { Shard::stage } else { Shard::receive };
         for (number, thread) in self.threads.iter().enumerate() {
             let delivery = Arc::clone(&delivery);
             thread.tell(move |shard| {
                 let Incoming { batch, parts, .. } = &delivery.incoming;
-                shard.receive(&Part { batch, rows: &parts[number], producer, clock, queued });
+                receive(shard, &Part { batch, rows: &parts[number], producer, clock, queued });
                 delivery.shard_is_done();
             });
+        }
+        if let Some(mut gate) = gate {
+            self.take(gate.admit(producer, clock, &delivery.incoming.batch, queued));
         }
         applied
     }

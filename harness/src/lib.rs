@@ -3,6 +3,7 @@
 
 mod commands;
 mod connect;
+mod dashboard;
 mod error;
 mod faults;
 mod file_args;

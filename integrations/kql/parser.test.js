@@ -28,6 +28,16 @@ for (const flags of [
   });
 }
 
+test("a batching policy and a maximum age are carried over", () => {
+  const script = exported("dashboard");
+  assert.deepEqual(check(script), NAMES.split(" "));
+  const policy = strings(script).find((text) => text.includes("MaximumBatchingTimeSpan"));
+  const expected = { MaximumBatchingTimeSpan: "00:00:30", MaximumRawDataSizeMB: 100 };
+  assert.deepEqual(JSON.parse(policy ?? ""), expected);
+  const read = '    materialized_view("Kept", 2m)';
+  assert.throws(() => check(script.replace(read, read.replace("Kept", "Lost"))));
+});
+
 test("hostile settings come back from the parser as the text that they were", () => {
   const prefix = "7 Süd-where.";
   const script = exported(beside("hostile.toml"), "--prefix", prefix);

@@ -162,12 +162,12 @@ impl Namespace {
         ))
     }
 
-    fn equipment(&self) -> Result<Equipment, Error> {
+    pub(super) fn equipment(&self) -> Result<Equipment, Error> {
         self.pipeline().equipment.clone().ok_or(Error::NotWatching)
     }
 
     /// For the queries that any pipeline answers.
-    fn defaults(&self) -> Equipment {
+    pub(super) fn defaults(&self) -> Equipment {
         self.pipeline().equipment.clone().unwrap_or_default()
     }
 

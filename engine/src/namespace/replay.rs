@@ -24,6 +24,8 @@ impl Namespace {
         let mut pipeline = Pipeline {
             failures: old.failures.clone(),
             views_from: old.views_from.clone(),
+            batching: old.batching,
+            materialization: old.materialization,
             ..rules.unwrap_or_else(|| (*old).clone())
         };
         pipeline.mend(range.start, range.end);
@@ -47,6 +49,7 @@ impl Namespace {
             pipeline.views_from.insert(view, from);
             return self.derive_again(log.as_mut().ok_or(Error::NoRaw)?, pipeline, from);
         }
+        self.shards.flush();
         let latest = self.shards.ask_all(|shard| shard.latest_arrival())?.into_iter().max();
         let from = latest.flatten().map_or(FleetTime::MIN, |latest| latest + Span::from_micros(1));
         pipeline.views_from.insert(view, from);
@@ -75,6 +78,7 @@ impl Namespace {
             Some(_) if pipeline.bin != old.bin => return Err(Error::BinIsFixed),
             _ => {}
         }
+        self.shards.flush();
         let fresh = Shards::start(&pipeline, self.shards())?;
         let rows = log.stands.replay(&fresh)?;
         let (before, after) = (self.shards.counts()?, fresh.counts()?);

@@ -21,6 +21,7 @@ const DEVICES_IN_FLIGHT: usize = 1024;
 
 /// Returns the file's length. Nothing may be ingested meanwhile.
 pub(super) fn write(medium: &dyn Medium, name: &str, shards: &Shards) -> Result<u64, Error> {
+    shards.flush();
     let mut start = SIGNATURE.to_vec();
     frames::push(&mut start, &preamble(shards)?);
     let (pieces, encoded) = mpsc::sync_channel(shards.threads.len());

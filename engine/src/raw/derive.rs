@@ -80,6 +80,7 @@ impl Snapshot {
                 Ok(())
             })?;
         }
+        shards.flush();
         shards.ask_all(|_| ()).map(|_| (rows, last))
     }
 

@@ -36,7 +36,7 @@ fn judge_each<T, Judged: FromIterator<T>>(
 }
 
 #[inline(never)]
-fn find_devices(devices: &mut Devices, part: &Part<'_>) -> Vec<Slot> {
+pub(super) fn find_devices(devices: &mut Devices, part: &Part<'_>) -> Vec<Slot> {
     let (rows, ids) = (part.rows, &part.batch.device_ids);
     let id = ids.reader(part.batch.len());
     let mut slots = vec![0; rows.len()];

@@ -58,6 +58,12 @@ impl Held {
         (*of == producer && *until <= clock).then(|| owner.clone())
     }
 
+    /// The rows of one device that wait, with their producer.
+    pub fn rows_of(&self, device_id: &str) -> impl Iterator<Item = (ProducerId, &pb::Row)> {
+        let waiting = self.owners.get(&(device_id.to_owned(), None)).into_iter();
+        waiting.flat_map(|waiting| waiting.rows.iter().map(|row| (waiting.producer, row)))
+    }
+
     /// Every row that waits, with its producer.
     pub fn rows(&self) -> impl Iterator<Item = (ProducerId, &pb::Row)> {
         let waiting = self.due.iter().map(|(.., owner)| &self.owners[owner]);

@@ -6,6 +6,7 @@ use dwellbench_proto::histogram::{self, Histogram};
 use dwellbench_proto::{Counts, Fate, pb};
 
 use super::Shard;
+use super::delta::Waits;
 use crate::layers::{Rollup, Runs, SeenIds};
 
 /// The separately timed passes.
@@ -19,10 +20,22 @@ pub(super) enum Layer {
     Feed,
     Alerts,
     Tables,
+    Batching,
+    Materialize,
 }
 
-const LAYER_NAMES: [&str; 8] =
-    ["clean", "dedup", "current", "rollup", "changes", "feed", "alerts", "tables"];
+const LAYER_NAMES: [&str; 10] = [
+    "clean",
+    "dedup",
+    "current",
+    "rollup",
+    "changes",
+    "feed",
+    "alerts",
+    "tables",
+    "batching",
+    "materialize",
+];
 
 fn nanos(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
@@ -41,6 +54,8 @@ pub(super) struct Meters {
     queue_wait_ns: Histogram,
     busy_ns: u64,
     pub raised_rows: u64,
+    /// Once a row has been held back.
+    pub waits: Option<Waits>,
     batch_began: Instant,
     lap_began: Instant,
 }
@@ -56,6 +71,7 @@ impl Default for Meters {
             queue_wait_ns: histogram::new(),
             busy_ns: 0,
             raised_rows: 0,
+            waits: None,
             batch_began: Instant::now(),
             lap_began: Instant::now(),
         }
@@ -73,7 +89,12 @@ impl Meters {
     /// Ends one layer's pass, and begins the next.
     pub fn lap(&mut self, layer: Layer, rows_in: usize) {
         let began = std::mem::replace(&mut self.lap_began, Instant::now());
-        let (meter, took) = (&mut self.layers[layer as usize], nanos(self.lap_began - began));
+        self.add(layer, rows_in, self.lap_began - began);
+    }
+
+    /// Counts a pass that was timed on its own.
+    pub fn add(&mut self, layer: Layer, rows_in: usize, took: Duration) {
+        let (meter, took) = (&mut self.layers[layer as usize], nanos(took));
         meter.rows_in += rows_in as u64;
         meter.busy_ns += took;
         histogram::record(&mut meter.service_ns, took, 1);
@@ -141,9 +162,27 @@ impl Shard {
             .map(|watches| Output { rows: watches.fired, state_bytes: watches.bytes() });
         let (rows, state_bytes) = self.tables.size();
         let tables = Some(Output { rows, state_bytes });
+        let passed_on = |layer: Layer, held: usize| Output {
+            rows: self.meters.layers[layer as usize].rows_in.saturating_sub(held as u64),
+            state_bytes: 0,
+        };
+        let batching =
+            self.pipeline.batching.map(|_| passed_on(Layer::Batching, self.backlog.open_rows()));
+        let materialize = self.pipeline.materialization.map(|_| passed_on(Layer::Materialize, 0));
         ShardReport {
             meters: self.meters.clone(),
-            outputs: [clean, dedup, current, rollup, changes, feed, alerts, tables],
+            outputs: [
+                clean,
+                dedup,
+                current,
+                rollup,
+                changes,
+                feed,
+                alerts,
+                tables,
+                batching,
+                materialize,
+            ],
             counts,
             devices: devices.intake.len() as u64,
             ids_held: devices.seen.iter().map(|ids| ids.len() as u64).sum(),
@@ -152,6 +191,20 @@ impl Shard {
 }
 
 impl ShardReport {
+    /// Completes the gate's figures with how long the shards' rows were held back.
+    pub fn add_waits(reports: &[Self], gate: pb::FreshnessStats) -> pb::FreshnessStats {
+        let mut all = Waits::default();
+        for waits in reports.iter().filter_map(|report| report.meters.waits.as_ref()) {
+            histogram::merge(&mut all.until_visible, &waits.until_visible);
+            histogram::merge(&mut all.until_materialized, &waits.until_materialized);
+        }
+        pb::FreshnessStats {
+            until_visible_ns: histogram::encode(&all.until_visible),
+            until_materialized_ns: histogram::encode(&all.until_materialized),
+            ..gate
+        }
+    }
+
     /// The figures that come from the shards.
     pub fn merge(reports: &[Self]) -> pb::NamespaceStats {
         let sum = |figure: &dyn Fn(&Self) -> u64| reports.iter().map(figure).sum();

@@ -2,6 +2,7 @@
 
 mod census;
 mod clean;
+mod delta;
 mod directory;
 mod equipment;
 mod expiry;
@@ -107,6 +108,7 @@ pub(crate) struct Shard {
     table: DeviceTable,
     tables: Tables,
     held: Held,
+    backlog: delta::Backlog,
     watches: Option<Watches>,
     expiry: Expiry,
     meters: Meters,
@@ -124,6 +126,7 @@ impl Shard {
             table: DeviceTable::default(),
             tables: Tables::new(&pipeline),
             held: Held::default(),
+            backlog: delta::Backlog::default(),
             watches: Watches::new(&pipeline, &mut labels),
             labels,
             devices: Devices::default(),

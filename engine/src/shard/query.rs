@@ -35,10 +35,14 @@ impl Shard {
     }
 
     pub fn fates(&self, slot: Slot, rows: &mut Vec<pb::DeviceFates>) {
-        let tally = &self.devices.tallies[slot as usize];
+        let (tally, counts) = (&self.devices.tallies[slot as usize], self.counts(slot));
+        // All its rows are still held back.
+        if counts.rows() == 0 {
+            return;
+        }
         rows.push(pb::DeviceFates {
             device_id: self.devices.directory.id(slot).to_owned(),
-            counts: Some(self.counts(slot).into()),
+            counts: Some(counts.into()),
             kept_digest: tally.kept_digest,
         });
     }

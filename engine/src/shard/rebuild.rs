@@ -11,21 +11,27 @@ use crate::producers::ProducerId;
 
 impl Shard {
     pub fn save(&self, slot: Slot) -> saved::Device {
+        self.save_with_ids(slot, |_| true)
+    }
+
+    /// Leaves out the event ids whose hashes are not `wanted`.
+    pub(super) fn save_with_ids(&self, slot: Slot, wanted: impl Fn(u64) -> bool) -> saved::Device {
         let (devices, at) = (&self.devices, slot as usize);
         let mut words = Dictionary::new(&self.labels);
         let now = self.clocks.now(devices.intake[at]);
-        let ids = || {
-            let entries = devices.seen[at].entries();
-            entries.skip_while(|(_, arrival)| now.since(*arrival) > self.pipeline.lookback)
-        };
+        let ids: Vec<_> = devices.seen[at]
+            .entries()
+            .skip_while(|(_, arrival)| now.since(*arrival) > self.pipeline.lookback)
+            .filter(|(hash, _)| wanted(*hash))
+            .collect();
         saved::Device {
             id: devices.directory.id(slot).to_owned(),
             producer: devices.intake[at].producer,
             latest_arrival_us: devices.intake[at].latest_arrival.0,
             counts: Some(self.counts(slot).into()),
             kept_digest: devices.tallies[at].kept_digest,
-            ids: ids().map(|(hash, _)| hash).collect(),
-            id_arrival_steps: to_steps(ids().map(|(_, arrival)| arrival)),
+            ids: ids.iter().map(|(hash, _)| *hash).collect(),
+            id_arrival_steps: to_steps(ids.iter().map(|(_, arrival)| *arrival)),
             current: devices.current[at].get().map(|reading| saved::Reading {
                 timestamp_us: reading.timestamp.0,
                 status: words.code(reading.status),

@@ -105,10 +105,7 @@ impl Watches {
         producer: ProducerId,
         shard: Surroundings<'_>,
     ) -> usize {
-        let directory = &shard.devices.directory;
-        let new = directory.slots().skip(self.devices.len());
-        self.devices.extend(new.map(|slot| Watch::new(self.dwell.of(directory.id(slot)))));
-
+        self.watch_new(shard.devices);
         let heartbeats = std::mem::take(&mut self.heartbeats);
         self.take_rows(kept, &heartbeats, shard);
         for slot in std::mem::take(&mut self.moved) {
@@ -120,6 +117,12 @@ impl Watches {
         }
         self.publish(shard.clocks.least());
         kept.len() + heartbeats.len()
+    }
+
+    /// Gives each device a watch that has none yet.
+    pub fn watch_new(&mut self, Devices { directory, .. }: &Devices) {
+        let new = directory.slots().skip(self.devices.len());
+        self.devices.extend(new.map(|slot| Watch::new(self.dwell.of(directory.id(slot)))));
     }
 
     /// In order of delivery, since each row closes the instants before it.

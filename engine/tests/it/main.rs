@@ -3,6 +3,7 @@
 mod door;
 mod equipment;
 mod feed;
+mod freshness;
 mod protocol;
 mod refusals;
 mod retention;

@@ -17,6 +17,7 @@ pub use checker::Checker;
 pub use conformance::{Answers, AnswersByDevice, Conformance, Question, Strays, Totals};
 pub use conformance::{Difference, DifferenceKind, Layer, Tally, Verdict};
 pub use conformance::{EquipmentAnswers, WiderBins};
+pub use conformance::{TileAnswer, TileChecker};
 pub use digest::Digest;
 pub use equipment::{EquipmentChecker, EquipmentFindings};
 pub use fidelity::{AlertScore, AlertScores};

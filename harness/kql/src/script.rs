@@ -1,7 +1,7 @@
 //! Fills in the script's template.
 
 use askama::Template;
-use dwellbench_proto::{Pipeline, Span};
+use dwellbench_proto::{Batching, MaxAge, Pipeline, Span};
 
 use crate::literal::{DAY, json, list, string, timespan};
 use crate::storage::{Store, stores};
@@ -54,6 +54,27 @@ impl Script<'_> {
             Some(0) => format!("bin(timestamp, {width})"),
             _ => format!("bin_at(timestamp, {width}, datetime(1970-01-01))"),
         }
+    }
+
+    /// A view as the pipeline reads it. By its name alone it is always fresh.
+    fn read(&self, view: &str) -> String {
+        let name = string(&self.prefix.bare(view));
+        match self.pipeline.materialization.unwrap_or_default().reads {
+            MaxAge::FRESH => self.name(view),
+            MaxAge::MATERIALIZED => format!("materialized_view({name})"),
+            MaxAge(age) => format!("materialized_view({name}, {})", timespan(age)),
+        }
+    }
+
+    /// The JSON of the ingestion batching policy, within the limits that Kusto documents.
+    fn batching(&self) -> Option<String> {
+        let Batching { time, bytes, .. } = self.pipeline.batching?;
+        let seconds = (time.micros() / 1_000_000).clamp(10, 15 * 60);
+        let time = format!("00:{:02}:{:02}", seconds / 60, seconds % 60);
+        let megabytes = bytes.map_or(1000, |bytes| (bytes / 1_000_000).clamp(100, 1000));
+        Some(format!(
+            r#"{{"MaximumBatchingTimeSpan": "{time}", "MaximumRawDataSizeMB": {megabytes}}}"#
+        ))
     }
 
     /// The last to fire comes first, so that rows sent during a deployment cannot end halfway.

@@ -3,6 +3,7 @@
 //! Summaries, reports and comparisons are functions of a [`Record`]. Keys may be added within a
 //! format, so a reader skips those that it does not know, and a new key needs a default.
 
+mod dashboard;
 mod distribution;
 mod equipment;
 mod faults;
@@ -18,6 +19,7 @@ mod timeline;
 use dwellbench_proto::{Counts, FleetTime, Span};
 use serde::{Deserialize, Serialize};
 
+pub use dashboard::{Dashboard, Freshness, Tile};
 pub use distribution::{Distribution, Percentiles};
 pub use equipment::{Equipment, Outliers, TimedQuery};
 pub use faults::{Fault, FaultKind, Faults};

@@ -51,6 +51,12 @@ pub struct Run {
     /// Alerts and the queries about equipment, if the pipeline watches it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub equipment: Option<Equipment>,
+    /// How long rows were held back, if the pipeline has batching or materialization.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub freshness: Option<crate::Freshness>,
+    /// The queries that ran beside the load, if the scenario has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dashboard: Option<crate::Dashboard>,
     /// Of the `input` and of each checked layer's output, whatever the order of their rows.
     pub digests: BTreeMap<String, Digest>,
     /// What the simulator made, if it got to the end.

@@ -18,12 +18,13 @@ pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
     let stats = loaded.target.clone().unwrap_or_default();
     let resources = resources(&stats, [&seen.before_load, loaded, &seen.at_end]);
     let Observed { load, noise, feed, queries, policies, findings, changes, stopped_by, .. } = seen;
-    let Findings { conformance, fidelity } = findings.unwrap_or_default();
+    let Findings { mut conformance, fidelity } = findings.unwrap_or_default();
     let faults = seen.faults.map(|made| faults::conclude(made, &load, &conformance));
     let mut problems = seen.problems;
     problems.extend(stopped_by.as_ref().map(ToString::to_string));
     let undisturbed = if problems.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
     let settings = &experiment.scenario.settings;
+    super::freshness::add_layers(&mut conformance, settings, &stats, seen.dashboard.as_ref());
     let run = Run {
         verdict: conformance.verdict().max(undisturbed),
         problems,
@@ -40,6 +41,8 @@ pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
         policies,
         faults,
         equipment: seen.equipment,
+        freshness: super::freshness::record(&stats),
+        dashboard: seen.dashboard,
         digests: digests(&conformance),
         layers: conformance.layers.into_iter().map(|checked| layer(checked, &stats)).collect(),
         noise,

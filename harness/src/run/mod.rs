@@ -5,6 +5,7 @@
 
 mod assemble;
 mod equipment;
+mod freshness;
 mod observe;
 mod policies;
 mod reproduce;

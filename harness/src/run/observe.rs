@@ -12,6 +12,7 @@ use dwellbench_simulator::NoiseCounts;
 use super::equipment::Watching;
 use super::policies::{Mender, first_pipeline};
 use super::{Experiment, Extent};
+use crate::dashboard::Dashboard;
 use crate::error::{Error, Result};
 use crate::faults::Nemesis;
 use crate::interrupt::Interrupt;
@@ -38,6 +39,7 @@ pub struct Observed {
     pub faults: Option<Faults>,
     pub findings: Option<Findings>,
     pub equipment: Option<Equipment>,
+    pub dashboard: Option<dwellbench_record::Dashboard>,
     pub changes: Option<Vec<pb::Change>>,
     /// What went wrong without ending the run.
     pub problems: Vec<String>,
@@ -97,11 +99,18 @@ impl Phases<'_> {
         let watching =
             interrupt.guard(Box::pin(Watching::start(self.experiment, &*self.target))).await?;
         let (producer, plan, subscription) = interrupt.guard(self.prepare()).await?;
-        let due_times = self.send(producer, plan).await?;
+        let scenario = &self.experiment.scenario;
+        let board = Dashboard::start(scenario, self.experiment.devices(), &self.target)?;
+        let sent = self.send(producer, plan, &board).await.inspect(|_| board.acked(plan.until));
+        let viewed = interrupt.guard(board.stop()).await?;
+        self.seen.dashboard.clone_from(&viewed.record);
+        let due_times = sent?;
         if extent == Extent::Load {
             return Ok(());
         }
-        interrupt.guard(Box::pin(self.examine(subscription, watching, &due_times))).await
+        interrupt.guard(Box::pin(self.examine(subscription, watching, &due_times))).await?;
+        self.seen.dashboard = interrupt.guard(Box::pin(viewed.judge(scenario))).await?;
+        Ok(())
     }
 
     async fn prepare(&mut self) -> Result<(Producer, Plan, Option<Subscription>)> {
@@ -127,7 +136,12 @@ impl Phases<'_> {
         Ok((Producer::new("harness", stream), plan, subscription))
     }
 
-    async fn send(&mut self, producer: Producer, plan: Plan) -> Result<DueTimes> {
+    async fn send(
+        &mut self,
+        producer: Producer,
+        plan: Plan,
+        board: &Dashboard,
+    ) -> Result<DueTimes> {
         let from = producer.clock();
         let fleet_us = |until: FleetTime| until.since(from).micros().unsigned_abs();
         let progress = Progress::new("sending ", fleet_us(plan.until));
@@ -135,6 +149,7 @@ impl Phases<'_> {
             let rate = format::rate(rows_acked as f64 / elapsed.as_secs_f64());
             progress.detail(format!("{} at {rate}", format::counted(rows_acked, "row")));
             progress.set(fleet_us(clock));
+            board.acked(clock);
         };
         let sending = async {
             let driven = load::drive(producer, &self.target, plan, self.interrupt, report).await?;

@@ -1,6 +1,7 @@
 //! A scenario: the fleet, the pipeline, the load and the scoring of one experiment.
 
 mod args;
+mod dashboard;
 mod devices;
 mod diagnostic;
 mod faults;
@@ -18,6 +19,7 @@ use dwellbench_simulator::{Fleet, FleetSettings, Group, Noise, Segment, SettingE
 use serde::{Deserialize, Serialize};
 
 pub use args::{PipelineArgs, ScenarioArgs};
+pub use dashboard::DashboardSettings;
 use devices::DeviceSettings;
 pub use devices::read_device_table;
 pub use diagnostic::{closest, in_plain_words};
@@ -54,6 +56,8 @@ pub struct Settings {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     fault: Vec<FaultSettings>,
     pub load: LoadSettings,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dashboard: Option<DashboardSettings>,
     pub score: ScoreSettings,
     pub goals: GoalSettings,
     /// Its keys name figures of the result, so [`limits`] reads it.
@@ -93,6 +97,7 @@ impl Default for Settings {
             replay: ReplaySettings::default(),
             fault: Vec::new(),
             load: LoadSettings::default(),
+            dashboard: None,
             score: ScoreSettings::default(),
             goals: GoalSettings::default(),
             limits: toml::Table::new(),
@@ -134,6 +139,7 @@ impl Scenario {
         scenario.validate_policies()?;
         scenario.validate_faults()?;
         limits::validate(&scenario)?;
+        scenario.validate_dashboard()?;
         Ok(scenario)
     }
 

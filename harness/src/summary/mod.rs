@@ -5,7 +5,7 @@
 use dwellbench_record::Run;
 use dwellbench_report::Exhibit;
 pub use dwellbench_report::run::equipment::outliers;
-use dwellbench_report::run::{equipment, faults, fidelity, limits, policies, resources, speed, verdict};
+use dwellbench_report::run::{dashboard, equipment, faults, fidelity, limits, policies, resources, speed, verdict};
 
 use crate::output::{BAD, BOLD, DIM, Table, UNSURE, harmless, paint, style, wrap};
 
@@ -19,6 +19,8 @@ pub fn of_run(run: &Run) -> String {
         sections.extend(equipment::queries(run).map(exhibit));
         sections.push(exhibit(speed::latencies(run)));
         sections.extend(faults::recoveries(run).map(exhibit));
+        sections.extend(dashboard::freshness(run).map(exhibit));
+        sections.extend(dashboard::tiles(run).map(exhibit));
         sections.extend(fidelity::costs(run).map(exhibit));
         sections.extend(list(&paint(BOLD, "Policies"), &policies::failures(run)));
         sections.extend(policies::gap(run).map(exhibit));

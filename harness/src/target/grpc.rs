@@ -12,7 +12,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Response, Status, Streaming};
 
-use super::{EquipmentTarget, Parcel, Replies, Tables, Target, TargetError};
+use super::{EquipmentTarget, Parcel, Replies, Tables, Target, TargetError, Views};
 use crate::connect::{Connection, Peer, root_cause};
 use crate::error::Result;
 use crate::scenario::Shards;
@@ -25,6 +25,9 @@ pub struct GrpcTarget {
     /// Connects again by itself at the first call after a cut.
     client: EngineClient<Connection>,
     tables: Tables,
+    views: Views,
+    /// For further connections.
+    dial: (Peer, Duration),
     namespace: String,
     layers: &'static [Layer],
     pub pipeline: Pipeline,
@@ -48,6 +51,8 @@ impl GrpcTarget {
         let channel = peer.channel(patience)?;
         Ok(Self {
             tables: Tables::new(channel.clone(), namespace.clone()),
+            views: Views::new(channel.clone(), &namespace),
+            dial: (peer.clone(), patience),
             equipment: EquipmentTarget::new(channel.clone(), &namespace),
             client: EngineClient::new(channel).max_decoding_message_size(MAX_REPLY_BYTES),
             namespace,
@@ -105,6 +110,16 @@ impl Target for GrpcTarget {
             columns: Some(parcel.batch.into()),
         });
         replies(async move { client.ingest(batches).await }, |ack| ack.sequence)
+    }
+
+    fn visible(&self, producer: &str) -> Option<Replies<FleetTime>> {
+        let batches = self.pipeline.batching.is_some() && !self.layers.is_empty();
+        batches.then(|| self.views.visible(producer))
+    }
+
+    async fn flush(&self) -> Result<(), TargetError> {
+        let holds_rows = self.pipeline.holds_rows_back() && !self.layers.is_empty();
+        if holds_rows { self.views.flush().await } else { Ok(()) }
     }
 
     fn feed(&self, resume: Option<pb::FeedCursor>) -> Replies<pb::FeedPage> {
@@ -165,6 +180,12 @@ impl Target for GrpcTarget {
 
     fn equipment(&self) -> Option<&EquipmentTarget> {
         (!self.layers.is_empty()).then_some(&self.equipment)
+    }
+
+    fn views(&self) -> Result<Option<Views>> {
+        let (peer, patience) = &self.dial;
+        let connect = || Ok(Views::new(peer.channel(*patience)?, &self.namespace));
+        (!self.layers.is_empty()).then(connect).transpose()
     }
 
     async fn stats(&self) -> Result<pb::NamespaceStats, TargetError> {

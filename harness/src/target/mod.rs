@@ -8,6 +8,7 @@ pub mod null;
 mod relay;
 mod retry;
 mod tables;
+mod views;
 
 use dwellbench_checker::{Answers, Layer};
 use dwellbench_proto::{Batch, Dwell, FleetTime, pb};
@@ -20,6 +21,7 @@ pub use grpc::{GrpcTarget, replies};
 pub use host::{Address, Host};
 pub use retry::{Retry, retrying};
 pub use tables::{Arrivals, Tables};
+pub use views::Views;
 
 /// A batch as its producer sends it, and sends it again until it is acked.
 #[derive(Clone, Debug)]
@@ -83,6 +85,11 @@ pub trait Target: Send + Sync {
     /// Its device table and what is watched by that, if it has such.
     fn equipment(&self) -> Option<&EquipmentTarget> {
         None
+    }
+
+    /// A new connection for a dashboard, served by the calling runtime, if it has tiles.
+    fn views(&self) -> crate::error::Result<Option<Views>> {
+        Ok(None)
     }
 
     /// What it has counted and timed itself.

@@ -3,6 +3,7 @@
 mod access;
 mod cases;
 mod compare;
+mod dashboard;
 mod direct_engine;
 mod durable;
 mod engine_equals_model;

@@ -100,7 +100,7 @@ impl<'a> AnswersByDevice<'a> {
     }
 }
 
-fn current(row: &pb::CurrentState) -> Current<'_> {
+pub(super) fn current(row: &pb::CurrentState) -> Current<'_> {
     let pb::CurrentState { timestamp_us, status, sensor, value, .. } = row;
     Current { timestamp: FleetTime(*timestamp_us), status, sensor, value: *value }
 }

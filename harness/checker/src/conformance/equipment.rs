@@ -56,7 +56,7 @@ fn whole_bins(rows: &[pb::Bin]) -> Vec<RetainedBin<'_>> {
     rows.iter().map(|row| RetainedBin { bin: answers::bin(row), whole: true }).collect()
 }
 
-fn counted(rows: &[pb::DeviceTransitions]) -> Vec<Transitions> {
+pub(super) fn counted(rows: &[pb::DeviceTransitions]) -> Vec<Transitions> {
     rows.iter().map(|row| Transitions { least: row.transitions, most: row.transitions }).collect()
 }
 

@@ -8,6 +8,7 @@ mod expected;
 mod fold;
 mod outputs;
 mod tally;
+mod tiles;
 
 use std::collections::BTreeMap;
 
@@ -20,6 +21,7 @@ use diff::Output;
 pub use equipment::{EquipmentAnswers, WiderBins};
 use outputs::{Deduplicated, RetainedBin, Routed, Transitions};
 pub use tally::{Difference, DifferenceKind, Layer, Tally, Verdict};
+pub use tiles::{TileAnswer, TileChecker};
 
 use crate::{Change, DeviceModel, Digest};
 

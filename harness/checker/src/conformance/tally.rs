@@ -27,6 +27,10 @@ pub enum Verdict {
 pub enum Layer {
     /// Every row as it was sent, with its fate.
     Raw,
+    /// The final answers, although rows were held in batches.
+    Batching,
+    /// The final answers, although rows waited to be materialized.
+    Materialize,
     /// The fates that layer 1 gives.
     Clean,
     /// The rows of the tables that they are routed to.
@@ -57,6 +61,8 @@ pub enum Layer {
     Alerts,
     /// The lines of the digests.
     Digests,
+    /// A sample of what the tiles showed during the load.
+    Dashboard,
     /// Every other layer, while a failed policy had left a gap.
     Policy,
     /// The layers that were derived again from raw.
@@ -160,6 +166,9 @@ impl Layer {
             Self::Alerts => "alerts",
             Self::Digests => "digests",
             Self::Raw => "raw",
+            Self::Batching => "batching",
+            Self::Materialize => "materialize",
+            Self::Dashboard => "dashboard",
             Self::Tables => "tables",
             Self::Policy => "policy",
             Self::Replay => "replay",

@@ -6,4 +6,5 @@ mod model;
 mod retention;
 mod support;
 mod tables;
+mod tiles;
 mod wrong_targets;

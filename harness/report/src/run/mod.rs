@@ -1,6 +1,7 @@
 //! The result of `run`: the sentences and tables that the terminal and the page share, and the page.
 
 mod charts;
+pub mod dashboard;
 pub mod equipment;
 pub mod faults;
 pub mod fidelity;

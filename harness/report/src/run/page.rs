@@ -2,7 +2,7 @@
 
 use dwellbench_record::Run;
 
-use super::{charts, equipment, faults, fidelity, limits, policies, resources, speed, verdict};
+use super::{charts, dashboard, equipment, faults, fidelity, limits, policies, resources, speed, verdict};
 use crate::{Page, Section, Table, Tone, format, rows, timeline};
 
 pub fn page(run: &Run) -> Page {
@@ -119,6 +119,8 @@ fn speed(run: &Run) -> Section {
     section.chart(charts::latency_over_time(run));
     section.chart(charts::latency_by_percentile(run));
     section.table(speed::latencies(run).table);
+    section.exhibit(dashboard::freshness(run));
+    section.exhibit(dashboard::tiles(run));
     section
 }
 

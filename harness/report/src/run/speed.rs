@@ -41,6 +41,9 @@ pub fn layers(run: &Run) -> Option<Exhibit> {
 pub fn purpose(layer: &str) -> &'static str {
     match layer {
         "raw" => "log each batch",
+        "batching" => "gather rows",
+        "materialize" => "run all below",
+        "dashboard" => "tiles, sampled",
         "tables" => "file other rows",
         "policy" => "all, with the gap",
         "replay" => "derive from raw",

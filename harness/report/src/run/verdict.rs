@@ -1,6 +1,6 @@
 //! Whether the pipeline was right, and where it was not.
 
-use dwellbench_checker::Verdict;
+use dwellbench_checker::{Tally, Verdict};
 use dwellbench_proto::Fate;
 use dwellbench_record::{LayerResult, Run};
 
@@ -30,15 +30,17 @@ pub fn finding(run: &Run) -> String {
 
 /// A layer's cell in the column that says whether it was right.
 pub fn of_layer(layer: &LayerResult) -> Cell {
-    let words = match layer.verdict {
-        Verdict::Pass if layer.check.devices_beyond_retention > 0 => {
-            "right, as retained".to_owned()
-        }
+    of_tally(&layer.check)
+}
+
+pub(super) fn of_tally(check: &Tally) -> Cell {
+    let words = match check.verdict() {
+        Verdict::Pass if check.devices_beyond_retention > 0 => "right, as retained".to_owned(),
         Verdict::Pass => "right".to_owned(),
         Verdict::Inconclusive => "not checked".to_owned(),
-        Verdict::Fail => format!("{} wrong", format::count(layer.check.differences)),
+        Verdict::Fail => format!("{} wrong", format::count(check.differences)),
     };
-    Tone::from(layer.verdict).cell(words)
+    Tone::from(check.verdict()).cell(words)
 }
 
 /// The first few of each layer.
@@ -115,6 +117,7 @@ pub fn remarks(run: &Run) -> Vec<String> {
             "a failed policy left {rows} out of the views, until a replay mends that"
         ));
     }
+    remarks.extend(super::dashboard::missed(run));
     if delivery.generator_limited {
         remarks
             .push("the generator set the pace, so the target may be able to do better".to_owned());

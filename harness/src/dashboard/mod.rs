@@ -1,0 +1,98 @@
+//! A scenario's dashboard: start it beside a load, stop it, and get a histogram for each tile.
+//!
+//! It has a thread and a connection of its own, so that reading answers delays no batch or ack.
+
+mod meter;
+mod viewers;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::thread;
+
+use dwellbench_checker::{Tally, TileAnswer, TileChecker};
+use dwellbench_proto::FleetTime;
+use dwellbench_record as record;
+use rayon::prelude::*;
+use tokio::sync::{oneshot, watch};
+
+use crate::error::{Error, Result};
+use crate::runtime;
+use crate::scenario::Scenario;
+use crate::target::Target;
+use viewers::Viewers;
+
+/// Viewers at work. Dropping it stops them.
+pub struct Dashboard {
+    /// The viewers stop when this is dropped.
+    acked: watch::Sender<Option<FleetTime>>,
+    done: Option<oneshot::Receiver<Result<Viewed>>>,
+}
+
+/// What the viewers saw.
+#[derive(Debug, Default)]
+pub struct Viewed {
+    /// None if the scenario has no dashboard, or the target cannot serve one.
+    pub record: Option<record::Dashboard>,
+    samples: Vec<TileAnswer>,
+}
+
+impl Dashboard {
+    /// The first viewer is due at once. `devices` are those that are being sent.
+    pub fn start(
+        scenario: &Scenario,
+        devices: Range<u32>,
+        target: &Arc<dyn Target>,
+    ) -> Result<Self> {
+        let (acked, heard) = watch::channel(None);
+        let Some(settings) = scenario.settings.dashboard.clone() else {
+            return Ok(Self { acked, done: None });
+        };
+        let (scenario, target) = (scenario.clone(), Arc::clone(target));
+        let (hand_back, done) = oneshot::channel();
+        let view = move || {
+            let viewed = runtime::on_this_thread(async {
+                let Some(views) = target.views()? else { return Ok(Viewed::default()) };
+                Ok(Viewers::new(&scenario, &settings, devices, views).view(heard).await)
+            });
+            hand_back.send(viewed).ok();
+        };
+        let thread = thread::Builder::new().name("dashboard".to_owned());
+        thread.spawn(view).map_err(Error::inconclusive)?;
+        Ok(Self { acked, done: Some(done) })
+    }
+
+    /// Every arrival up to this time has been acked. Answers are kept for the check only once this
+    /// has been said, since they must not be staler than the settings allow.
+    pub fn acked(&self, clock: FleetTime) {
+        self.acked.send_replace(Some(clock));
+    }
+
+    /// No further query comes due. It waits for those under way, each until its timeout.
+    pub async fn stop(self) -> Result<Viewed> {
+        drop(self.acked);
+        let Some(done) = self.done else { return Ok(Viewed::default()) };
+        done.await.map_err(|_| Error::inconclusive("the dashboard stopped early"))?
+    }
+}
+
+impl Viewed {
+    /// Has the checker judge the answers that were kept, on every core.
+    pub async fn judge(self, scenario: &Scenario) -> Result<Option<record::Dashboard>> {
+        let (Some(mut record), Some(settings)) = (self.record, &scenario.settings.dashboard) else {
+            return Ok(None);
+        };
+        let (scenario, changes_window) = (scenario.failing(), settings.changes_window);
+        let judge = move || {
+            let Scenario { fleet, settings, device_table: table, .. } = &scenario;
+            let checker =
+                TileChecker { fleet, pipeline: &settings.pipeline, table, changes_window };
+            for tile in &mut record.tiles {
+                let own = self.samples.par_iter().filter(|answer| answer.tile.name() == tile.name);
+                let tallies: Vec<_> = own.map(|answer| checker.check(answer)).collect();
+                tile.check = Tally::of_all(tallies.into_iter());
+            }
+            Some(record)
+        };
+        tokio::task::spawn_blocking(judge).await.map_err(Error::inconclusive)
+    }
+}

@@ -13,6 +13,7 @@ mod interrupt;
 mod listen;
 mod load;
 mod machine;
+mod mistakes;
 mod out_dir;
 mod output;
 mod recording;
@@ -25,6 +26,7 @@ mod summary;
 mod sweep;
 mod target;
 mod timeline;
+mod variants;
 mod verify;
 
 use std::process::ExitCode;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use dwellbench_proto::{Dwell, Pipeline, Span};
 use dwellbench_simulator::{Fleet, History};
 
-use crate::{Answers, DeviceModel, Episode, Findings, Life, RowTruth, Subject};
+use crate::{Answers, DeviceModel, Episode, Findings, Liberties, Life, RowTruth, Subject};
 
 /// Judges what a target answered for a fleet. Any number of threads can share one.
 ///
@@ -17,6 +17,8 @@ pub struct Checker {
     pipeline: Pipeline,
     dwell: Dwell,
     score_margin: Span,
+    liberties: Liberties,
+    fleet_lead: Span,
 }
 
 impl Checker {
@@ -27,7 +29,24 @@ impl Checker {
             pipeline: pipeline.clone(),
             dwell: pipeline.dwell(),
             score_margin,
+            liberties: Liberties::default(),
+            fleet_lead: Span::ZERO,
         }
+    }
+
+    /// For a target that takes these liberties. With a watermark, the fleet is generated once more
+    /// to find its fastest clock.
+    #[must_use]
+    pub fn allowing(self, liberties: Liberties) -> Self {
+        let (mut history, mut fleet_lead) = (History::default(), Span::ZERO);
+        if liberties.watermark.is_some() {
+            for index in 0..self.fleet.devices() {
+                self.fleet.history(index, &mut history);
+                let model = DeviceModel::new(history.rows(), &self.pipeline, self.fleet.end());
+                fleet_lead = fleet_lead.max(model.lead());
+            }
+        }
+        Self { liberties, fleet_lead, ..self }
     }
 
     /// Judges the devices with these indexes. An answer for any other device is a difference.
@@ -41,7 +60,8 @@ impl Checker {
                 id: history.device_id(),
                 group: groups[self.fleet.group_of(index)],
                 dwell: self.dwell.of(history.device_id()),
-                model: &DeviceModel::new(history.rows(), &self.pipeline, now),
+                model: &DeviceModel::new(history.rows(), &self.pipeline, now)
+                    .allowing(self.liberties, self.fleet_lead),
                 life: Life::from(&history),
             };
             findings.judge(subject, now, self.score_margin, &mut answers);

@@ -9,6 +9,7 @@ mod equipment;
 mod faults;
 mod limit;
 mod load;
+mod mistakes;
 mod policies;
 mod run;
 mod sweep;
@@ -25,6 +26,7 @@ pub use equipment::{Equipment, Outliers, TimedQuery};
 pub use faults::{Fault, FaultKind, Faults};
 pub use limit::LimitResult;
 pub use load::{Delivery, Latency, Lateness, Load, Point};
+pub use mistakes::{Cost, FleetSort, MistakeResult, Mistakes};
 pub use policies::{Gap, Policies};
 pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};
 pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep, SweptFile};
@@ -58,6 +60,8 @@ pub enum Command {
     Run(Box<Run>),
     /// A file went through the layers.
     Shape(Shape),
+    /// The usual mistakes were measured.
+    Mistakes(Box<Mistakes>),
     /// Lookbacks and dwells were tried.
     Sweep(Box<Sweep>),
 }

@@ -7,6 +7,7 @@ mod export;
 mod export_parquet;
 mod gate;
 mod generate;
+mod mistakes;
 mod query;
 mod replay;
 mod report;
@@ -56,6 +57,8 @@ enum Command {
     Generate(generate::Args),
     /// Clean, deduplicate, roll up and debounce the rows of a file
     Shape(shape::Args),
+    /// Measure what the usual mistakes in such a pipeline leak or cost
+    Mistakes(mistakes::Args),
     /// List the built-in scenarios, or print one
     Scenarios(scenarios::Args),
     /// Serve the engine over gRPC
@@ -82,6 +85,7 @@ impl Cli {
             Command::Generate(args) => args.execute(),
             Command::Shape(args) => args.execute(),
             Command::Run(args) => args.execute(),
+            Command::Mistakes(args) => args.execute(),
             Command::Query(args) => args.execute(),
             Command::Sweep(args) => args.execute(),
             Command::Compare(args) => args.execute(),

@@ -118,3 +118,11 @@ impl PipelineArgs {
         Ok(())
     }
 }
+
+/// Reads a duration by which time is divided up, such as the width of a bin.
+pub fn stretch(text: &str) -> Result<Span, String> {
+    match text.parse::<Span>().map_err(|error| error.to_string())? {
+        Span::ZERO | Span::UNLIMITED => Err("write a length above 0, such as 1m".to_owned()),
+        span => Ok(span),
+    }
+}

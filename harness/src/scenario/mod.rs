@@ -18,7 +18,7 @@ use dwellbench_proto::{Fate, Pipeline, Span, pb};
 use dwellbench_simulator::{Fleet, FleetSettings, Group, Noise, Segment, SettingError, Start};
 use serde::{Deserialize, Serialize};
 
-pub use args::{PipelineArgs, ScenarioArgs};
+pub use args::{PipelineArgs, ScenarioArgs, stretch};
 pub use dashboard::DashboardSettings;
 use devices::DeviceSettings;
 pub use devices::read_device_table;

@@ -45,14 +45,18 @@ fn headline(run: &Run) -> String {
     lines.join("\n  ")
 }
 
-/// A title with an aside, over a table.
 pub fn exhibit(Exhibit { title, aside, table, after }: Exhibit) -> String {
-    let mut lines = vec![paint(BOLD, harmless(title)), Table::from(&table).to_string()];
-    if !aside.is_empty() {
-        lines[0] += &paint(DIM, format_args!(" ({})", harmless(aside)));
+    let shown = section(&title, &aside, &Table::from(&table));
+    after.iter().fold(shown, |shown, line| format!("{shown}\n  {}", harmless(line)))
+}
+
+/// A title with an aside, over a table.
+pub fn section(title: &str, aside: &str, table: &Table) -> String {
+    let title = paint(BOLD, harmless(title));
+    if aside.is_empty() {
+        return format!("{title}\n{table}");
     }
-    lines.extend(after.map(|line| format!("  {}", harmless(line))));
-    lines.join("\n")
+    format!("{title}{}\n{table}", paint(DIM, format_args!(" ({})", harmless(aside))))
 }
 
 /// A title over indented lines, if there are any.

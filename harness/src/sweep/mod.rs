@@ -29,6 +29,7 @@ use dwellbench_record::{Sweep, Throughput};
 pub use axes::{Axes, Spans};
 pub use file::of_file;
 pub use files::{CSV_FILE, KQL_FILE, write_csv, write_kql};
+pub use replay::{Replayer, Telemetry};
 pub use summary::summary;
 pub use vary::Vary;
 

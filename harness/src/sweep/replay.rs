@@ -23,13 +23,13 @@ pub struct Replayer {
 
 /// A row that passed layer 1.
 #[derive(Clone, Copy, Debug)]
-struct Telemetry {
+pub struct Telemetry {
     /// Its place in the order of delivery.
-    row: usize,
-    id_hash: u64,
-    timestamp: FleetTime,
-    arrival: FleetTime,
-    status: Label,
+    pub row: usize,
+    pub id_hash: u64,
+    pub timestamp: FleetTime,
+    pub arrival: FleetTime,
+    pub status: Label,
 }
 
 /// What layer 2 did under one lookback.
@@ -102,6 +102,16 @@ impl Replayer {
                 self.telemetry.push(Telemetry { row: place, id_hash, timestamp, arrival, status });
             }
         }
+    }
+
+    /// The device's rows that passed layer 1, in order of delivery.
+    pub fn telemetry(&self) -> &[Telemetry] {
+        &self.telemetry
+    }
+
+    /// The text of a status among them.
+    pub fn status(&self, label: Label) -> &str {
+        self.labels.text(label)
     }
 
     /// Calls `visit` for each stretch of lookbacks that keep the same rows.

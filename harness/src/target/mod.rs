@@ -10,7 +10,7 @@ mod retry;
 mod tables;
 mod views;
 
-use dwellbench_checker::{Answers, Layer};
+use dwellbench_checker::{Answers, Layer, Liberties};
 use dwellbench_proto::{Batch, Dwell, FleetTime, pb};
 use futures::stream::BoxStream;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -53,6 +53,11 @@ pub type Replies<T> = BoxStream<'static, Result<T, TargetError>>;
 pub trait Target: Send + Sync {
     /// The layers that it answers for. The others are reported as not checked.
     fn layers(&self) -> &[Layer];
+
+    /// Where it may rightly differ from the rules. Such differences are counted apart from faults.
+    fn liberties(&self) -> Liberties {
+        Liberties::default()
+    }
 
     /// Sends the parcels, and replies to each in order with its sequence number.
     fn ingest(&self, producer: &str, parcels: UnboundedReceiver<Parcel>) -> Replies<u64>;

@@ -56,7 +56,8 @@ impl Check<'_> {
         feed: Option<Heard>,
     ) -> Result<(Findings, Vec<pb::Change>)> {
         let Scenario { fleet, settings, .. } = self.scenario;
-        let checker = Arc::new(Checker::new(fleet, &settings.pipeline, settings.score.margin));
+        let checker = Checker::new(fleet, &settings.pipeline, settings.score.margin);
+        let checker = Arc::new(checker.allowing(self.target.liberties()));
         let progress = Progress::new("checking", self.devices.len() as u64);
         let (started_over, feed) = match feed {
             Some(heard) if heard.started_over > 0 => (Some(heard), None),

@@ -15,6 +15,7 @@ mod export;
 mod faults;
 mod generate;
 mod limits;
+mod mistakes;
 mod nasty_stream;
 mod nemesis;
 mod own_data;

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use super::Tally;
-use crate::Digest;
 use crate::digest::{mix, text_hash};
+use crate::{Digest, Liberty};
 
 /// A row of some layer's output. It is displayed in words.
 pub(super) trait Output: Display + PartialEq {
@@ -32,9 +32,27 @@ pub(super) trait Output: Display + PartialEq {
     }
 }
 
+/// Takes a row that names a key and all that was answered under it, and says what explains that.
+pub(super) type Excuse<'e, T> = &'e dyn Fn(&T, &[&T]) -> Option<Liberty>;
+
+pub(super) fn no_excuse<T>(_: &T, _: &[&T]) -> Option<Liberty> {
+    None
+}
+
 impl Tally {
     /// Takes the model's rows in order of their keys, and the target's as it gave them.
     pub(super) fn diff<T: Output>(&mut self, device: &str, expected: &[T], found: &[T]) {
+        self.diff_unless(device, expected, found, &no_excuse);
+    }
+
+    /// The same, for a target that may take liberties.
+    pub(super) fn diff_unless<T: Output>(
+        &mut self,
+        device: &str,
+        expected: &[T],
+        found: &[T],
+        excuse: Excuse<'_, T>,
+    ) {
         let device_hash = text_hash(device);
         for row in found {
             self.digest += Digest(mix([device_hash, row.hash()]));
@@ -51,25 +69,39 @@ impl Tally {
         rows.sort_by_key(|(_, row)| row.key());
         for same_key in rows.chunk_by(|(_, a), (_, b)| a.key() == b.key()) {
             let of = |wanted| same_key.iter().filter(move |(side, _)| *side == wanted);
-            let found = of(Side::Target).map(|(_, row)| *row).collect();
-            self.diff_one_key(device, of(Side::Model).map(|(_, row)| *row).collect(), found);
-        }
-    }
-
-    fn diff_one_key<T: Output>(&mut self, device: &str, mut expected: Vec<&T>, mut found: Vec<&T>) {
-        expected.retain(|row| {
-            let accepted = found.iter().rposition(|other| row.accepts(other));
-            accepted.map(|place| found.remove(place)).is_none()
-        });
-        let mut found = found.into_iter().map(|row| row as &dyn Display);
-        for row in expected {
-            let instead = found.next();
-            if instead.is_some() || !row.may_be_absent() {
-                self.differ(Some(device), Some(row), instead);
+            let [expected, found]: [Vec<_>; 2] =
+                [Side::Model, Side::Target].map(|side| of(side).map(|(_, row)| *row).collect());
+            let differences = pair_up(expected, found.clone());
+            let liberty = differences.first().and_then(|_| excuse(same_key[0].1, &found));
+            for rows in differences {
+                let [expected, found] = rows.map(|row| row.map(|row| row as &dyn Display));
+                match liberty {
+                    Some(liberty) => self.excuse(liberty, device, expected, found),
+                    None => self.differ(Some(device), expected, found),
+                }
             }
         }
-        found.for_each(|row| self.differ(Some(device), None, Some(row)));
     }
+}
+
+/// Of rows with one key: each that was expected and not found, beside what was found in its place.
+fn pair_up<'r, T: Output>(
+    mut expected: Vec<&'r T>,
+    mut found: Vec<&'r T>,
+) -> Vec<[Option<&'r T>; 2]> {
+    expected.retain(|row| {
+        let accepted = found.iter().rposition(|other| row.accepts(other));
+        accepted.map(|place| found.remove(place)).is_none()
+    });
+    let (mut found, mut pairs) = (found.into_iter(), Vec::new());
+    for row in expected {
+        let instead = found.next();
+        if instead.is_some() || !row.may_be_absent() {
+            pairs.push([Some(row), instead]);
+        }
+    }
+    pairs.extend(found.map(|row| [None, Some(row)]));
+    pairs
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -4,12 +4,16 @@ mod answers;
 mod diff;
 mod equipment;
 mod equipment_outputs;
+mod excused_changes;
+mod excuses;
 mod expected;
 mod fold;
 mod outputs;
+mod results;
 mod tally;
 mod tiles;
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Span, pb};
@@ -17,10 +21,12 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use answers::DeviceAnswers;
 pub use answers::{Answers, AnswersByDevice, Totals};
-use diff::Output;
+use diff::{Excuse, Output, no_excuse};
 pub use equipment::{EquipmentAnswers, WiderBins};
+use excused_changes::Stretches;
 use outputs::{Deduplicated, RetainedBin, Routed, Transitions};
-pub use tally::{Difference, DifferenceKind, Layer, Tally, Verdict};
+pub use results::{KeptRow, Results};
+pub use tally::{Difference, DifferenceKind, Excused, Layer, Tally, Verdict};
 pub use tiles::{TileAnswer, TileChecker};
 
 use crate::{Change, DeviceModel, Digest};
@@ -36,6 +42,14 @@ pub struct Question<'a> {
     pub dwell: Span,
     /// Of the changes and transitions queries; none for everything.
     pub window: Option<Span>,
+}
+
+impl Question<'_> {
+    /// Rows count if they are stamped after this.
+    fn window_edge(&self) -> FleetTime {
+        let window = self.window.filter(|window| *window != Span::UNLIMITED);
+        window.map_or(FleetTime::MIN, |window| self.now - window)
+    }
 }
 
 /// How a target's answers compare with the model, for any set of devices.
@@ -166,7 +180,8 @@ impl Conformance {
             let [expected, found] = [devices, found.devices].map(|n| format!("{n} devices"));
             clean.differ(None, Some(&expected), Some(&found));
         }
-        if counts[Fate::Kept] != found.counts[Fate::Kept] {
+        let took_liberties = !self.tally(Layer::Dedup).excused.is_empty();
+        if counts[Fate::Kept] != found.counts[Fate::Kept] && !took_liberties {
             let [expected, found] =
                 [counts, found.counts].map(|n| format!("{} kept", n[Fate::Kept]));
             self.tally(Layer::Dedup).differ(None, Some(&expected), Some(&found));
@@ -231,7 +246,10 @@ impl Conformance {
                 |&(counts, digest): &(Counts, u64)| Deduplicated::new(counts, digest);
             let found: Vec<_> = found.iter().map(deduplicated).collect();
             tally.rows += counts[Fate::Kept] + counts[Fate::Duplicate];
-            tally.diff(device, expected.as_ref().map(deduplicated).as_slice(), &found);
+            let expected = expected.as_ref().map(deduplicated);
+            tally.diff_unless(device, expected.as_slice(), &found, &|_, found| {
+                excuses::kept_count(model, found)
+            });
         }
     }
 
@@ -242,23 +260,28 @@ impl Conformance {
         found: &DeviceAnswers<'_>,
     ) {
         if let Some((tally, found)) = self.answered(Layer::Current, found.current.as_deref()) {
-            tally.compare(device, model.current().as_slice(), found);
+            tally.compare_unless(device, model.current().as_slice(), found, &|_, found| {
+                excuses::current(model, found)
+            });
         }
         if let Some((tally, found)) = self.answered(Layer::Rollup, found.rollup.as_deref()) {
             let retained =
                 |(bin, arrival)| RetainedBin { bin, whole: model.rollup_retains(arrival, now) };
             let expected: Vec<_> = model.rollup_with_arrivals().into_iter().map(retained).collect();
             let found: Vec<_> = found.iter().map(|&bin| RetainedBin { bin, whole: true }).collect();
-            tally.compare(device, &expected, &found);
+            tally.compare_unless(device, &expected, &found, &|key, found| {
+                excuses::bin(model, &key.bin, found)
+            });
         }
     }
 
     fn compare_layer_3(
         &mut self,
         model: &DeviceModel<'_>,
-        Question { device, now, dwell, window }: Question<'_>,
+        asked: Question<'_>,
         found: &DeviceAnswers<'_>,
     ) {
+        let Question { device, now, dwell, window } = asked;
         if model.outruns_retention() {
             for layer in [Layer::Changes, Layer::Transitions, Layer::Feed] {
                 self.tally(layer).devices_beyond_retention += 1;
@@ -267,11 +290,11 @@ impl Conformance {
         }
         if let Some((tally, found)) = self.answered(Layer::Changes, found.changes.as_deref()) {
             let all = model.changes(now, dwell, window);
-            tally.compare(
-                device,
-                suffix(&all, model.changes_retained_from(now), found.len()),
-                found,
-            );
+            let expected = suffix(&all, model.changes_retained_from(now), found.len());
+            let stretches = LazyCell::new(|| Stretches::new(model, asked, expected, found));
+            tally.compare_unless(device, expected, found, &|key, _| {
+                stretches.excuse(key.changed_at)
+            });
         }
         if let Some((tally, found)) =
             self.answered(Layer::Transitions, found.transitions.as_deref())
@@ -281,7 +304,9 @@ impl Conformance {
             let expected = (most > 0).then_some(Transitions { least, most });
             let found = found.iter().filter(|count| **count > 0);
             let found: Vec<_> = found.map(|&most| Transitions { least: most, most }).collect();
-            tally.compare(device, expected.as_slice(), &found);
+            tally.compare_unless(device, expected.as_slice(), &found, &|_, found| {
+                excuses::transitions(model, asked.window_edge(), found)
+            });
         }
         if let Some((tally, found)) = self.answered(Layer::Feed, found.feed.as_deref()) {
             tally.compare(device, &model.feed(now, dwell), found);
@@ -291,8 +316,18 @@ impl Conformance {
 
 impl Tally {
     fn compare<T: Output>(&mut self, device: &str, expected: &[T], found: &[T]) {
+        self.compare_unless(device, expected, found, &no_excuse);
+    }
+
+    fn compare_unless<T: Output>(
+        &mut self,
+        device: &str,
+        expected: &[T],
+        found: &[T],
+        excuse: Excuse<'_, T>,
+    ) {
         self.rows += expected.len() as u64;
-        self.diff(device, expected, found);
+        self.diff_unless(device, expected, found, excuse);
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use dwellbench_proto::{Counts, Fate, FleetTime};
 
+use super::KeptRow;
 use super::diff::Output;
 use crate::digest::{mix, text_hash};
 use crate::{Bin, Change, Current, FeedMessage};
@@ -44,8 +45,8 @@ impl Display for Routed {
 /// What layer 2 made of the telemetry.
 #[derive(PartialEq)]
 pub(super) struct Deduplicated {
-    kept: u64,
-    duplicates: u64,
+    pub kept: u64,
+    pub duplicates: u64,
     kept_digest: u64,
 }
 
@@ -69,6 +70,24 @@ impl Display for Deduplicated {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { kept, duplicates, kept_digest } = self;
         write!(f, "{kept} kept (digest {kept_digest:016x}) + {duplicates} duplicates")
+    }
+}
+
+impl Output for KeptRow<'_> {
+    type Key = Self;
+
+    fn key(&self) -> Self {
+        *self
+    }
+
+    fn hash(&self) -> u64 {
+        mix([time_word(self.timestamp), text_hash(self.event_id)])
+    }
+}
+
+impl Display for KeptRow<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "row {:?} stamped {}", self.event_id, self.timestamp)
     }
 }
 

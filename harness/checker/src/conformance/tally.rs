@@ -1,10 +1,11 @@
 //! What the comparisons found, in a form that merges and is stored.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::{Digest, Liberty};
 
 /// How many differences of a layer are kept to be shown.
 const SHOWN: usize = 5;
@@ -94,6 +95,15 @@ pub struct Difference {
     pub found: String,
 }
 
+/// The differences that one liberty explains.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Excused {
+    /// How many there are.
+    pub differences: u64,
+    /// The first, by device.
+    pub example: Difference,
+}
+
 /// What the comparisons of one layer found.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -108,8 +118,15 @@ pub struct Tally {
     pub rows: u64,
     /// How many differences there are.
     pub differences: u64,
+    /// Of those, the rows that the target lacks.
+    pub missing: u64,
+    /// Of those, the rows that it has too many. The rest it has otherwise.
+    pub extra: u64,
     /// The first few, by device.
     pub first_differences: Vec<Difference>,
+    /// Further differences, which are no faults, by the liberty that explains them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub excused: BTreeMap<Liberty, Excused>,
     /// Of the rows that the target answered, less the means.
     pub digest: Digest,
 }
@@ -204,6 +221,11 @@ impl Tally {
         }
     }
 
+    /// The differences that are no faults.
+    pub fn excused_differences(&self) -> u64 {
+        self.excused.values().map(|excused| excused.differences).sum()
+    }
+
     /// What several layers found for the same devices, as one.
     pub fn of_all(layers: impl Iterator<Item = Self>) -> Self {
         let mut all = Self::default();
@@ -221,6 +243,9 @@ impl Tally {
         self.devices_beyond_retention += other.devices_beyond_retention;
         self.rows += other.rows;
         self.differences += other.differences;
+        self.missing += other.missing;
+        self.extra += other.extra;
+        other.excused.into_iter().for_each(|(liberty, excused)| self.add_excused(liberty, excused));
         self.digest += other.digest;
         self.first_differences.extend(other.first_differences);
         self.first_differences.sort_by(|a, b| {
@@ -237,12 +262,52 @@ impl Tally {
         found: Option<&dyn fmt::Display>,
     ) {
         self.differences += 1;
+        self.missing += u64::from(found.is_none());
+        self.extra += u64::from(expected.is_none());
         let earlier =
             |other: &Difference| shown_order(other.device.as_deref()) <= shown_order(device);
         let place = self.first_differences.partition_point(earlier);
         if place >= SHOWN {
             return;
         }
+        self.first_differences.insert(place, Difference::new(device, expected, found));
+        self.first_differences.truncate(SHOWN);
+    }
+
+    /// Counts a difference that is no fault.
+    pub(super) fn excuse(
+        &mut self,
+        liberty: Liberty,
+        device: &str,
+        expected: Option<&dyn fmt::Display>,
+        found: Option<&dyn fmt::Display>,
+    ) {
+        let is_earlier = |so_far: &&mut Excused| so_far.example.device.as_deref() <= Some(device);
+        if let Some(so_far) = self.excused.get_mut(&liberty).filter(is_earlier) {
+            so_far.differences += 1;
+        } else {
+            let example = Difference::new(Some(device), expected, found);
+            self.add_excused(liberty, Excused { differences: 1, example });
+        }
+    }
+
+    fn add_excused(&mut self, liberty: Liberty, mut more: Excused) {
+        if let Some(so_far) = self.excused.remove(&liberty) {
+            more.differences += so_far.differences;
+            if so_far.example.device <= more.example.device {
+                more.example = so_far.example;
+            }
+        }
+        self.excused.insert(liberty, more);
+    }
+}
+
+impl Difference {
+    fn new(
+        device: Option<&str>,
+        expected: Option<&dyn fmt::Display>,
+        found: Option<&dyn fmt::Display>,
+    ) -> Self {
         let kind = match (expected, found) {
             (_, None) => DifferenceKind::Missing,
             (None, _) => DifferenceKind::Extra,
@@ -250,9 +315,7 @@ impl Tally {
         };
         let [expected, found] = [expected, found]
             .map(|row| row.map_or_else(|| "nothing".to_owned(), ToString::to_string));
-        let device = device.map(str::to_owned);
-        self.first_differences.insert(place, Difference { device, kind, expected, found });
-        self.first_differences.truncate(SHOWN);
+        Self { device: device.map(str::to_owned), kind, expected, found }
     }
 }
 

@@ -7,7 +7,7 @@ use super::{elapsed, length};
 use crate::digest::{mix, text_hash};
 
 /// The index of the empty status.
-pub(super) const NO_STATUS: usize = 0;
+pub(crate) const NO_STATUS: usize = 0;
 
 /// A row after layer 1.
 #[derive(Clone, Copy, Debug)]

@@ -5,18 +5,24 @@ mod changes;
 mod clean;
 mod equipment;
 mod feed;
+mod leeway;
 mod retention;
 mod rollup;
+
+use std::sync::OnceLock;
 
 use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Row, Span, kept_digest};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use changes::Change;
 use clean::Cleaned;
-pub(crate) use clean::{CleanRow, clean_kind, is_among};
+pub(crate) use clean::{CleanRow, NO_STATUS, clean_kind, is_among};
 pub use equipment::Watched;
 pub use feed::FeedMessage;
+pub(crate) use leeway::{Candidate, Leeway};
 pub use rollup::Bin;
+
+use crate::Liberties;
 
 /// What every layer must answer for one device.
 #[derive(Debug)]
@@ -26,6 +32,9 @@ pub struct DeviceModel<'a> {
     fates: Vec<Fate>,
     /// The kept rows with a status, in reading order.
     states: Vec<State>,
+    liberties: Liberties,
+    fleet_lead: Span,
+    leeways: OnceLock<Vec<Leeway<'a>>>,
 }
 
 /// A device's last row in reading order.
@@ -61,7 +70,8 @@ impl<'a> DeviceModel<'a> {
         let cleaned = Cleaned::new(rows.into_iter(), pipeline, now);
         let fates = deduplicate(&cleaned.rows, pipeline.lookback);
         let states = reading_order(&cleaned.rows, |row| fates[row] == Fate::Kept);
-        Self { pipeline, cleaned, fates, states }
+        let (liberties, fleet_lead, leeways) = Default::default();
+        Self { pipeline, cleaned, fates, states, liberties, fleet_lead, leeways }
     }
 
     /// The fate of each row, in order of delivery.
@@ -112,6 +122,10 @@ impl<'a> DeviceModel<'a> {
         self.states.iter().map(|state| (state.row, self.cleaned.statuses[state.status].as_str()))
     }
 
+    pub(crate) fn bin(&self) -> Span {
+        self.pipeline.bin
+    }
+
     pub(crate) fn input_digest(&self) -> u64 {
         self.cleaned.digest
     }
@@ -134,7 +148,7 @@ impl<'a> DeviceModel<'a> {
         &self.states
     }
 
-    fn kept(&self) -> impl Iterator<Item = &CleanRow<'a>> {
+    pub(crate) fn kept(&self) -> impl Iterator<Item = &CleanRow<'a>> {
         let rows = self.cleaned.rows.iter().zip(&self.fates);
         rows.filter(|(_, fate)| **fate == Fate::Kept).map(|(row, _)| row)
     }
@@ -160,7 +174,7 @@ fn deduplicate(rows: &[CleanRow<'_>], lookback: Span) -> Vec<Fate> {
 pub(crate) fn reading_order(rows: &[CleanRow<'_>], kept: impl Fn(usize) -> bool) -> Vec<State> {
     let mut states = Vec::with_capacity(rows.len());
     for (row, &CleanRow { routed, timestamp, arrival, status, .. }) in rows.iter().enumerate() {
-        if routed.is_none() && status != clean::NO_STATUS && kept(row) {
+        if routed.is_none() && status != NO_STATUS && kept(row) {
             states.push(State { timestamp, arrival, status, row });
         }
     }

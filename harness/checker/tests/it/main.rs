@@ -2,6 +2,7 @@
 
 mod feed;
 mod fidelity;
+mod liberties;
 mod model;
 mod retention;
 mod support;

@@ -36,6 +36,9 @@ pub fn of_layer(layer: &LayerResult) -> Cell {
 pub(super) fn of_tally(check: &Tally) -> Cell {
     let words = match check.verdict() {
         Verdict::Pass if check.devices_beyond_retention > 0 => "right, as retained".to_owned(),
+        Verdict::Pass if !check.excused.is_empty() => {
+            format!("right, but for {}", format::count(check.excused_differences()))
+        }
         Verdict::Pass => "right".to_owned(),
         Verdict::Inconclusive => "not checked".to_owned(),
         Verdict::Fail => format!("{} wrong", format::count(check.differences)),
@@ -95,6 +98,7 @@ pub fn remarks(run: &Run) -> Vec<String> {
         .filter_map(|problem| problem.lines().next())
         .map(str::to_owned)
         .collect();
+    remarks.extend(run.layers.iter().flat_map(excused));
     if delivery.rows_unanswered > 0 {
         remarks
             .push(format!("no ack came for {}", format::counted(delivery.rows_unanswered, "row")));
@@ -123,4 +127,12 @@ pub fn remarks(run: &Run) -> Vec<String> {
             .push("the generator set the pace, so the target may be able to do better".to_owned());
     }
     remarks
+}
+
+/// For each liberty that a layer took, how many differences are due to it.
+pub fn excused(layer: &LayerResult) -> impl Iterator<Item = String> {
+    layer.check.excused.iter().map(|(liberty, excused)| {
+        let (count, cause) = (format::counted(excused.differences, "difference"), liberty.cause());
+        format!("{}: {count} due to {cause} (no fault)", layer.name)
+    })
 }

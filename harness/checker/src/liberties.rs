@@ -1,0 +1,56 @@
+//! The points on which a sound pipeline may answer otherwise than the rules.
+
+use dwellbench_proto::Span;
+use serde::{Deserialize, Serialize};
+
+/// What a pipeline leaves open. The default is nothing: it follows the rules to the letter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Liberties {
+    /// A device's rows with one timestamp may be read in any order.
+    pub ties: bool,
+    /// A copy that arrives within this of the lookback's end may be kept or dropped.
+    pub lookback_edge: Option<Span>,
+    /// Of copies that differ, any may be the one that is kept.
+    pub any_copy: bool,
+    /// A row stamped more than this behind the fleet's newest timestamp may be dropped, and the id
+    /// of a row that has become so old may be forgotten.
+    pub watermark: Option<Span>,
+}
+
+/// One of the [`Liberties`]. A difference is named after the first that, with those before it,
+/// explains it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "named after the fields of `Liberties`")]
+pub enum Liberty {
+    Ties,
+    LookbackEdge,
+    AnyCopy,
+    Watermark,
+}
+
+impl Liberties {
+    /// Those that are taken, in order.
+    pub(crate) fn taken(&self) -> impl Iterator<Item = Liberty> + use<> {
+        let all = [
+            (Liberty::Ties, self.ties),
+            (Liberty::LookbackEdge, self.lookback_edge.is_some()),
+            (Liberty::AnyCopy, self.any_copy),
+            (Liberty::Watermark, self.watermark.is_some()),
+        ];
+        all.into_iter().filter_map(|(liberty, taken)| taken.then_some(liberty))
+    }
+}
+
+impl Liberty {
+    /// What a difference is due to, as every output says it.
+    pub const fn cause(self) -> &'static str {
+        match self {
+            Self::Ties => "tied timestamps",
+            Self::LookbackEdge => "the lookback's edge",
+            Self::AnyCopy => "which copy is kept",
+            Self::Watermark => "rows later than the watermark",
+        }
+    }
+}

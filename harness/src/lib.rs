@@ -1,6 +1,7 @@
 //! The harness behind the `dwellbench` command. The command line and the files that it writes are
 //! the stable interface, so nothing else is public.
 
+mod capacity;
 mod commands;
 mod connect;
 mod dashboard;

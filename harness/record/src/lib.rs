@@ -4,12 +4,14 @@
 //! format, so a reader skips those that it does not know, and a new key needs a default.
 
 mod dashboard;
+mod capacity;
 mod distribution;
 mod equipment;
 mod faults;
 mod limit;
 mod load;
 mod mistakes;
+mod needed;
 mod policies;
 mod run;
 mod sweep;
@@ -21,12 +23,14 @@ use dwellbench_proto::{Counts, FleetTime, Span};
 use serde::{Deserialize, Serialize};
 
 pub use dashboard::{Dashboard, Freshness, Tile};
+pub use capacity::{Capacity, Fill, GaveWay, Search, Shortage, Trial};
 pub use distribution::{Distribution, Percentiles};
 pub use equipment::{Equipment, Outliers, TimedQuery};
 pub use faults::{Fault, FaultKind, Faults};
 pub use limit::LimitResult;
 pub use load::{Delivery, Latency, Lateness, Load, Point};
 pub use mistakes::{Cost, FleetSort, MistakeResult, Mistakes};
+pub use needed::{Basis, Estimate, Needed, Question};
 pub use policies::{Gap, Policies};
 pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};
 pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep, SweptFile};
@@ -58,6 +62,8 @@ pub struct Record {
 pub enum Command {
     /// A simulated fleet went through a target.
     Run(Box<Run>),
+    /// The highest sustainable rate was sought.
+    Capacity(Box<Capacity>),
     /// A file went through the layers.
     Shape(Shape),
     /// The usual mistakes were measured.

@@ -3,6 +3,7 @@
 //! A page is a function of a [`Record`] alone. It is a [`Page`] of [`Section`]s, which hold text,
 //! [`Table`]s and charts ([`Plot`], [`Bars`]). The terminal shares its numbers, sentences and tables.
 
+mod capacity;
 mod chart;
 pub mod format;
 mod page;
@@ -15,6 +16,7 @@ pub mod timeline;
 
 use dwellbench_record::{Command, Record};
 
+pub use capacity::words as capacity_words;
 pub use chart::{Axis, Bars, Chart, Plot, Unit};
 pub use page::{Page, Section};
 pub use table::{Cell, Exhibit, Table, Tone};
@@ -29,6 +31,7 @@ pub fn html(record: &Record) -> Option<String> {
 
 fn page(record: &Record) -> Option<Page> {
     match &record.command {
+        Command::Capacity(capacity) => Some(capacity::page(capacity)),
         Command::Shape(shape) => Some(shape::page(shape)),
         Command::Run(run) => Some(run::page(run)),
         Command::Sweep(sweep) => Some(sweep::page(sweep)),

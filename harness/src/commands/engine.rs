@@ -1,6 +1,6 @@
 //! `dwellbench engine`
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use dwellbench_engine::{DEFAULT_MAX_DEVICES, Server, ServerOptions};
@@ -37,6 +37,9 @@ pub struct Args {
     /// Acknowledge every batch and keep nothing: the server behind `--target null`
     #[arg(long, hide = true)]
     discard: bool,
+    /// Discard only so many events per second: the server behind `--target null:RATE`
+    #[arg(long, hide = true, requires = "discard")]
+    limit: Option<NonZeroU64>,
     #[command(flatten)]
     serving: ServeArgs,
 }
@@ -57,7 +60,7 @@ impl Args {
         let server = server.with_metrics(metrics.await.transpose()?);
         let door = self.serving.open(&self.listen).await?;
         if self.discard {
-            return null::serve(door, shutdown).await;
+            return null::serve(door, self.limit, shutdown).await;
         }
         let server = server.with_max_devices(self.max_devices.get());
         server.serve(door, shutdown).await.map_err(Error::inconclusive)

@@ -1,6 +1,7 @@
 //! The command line. Each subcommand has a file, which only parses and calls.
 
 mod compare;
+mod capacity;
 mod engine;
 mod explain;
 mod export;
@@ -51,6 +52,8 @@ enum Command {
     Compare(Box<compare::Args>),
     /// Run a folder of scenarios, and gate on their limits and on a baseline
     Suite(Box<suite::Args>),
+    /// Find the highest sustainable rate, and what a fleet of any size needs
+    Capacity(Box<capacity::Args>),
     /// Write a scenario's settings as a script to deploy, or an engine's rows as Parquet
     Export(export::Args),
     /// Write a scenario's rows to a file
@@ -81,6 +84,7 @@ impl Cli {
         match self.command {
             Command::Explain(args) => args.execute(),
             Command::Report(args) => args.execute(),
+            Command::Capacity(args) => args.execute(),
             Command::Export(args) => args.execute(),
             Command::Generate(args) => args.execute(),
             Command::Shape(args) => args.execute(),

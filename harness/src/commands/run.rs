@@ -102,7 +102,7 @@ impl Args {
         load.shards = self.shards.or(load.shards);
         load.batch_rows = self.batch_rows.unwrap_or(load.batch_rows);
         let target = self.data_dir.clone().map_or_else(|| self.target.clone(), Address::Durable);
-        if self.keep && matches!(target, Address::Engine | Address::Null) {
+        if self.keep && matches!(target, Address::Engine | Address::Null | Address::Limited(_)) {
             return Err(Error::input("--keep needs --data-dir, or a running engine as --target"));
         }
         faults::admit(&scenario, &target, self.timeout)?;
@@ -120,7 +120,7 @@ impl Args {
     }
 }
 
-fn patience(text: &str) -> Result<Duration> {
+pub(super) fn patience(text: &str) -> Result<Duration> {
     let span: Span = text.parse().map_err(Error::input)?;
     let allowed = Span::from_millis(100)..=Span::from_hours(24);
     allowed.contains(&span).then(|| span.as_wall()).ok_or(Error::input("write from 100ms to 1d"))

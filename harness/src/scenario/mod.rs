@@ -7,6 +7,7 @@ mod diagnostic;
 mod faults;
 mod load;
 mod lookalike;
+mod plan;
 mod policies;
 mod source;
 
@@ -25,6 +26,7 @@ pub use devices::read_device_table;
 pub use diagnostic::{closest, in_plain_words};
 pub use faults::FaultSettings;
 pub use load::{BatchRows, Count, LoadSettings, Rate, Shards};
+pub use plan::PlanSettings;
 pub use source::Source;
 
 use self::policies::{FailureSettings, ReplaySettings};
@@ -58,6 +60,8 @@ pub struct Settings {
     pub load: LoadSettings,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dashboard: Option<DashboardSettings>,
+    #[serde(skip_serializing_if = "PlanSettings::is_default")]
+    pub plan: PlanSettings,
     pub score: ScoreSettings,
     pub goals: GoalSettings,
     /// Its keys name figures of the result, so [`limits`] reads it.
@@ -98,6 +102,7 @@ impl Default for Settings {
             fault: Vec::new(),
             load: LoadSettings::default(),
             dashboard: None,
+            plan: PlanSettings::default(),
             score: ScoreSettings::default(),
             goals: GoalSettings::default(),
             limits: toml::Table::new(),

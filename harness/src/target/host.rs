@@ -1,5 +1,6 @@
 //! From `--target` to a [`Target`].
 
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use super::{Target, retrying};
 use crate::connect::Peer;
 use crate::error::{Error, Result};
 use crate::output;
-use crate::scenario::Shards;
+use crate::scenario::{Rate, Shards};
 
 /// A target that was never there is most likely mistyped, and the user should soon hear of it.
 pub const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(3);
@@ -32,14 +33,28 @@ pub enum Address {
     Durable(PathBuf),
     /// A server that the harness starts, which acks and discards.
     Null,
+    /// The same, but it takes only so many rows in a second.
+    Limited(NonZeroU64),
     /// An engine that is running.
     Grpc(Peer),
+}
+
+impl Address {
+    /// Whether the harness starts it, on this machine.
+    pub fn is_child(&self) -> bool {
+        matches!(self, Self::Engine | Self::Durable(_) | Self::Null | Self::Limited(_))
+    }
 }
 
 impl FromStr for Address {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if let Some(rate) = text.strip_prefix("null:") {
+            let rate = rate.parse().ok().and_then(Rate::per_second);
+            let whole = rate.and_then(|rate| rate.round().to_string().parse().ok());
+            return whole.map(Self::Limited).ok_or("write null:RATE, like null:250k");
+        }
         match text {
             "engine" => Ok(Self::Engine),
             "null" => Ok(Self::Null),
@@ -53,6 +68,7 @@ impl fmt::Display for Address {
         match self {
             Self::Engine | Self::Durable(_) => f.write_str("engine"),
             Self::Null => f.write_str("null"),
+            Self::Limited(rate) => write!(f, "null:{rate}"),
             Self::Grpc(peer) => peer.fmt(f),
         }
     }
@@ -84,6 +100,7 @@ pub struct Host {
 impl Host {
     /// Starts whatever the harness has to start for this address.
     pub async fn start(address: &Address) -> Result<Self> {
+        let limit;
         let (arguments, layers): (&[&str], &[Layer]) = match address {
             Address::Engine => (&["engine"], &Layer::ALL),
             Address::Durable(folder) => {
@@ -91,6 +108,10 @@ impl Host {
                 (&["engine", "--data-dir", folder], &Layer::ALL)
             }
             Address::Null => (&["engine", "--discard"], &[]),
+            Address::Limited(rate) => {
+                limit = rate.to_string();
+                (&["engine", "--discard", "--limit", &limit], &[])
+            }
             Address::Grpc(peer) => {
                 return Ok(Self {
                     peer: peer.clone(),

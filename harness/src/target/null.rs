@@ -1,22 +1,53 @@
 //! A server that decodes, acks and discards. What a run measures against it is the floor that the
 //! harness and the transport set.
 
+use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::time::Duration;
+
 use dwellbench_engine::Door;
 use dwellbench_proto::pb::engine_server::{Engine, EngineServer, SERVICE_NAME};
 use dwellbench_proto::{MAX_BATCH_BYTES, pb};
 use futures::stream::{BoxStream, Empty};
 use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep_until};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::error::{Error, Result};
 
-pub async fn serve(door: Door, shutdown: impl Future<Output = ()>) -> Result<()> {
-    let service = EngineServer::new(Discard).max_decoding_message_size(MAX_BATCH_BYTES);
+/// A valve makes up for this much idle time, or late timers would keep it below its rate.
+const MADE_UP: Duration = Duration::from_millis(10);
+
+/// With a `limit` it takes only so many rows in a second, which is what `capacity` is tested on.
+pub async fn serve(
+    door: Door,
+    limit: Option<NonZeroU64>,
+    shutdown: impl Future<Output = ()>,
+) -> Result<()> {
+    let valve = limit.map(|per_s| Arc::new(Valve { per_s, free_at: Mutex::new(Instant::now()) }));
+    let service = EngineServer::new(Discard(valve)).max_decoding_message_size(MAX_BATCH_BYTES);
     door.serve(Routes::new(service), &[SERVICE_NAME], shutdown).await.map_err(Error::inconclusive)
 }
 
-struct Discard;
+struct Discard(Option<Arc<Valve>>);
+
+/// Lets rows through at a known rate, however many streams they come on.
+struct Valve {
+    per_s: NonZeroU64,
+    free_at: Mutex<Instant>,
+}
+
+impl Valve {
+    /// When so many more rows are through.
+    fn admit(&self, rows: u32) -> Instant {
+        let mut free_at = self.free_at.lock();
+        let takes = Duration::from_secs_f64(f64::from(rows) / self.per_s.get() as f64);
+        *free_at = (*free_at + MADE_UP).max(Instant::now()) + takes - MADE_UP;
+        *free_at
+    }
+}
 
 type Reply<T> = Result<Response<T>, Status>;
 type NoPages<T> = Empty<Result<T, Status>>;
@@ -52,7 +83,18 @@ impl Engine for Discard {
             rows: batch.columns.map_or(0, |columns| columns.rows),
             repeat: false,
         });
-        Ok(Response::new(acks.boxed()))
+        let Some(valve) = self.0.clone() else { return Ok(Response::new(acks.boxed())) };
+        let in_time = acks.and_then(move |ack| {
+            let through = valve.admit(ack.rows);
+            async move {
+                // A timer would round even a time that has passed up to its next step.
+                if through > Instant::now() {
+                    sleep_until(through).await;
+                }
+                Ok(ack)
+            }
+        });
+        Ok(Response::new(in_time.boxed()))
     }
 
     async fn stats(&self, _: Request<pb::NamespaceRequest>) -> Reply<pb::NamespaceStats> {

@@ -38,8 +38,21 @@ impl Subscription {
         until: FleetTime,
         patience: Duration,
     ) -> Result<Self> {
-        let (first, pages) = retrying(patience, || open(target.as_ref(), None)).await?;
-        let mut heard = Heard::default();
+        Self::go_on(target, Heard::default(), until, patience).await
+    }
+
+    /// The same, from where `heard` ends.
+    pub async fn go_on(
+        target: &Arc<dyn Target>,
+        mut heard: Heard,
+        until: FleetTime,
+        patience: Duration,
+    ) -> Result<Self> {
+        let (resumed, (first, pages)) =
+            retrying(patience, || reopen(target.as_ref(), heard.cursor)).await?;
+        if !resumed {
+            heard = Heard { started_over: heard.started_over + 1, ..Heard::default() };
+        }
         heard.add(first);
         let mut reading = JoinSet::new();
         reading.spawn(heard.listen(Arc::clone(target), pages, until, patience));
@@ -139,6 +152,22 @@ impl Heard {
             resumed: self.resumed,
             started_over: self.started_over,
         }
+    }
+
+    /// Forgets the messages of all other devices.
+    pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        self.pages.retain_mut(|(_, messages)| {
+            messages
+                .retain(|sent| sent.change.as_ref().is_some_and(|row| is_wanted(&row.device_id)));
+            messages.shrink_to_fit();
+            !messages.is_empty()
+        });
+    }
+
+    /// The messages, unless the feed had to start over.
+    pub fn whole(&self) -> Option<Vec<&pb::FeedMessage>> {
+        let messages = self.pages.iter().flat_map(|(_, messages)| messages);
+        (self.started_over == 0).then(|| messages.collect())
     }
 
     /// In the order in which they came.

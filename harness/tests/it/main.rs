@@ -1,6 +1,7 @@
 //! Tests of the `dwellbench` binary, as its users run it.
 
 mod access;
+mod capacity;
 mod cases;
 mod compare;
 mod dashboard;

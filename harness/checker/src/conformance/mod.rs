@@ -188,6 +188,14 @@ impl Conformance {
         }
     }
 
+    /// Where only some devices are compared, the fleet's count still shows a row lost or doubled.
+    pub fn compare_rows(&mut self, acked: u64, counted: u64) {
+        if acked != counted {
+            let [expected, found] = [acked, counted].map(|rows| format!("{rows} rows"));
+            self.tally(Layer::Clean).differ(None, Some(&expected), Some(&found));
+        }
+    }
+
     pub(crate) fn compare_device(
         &mut self,
         model: &DeviceModel<'_>,

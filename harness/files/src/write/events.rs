@@ -146,6 +146,15 @@ fn push_csv(line: &mut CsvLines, row: &Row<'_>, true_time: Option<FleetTime>) {
     line.end();
 }
 
+/// How many bytes these rows take in JSON Lines.
+pub fn json_bytes(batch: &Batch) -> usize {
+    let mut lines = Vec::new();
+    for row in batch.rows() {
+        push_json(&mut lines, &row, None).expect("memory takes any text");
+    }
+    lines.len()
+}
+
 fn push_json(
     out: &mut Vec<u8>,
     row: &Row<'_>,

@@ -1,0 +1,80 @@
+//! `capacity` from the command line. What depends on timing is tested on simulated trials, beside
+//! the search.
+
+use serde_json::Value;
+
+use crate::support::{Finished, Sandbox};
+
+/// Limits that a slow machine meets too, and time for a few trials.
+const BRIEFLY: &str = "--lookback 1h --shards 2 --p99 20s --trial 100ms --out out";
+
+/// Whether a rate is confirmed in so little time depends on the machine.
+fn capacity(sandbox: &Sandbox, arguments: &str) -> (Finished, Value) {
+    let mut command = sandbox.command(&format!("capacity {arguments} {BRIEFLY}"));
+    (command.output().unwrap().into(), sandbox.json("out/result.json"))
+}
+
+fn estimate<'a>(result: &'a Value, name: &str) -> &'a Value {
+    let estimates = result["plan"]["estimates"].as_array().unwrap();
+    estimates.iter().find(|estimate| estimate["name"] == name).unwrap()
+}
+
+#[test]
+fn a_noisy_fleet_is_checked_in_mid_run_and_planned_at_a_hundred_million_devices() {
+    let sandbox = Sandbox::new();
+    let question = "--plan-devices 100M --outage 4h --outage-share 1/3 --message-bytes 1kB";
+    let (finished, result) =
+        capacity(&sandbox, &format!("factory --devices 40 --time 3s {question}"));
+    assert!(matches!(finished.status, Some(0 | 3)), "{finished:?}");
+    for (layer, tally) in result["conformance"]["layers"].as_object().unwrap() {
+        assert!(tally["devices"].as_u64() > Some(0) && tally["differences"] == 0, "{layer}");
+    }
+    let value = |name| estimate(&result, name)["value"].as_f64().unwrap();
+    // The groups' intervals and sensors make 0.16 rows a second, and noise adds a few.
+    assert!((1.5e7..2e7).contains(&value("steady_per_s")));
+    assert!((value("day_bytes") / value("steady_per_s") - 8.64e7).abs() < 1.0);
+    assert_eq!(estimate(&result, "memory_bytes")["basis"], "extrapolated");
+    assert_eq!(estimate(&result, "kafka_partitions")["basis"], "rule_of_thumb");
+    assert!(finished.stdout.contains("100,000,000 devices"));
+    let report = sandbox.read("out/report.html");
+    assert!(
+        report.contains("Latency against load") && report.contains("Throughput against shards")
+    );
+}
+
+#[test]
+fn a_node_with_too_little_memory_shrinks_the_fleet_and_passes_no_rate() {
+    let (finished, result) = capacity(&Sandbox::new(), "bench --memory 1MB --time 1m");
+    assert!(finished.with(1).stdout.contains("the fleet of 5,000 devices was shrunk"));
+    assert_eq!(result["searches"][0]["gave_way"], "memory");
+    assert_eq!(result["searches"][0]["last_pass"], Value::Null);
+}
+
+#[test]
+fn a_limited_target_never_takes_more_than_its_rate_and_cannot_pass_unchecked() {
+    let (finished, result) = capacity(&Sandbox::new(), "bench --target null:50k --time 1s");
+    assert!(finished.with(3).stdout.contains("not checked: clean"));
+    let fill = &result["fills"][0];
+    // It may make up for a short idle time.
+    assert!(fill["rows"].as_f64().unwrap() <= 5e4 * (fill["wall_s"].as_f64().unwrap() + 0.02));
+}
+
+#[test]
+fn a_bad_question_is_refused_before_any_work() {
+    let sandbox = Sandbox::new();
+    sandbox.write("plant.toml", "[plan]\nheadroom = 30\n");
+    for (arguments, complaint) in [
+        ("plant.toml", "plant.toml:2"),
+        ("bench --outage-share 120%", "write a share"),
+        ("bench --plan-devices 0", "whole number of devices"),
+        ("bench --memory 16", "like 16GB"),
+        ("bench --p99 100", "unit"),
+        ("bench --lookback unlimited", "shorter --lookback"),
+        ("bench --retention unlimited", "up to"),
+        ("bench --interval 0", "--interval"),
+        ("bench --target null:fast", "null:RATE"),
+    ] {
+        sandbox.exits(2, &format!("capacity {arguments} --out out")).complains(&[complaint]);
+    }
+    assert!(!sandbox.path("out").exists());
+}

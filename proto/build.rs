@@ -6,7 +6,7 @@ use prost::Message;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=dwellbench");
-    let files = ["engine", "equipment", "tables", "views"]
+    let files = ["agent", "engine", "equipment", "tables", "views"]
         .map(|name| format!("dwellbench/v1/{name}.proto"));
     let descriptors = protox::compile(files, ["."])?;
     let out = PathBuf::from(env::var("OUT_DIR")?);

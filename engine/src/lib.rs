@@ -45,6 +45,7 @@ mod threads;
 
 pub use door::{Door, Token};
 pub use error::Error;
+pub use metrics::serve_metrics;
 pub use namespace::{MAX_SHARDS, Namespace, Receipt};
 pub use paging::Pages;
 pub use process::process_stats;

@@ -16,14 +16,33 @@ use crate::door::failed;
 use crate::service::Service;
 use crate::{Error, process_stats};
 
-/// Serves `/metrics` over plain HTTP until it is dropped.
+/// Serves the engine's own metrics.
 pub(crate) async fn serve(listener: TcpListener, service: Service) -> Result<(), Error> {
     // A scrape takes the shards' time, so scrapes queue here rather than before the batches.
     let service = Arc::new(Mutex::new(service));
-    let scrape = async move || {
-        let stats = service.lock().await.stats_by_namespace().await;
-        let text = render(&stats).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-        Ok::<_, StatusCode>(([(header::CONTENT_TYPE, TEXT_FORMAT)], text))
+    let gather = move || {
+        let service = Arc::clone(&service);
+        async move { gather(&service.lock().await.stats_by_namespace().await) }
+    };
+    serve_metrics(listener, gather).await
+}
+
+/// Serves `/metrics` over plain HTTP until it is dropped: those of the process, and the new
+/// registry that `gather` gives for each scrape.
+pub async fn serve_metrics<Gathered>(
+    listener: TcpListener,
+    gather: impl Fn() -> Gathered + Clone + Send + Sync + 'static,
+) -> Result<(), Error>
+where
+    Gathered: Future<Output = prometheus::Result<Registry>> + Send + 'static,
+{
+    let scrape = move || {
+        let gathered = gather();
+        async move {
+            let text = gathered.await.and_then(|registry| render(&registry));
+            let text = text.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+            Ok::<_, StatusCode>(([(header::CONTENT_TYPE, TEXT_FORMAT)], text))
+        }
     };
     let routes = Routes::from(axum::Router::new().route("/metrics", get(scrape)));
     let mut server = tonic::transport::Server::builder().accept_http1(true);
@@ -133,19 +152,22 @@ const FAMILIES: [Family; 11] = [
     },
 ];
 
-fn render(namespaces: &BTreeMap<String, pb::NamespaceStats>) -> prometheus::Result<String> {
-    let registry = Registry::new();
+fn render(registry: &Registry) -> prometheus::Result<String> {
     let process = process_stats();
     let cpu = vec![(vec![], process.cpu_ms as f64 / 1e3)];
-    register(&registry, Opts::new("process_cpu_seconds_total", "Processor time used."), &[], cpu)?;
+    register(registry, Opts::new("process_cpu_seconds_total", "Processor time used."), &[], cpu)?;
     let resident = vec![(vec![], process.resident_bytes as f64)];
     register(
-        &registry,
+        registry,
         Opts::new("process_resident_memory_bytes", "Resident memory."),
         &[],
         resident,
     )?;
+    TextEncoder::new().encode_to_string(&registry.gather())
+}
 
+fn gather(namespaces: &BTreeMap<String, pb::NamespaceStats>) -> prometheus::Result<Registry> {
+    let registry = Registry::new();
     for family in &FAMILIES {
         // Kubernetes users would have a label named `namespace` overwritten by their own.
         let labels: Vec<_> = ["pipeline"].into_iter().chain(family.label).collect();
@@ -156,7 +178,7 @@ fn render(namespaces: &BTreeMap<String, pb::NamespaceStats>) -> prometheus::Resu
         });
         register(&registry, Opts::new(family.name, family.help), &labels, samples.collect())?;
     }
-    TextEncoder::new().encode_to_string(&registry.gather())
+    Ok(registry)
 }
 
 fn register(

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::OnceLock;
@@ -157,6 +158,13 @@ impl Peer {
             header
         });
         Ok(InterceptedService::new(transport::client(endpoint).connect_lazy(), Bearer(header)))
+    }
+
+    /// Whether its address can only mean this machine.
+    pub fn is_loopback(&self) -> bool {
+        let host = self.authority.host().trim_matches(['[', ']']);
+        host.eq_ignore_ascii_case("localhost")
+            || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback())
     }
 
     /// For a server that never answered. `command` is the one that should be serving.

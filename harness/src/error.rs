@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use dwellbench_checker::Verdict;
+use serde::{Deserialize, Serialize};
 
 /// The exit statuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +28,7 @@ impl From<Verdict> for Exit {
 }
 
 /// Why a command could not do its job. The message names the cause and, if it can, the fix.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 pub enum Error {
     /// The user can mend it: a flag, a scenario, a file, a path to write to.
     #[error("{0}")]

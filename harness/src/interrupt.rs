@@ -10,6 +10,13 @@ use crate::error::{Error, Exit, Result};
 #[derive(Clone, Debug)]
 pub struct Interrupt(watch::Receiver<bool>);
 
+/// Raised by whoever holds the sender, or by dropping that.
+impl From<watch::Receiver<bool>> for Interrupt {
+    fn from(raised: watch::Receiver<bool>) -> Self {
+        Self(raised)
+    }
+}
+
 impl Interrupt {
     /// Takes over the signals from now on. A second one ends the process at once.
     pub fn listen() -> Result<Self> {

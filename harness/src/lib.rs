@@ -1,15 +1,17 @@
 //! The harness behind the `dwellbench` command. The command line and the files that it writes are
 //! the stable interface, so nothing else is public.
 
+mod agent;
 mod capacity;
 mod commands;
 mod connect;
+mod crew;
 mod dashboard;
 mod error;
 mod faults;
 mod file_args;
-mod input;
 mod gate;
+mod input;
 mod interrupt;
 mod listen;
 mod load;

@@ -1,5 +1,7 @@
 //! The async runtime of a command.
 
+use std::sync::{Arc, Weak};
+
 use tokio::runtime::Builder;
 
 use crate::error::{Error, Result};
@@ -13,6 +15,24 @@ pub fn on_this_thread<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 /// Runs `work`, with so many threads for its tasks.
 pub fn on_threads<T>(threads: usize, work: impl Future<Output = Result<T>>) -> Result<T> {
     block_on(Builder::new_multi_thread().worker_threads(threads), work)
+}
+
+/// Tells long work on another thread whether anybody still waits for it.
+pub struct Wanted(Weak<()>);
+
+impl Wanted {
+    pub fn still(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+}
+
+/// Runs `work` on a thread that may block. It is no longer wanted once the future is dropped.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce(Wanted) -> T + Send + 'static,
+) -> Result<T> {
+    let waiting = Arc::new(());
+    let wanted = Wanted(Arc::downgrade(&waiting));
+    tokio::task::spawn_blocking(move || work(wanted)).await.map_err(Error::inconclusive)
 }
 
 fn block_on<T>(builder: &mut Builder, work: impl Future<Output = Result<T>>) -> Result<T> {

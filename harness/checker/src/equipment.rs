@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use dwellbench_proto::{Equipment, Pipeline, Span, pb};
 use dwellbench_simulator::{Fleet, History};
+use serde::{Deserialize, Serialize};
 
 use crate::{AlertScores, Conformance, DeviceModel, EquipmentAnswers, Life, Watched, WiderBins};
 
 /// What was found about the equipment of any set of devices.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EquipmentFindings {
     /// Of the layers about equipment.
     pub conformance: Conformance,

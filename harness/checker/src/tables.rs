@@ -8,13 +8,14 @@ use std::ops::Range;
 use dwellbench_proto::{Fate, FleetTime, Pipeline, Row, Span, TableRows, table};
 use dwellbench_simulator::{Fleet, History};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::digest::{mix, text_hash};
 use crate::model::{clean_kind, elapsed, length};
 use crate::{Conformance, DeviceModel, Digest, Layer};
 
 /// Some rows of one table.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Summary {
     rows: u64,
     digest: Digest,
@@ -39,7 +40,7 @@ impl Summary {
 }
 
 /// What a target lists in one table, of the rows that its retention guarantees.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Listing {
     table: String,
     retention: Span,
@@ -141,11 +142,24 @@ pub struct TableChecker<'a> {
 }
 
 /// What was found for some devices.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct TableFindings {
     conformance: Conformance,
     /// For each listing, the rows that it must have without a device id.
     without_device: Vec<Summary>,
+}
+
+impl TableFindings {
+    /// With what was found for other devices in the same tables.
+    #[must_use]
+    pub fn merge(mut self, other: Self) -> Self {
+        self.conformance.merge(other.conformance);
+        for (own, other) in self.without_device.iter_mut().zip(other.without_device) {
+            own.rows += other.rows;
+            own.digest += other.digest;
+        }
+        self
+    }
 }
 
 impl TableChecker<'_> {
@@ -189,25 +203,26 @@ impl TableChecker<'_> {
         own
     }
 
+    /// The listings without the rows of `devices`, which is all that [`Self::conclude`] needs.
+    pub fn beyond(&self, devices: &Range<u32>) -> Vec<Listing> {
+        let was_sent = |id: &str| self.fleet.index_of(id).is_some_and(|at| devices.contains(&at));
+        let beyond = |listing: &Listing| {
+            let others = listing.devices.iter().filter(|(id, _)| !was_sent(id));
+            let devices = others.map(|(id, summary)| (id.clone(), *summary)).collect();
+            Listing { table: listing.table.clone(), devices, ..*listing }
+        };
+        self.listings.iter().map(beyond).collect()
+    }
+
     /// Takes what was found for all of `devices`. Rows of any other device are differences.
     pub fn conclude(&self, devices: &Range<u32>, parts: Vec<TableFindings>) -> Conformance {
-        let mut conformance = Conformance::of_no_layer();
-        for (place, listing) in self.listings.iter().enumerate() {
-            let mut expected = Summary::default();
-            for part in &parts {
-                expected.rows += part.without_device[place].rows;
-                expected.digest += part.without_device[place].digest;
-            }
+        let TableFindings { mut conformance, without_device } =
+            parts.into_iter().fold(self.check(0..0), TableFindings::merge);
+        for (listing, expected) in self.beyond(devices).iter().zip(without_device) {
             listing.compare("", expected, &mut conformance);
-            let was_sent = |id: &str| {
-                id.is_empty() || self.fleet.index_of(id).is_some_and(|at| devices.contains(&at))
-            };
-            for id in listing.devices.keys().filter(|id| !was_sent(id)) {
+            for id in listing.devices.keys().filter(|id| !id.is_empty()) {
                 listing.compare(id, Summary::default(), &mut conformance);
             }
-        }
-        for part in parts {
-            conformance.merge(part.conformance);
         }
         conformance
     }

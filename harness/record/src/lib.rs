@@ -3,8 +3,9 @@
 //! Summaries, reports and comparisons are functions of a [`Record`]. Keys may be added within a
 //! format, so a reader skips those that it does not know, and a new key needs a default.
 
-mod dashboard;
+mod agent;
 mod capacity;
+mod dashboard;
 mod distribution;
 mod equipment;
 mod faults;
@@ -22,8 +23,9 @@ mod timeline;
 use dwellbench_proto::{Counts, FleetTime, Span};
 use serde::{Deserialize, Serialize};
 
-pub use dashboard::{Dashboard, Freshness, Tile};
+pub use agent::Agent;
 pub use capacity::{Capacity, Fill, GaveWay, Search, Shortage, Trial};
+pub use dashboard::{Dashboard, Freshness, Tile};
 pub use distribution::{Distribution, Percentiles};
 pub use equipment::{Equipment, Outliers, TimedQuery};
 pub use faults::{Fault, FaultKind, Faults};

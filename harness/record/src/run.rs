@@ -7,7 +7,10 @@ use dwellbench_proto::{Counts, FleetTime, Span};
 use dwellbench_simulator::NoiseCounts;
 use serde::{Deserialize, Serialize};
 
-use crate::{Distribution, Equipment, Faults, LimitResult, Load, Percentiles, Policies, Throughput, Timeline};
+use crate::{
+    Agent, Distribution, Equipment, Faults, LimitResult, Load, Percentiles, Policies, Throughput,
+    Timeline,
+};
 
 /// A fleet was sent to a target, and the target's answers were checked.
 ///
@@ -164,6 +167,9 @@ pub struct Resources {
     pub target: Option<Usage>,
     /// The generator, the sender and the checker.
     pub harness: Usage,
+    /// With agents, they generate, send and check, and the harness only coordinates.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub agents: Vec<Agent>,
     /// The target's shards.
     pub shards: Vec<Shard>,
     /// How long a shard's part of a batch waited for the shard.

@@ -1,7 +1,8 @@
 //! The command line. Each subcommand has a file, which only parses and calls.
 
-mod compare;
+mod agent;
 mod capacity;
+mod compare;
 mod engine;
 mod explain;
 mod export;
@@ -66,6 +67,8 @@ enum Command {
     Scenarios(scenarios::Args),
     /// Serve the engine over gRPC
     Engine(engine::Args),
+    /// Simulate, send and check a share of a fleet for a command with --agents
+    Agent(agent::Args),
     /// Ask a running engine for states, levels and alerts, or set its device table
     Query(Box<query::Args>),
     /// List a device's raw rows, and what became of each
@@ -95,6 +98,7 @@ impl Cli {
             Command::Compare(args) => args.execute(),
             Command::Suite(args) => args.execute(),
             Command::Engine(args) => args.execute(),
+            Command::Agent(args) => args.execute(),
             Command::Trace(args) => args.execute(),
             Command::Table(args) => args.execute(),
             Command::Replay(args) => args.execute(),

@@ -7,6 +7,7 @@ use dwellbench_proto::Span;
 use dwellbench_record::{Command, RESULT_FILE};
 use dwellbench_report::REPORT_FILE;
 
+use crate::crew::AgentArgs;
 use crate::error::{Error, Exit, Result};
 use crate::interrupt::Interrupt;
 use crate::out_dir::OutDir;
@@ -44,6 +45,8 @@ pub struct Args {
     #[arg(long, value_name = "URL", help_heading = "Load", default_value = "engine")]
     #[arg(help = "grpc://HOST:PORT of a running engine; engine starts one; null only acks")]
     target: Address,
+    #[command(flatten)]
+    agents: AgentArgs,
     /// Start the engine with this data folder, so that an ack means "on disk"
     #[arg(long, value_name = "DIR", help_heading = "Load", conflicts_with = "target")]
     data_dir: Option<PathBuf>,
@@ -113,6 +116,7 @@ impl Args {
             device: self.device.as_deref().map(|id| run::find_device(&scenario, id)).transpose()?,
             scenario,
             source: self.scenario.scenario.clone(),
+            agents: self.agents.aimed_at(&target)?,
             target,
             keep: self.keep,
             patience: self.timeout,

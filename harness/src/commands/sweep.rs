@@ -1,15 +1,17 @@
 //! `dwellbench sweep`
 
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use dwellbench_record::{Command, RESULT_FILE, Standing, Sweep};
 use dwellbench_report::REPORT_FILE;
 
+use crate::crew::{AgentArgs, Crew};
 use crate::error::{Error, Exit, Result};
 use crate::input::{Files, Input, InputArgs};
 use crate::out_dir::OutDir;
 use crate::output::{self, harmless};
+use crate::runtime;
 use crate::scenario::{Count, ScenarioArgs};
 use crate::sweep::{self, Axes, CSV_FILE, KQL_FILE, MAX_SEEDS, Request, Spans, Vary};
 
@@ -50,6 +52,8 @@ pub struct Args {
     out: Option<PathBuf>,
     #[command(flatten)]
     input: InputArgs,
+    #[command(flatten)]
+    agents: AgentArgs,
 }
 
 impl Args {
@@ -65,6 +69,11 @@ impl Args {
             return Err(Error::input(
                 "--goal, --per-group, --seeds and --vary need a scenario, since a file does not \
                  say what really happened; `dwellbench fit` makes one that resembles the file",
+            ));
+        }
+        if !self.agents.list()?.is_empty() {
+            return Err(Error::input(
+                "--agents needs a scenario, since agents simulate their rows",
             ));
         }
         files.keep_apart(self.out.iter().flat_map(|out| FILES.map(|name| out.join(name))))?;
@@ -87,9 +96,12 @@ impl Args {
         let axes = Axes::new(&self.lookback, &self.min_dwell, pipeline, duration);
         let label = format!("sweep-{}", scenario.name);
         let request = Request::new(scenario, axes, self.seeds.get(), self.vary)?;
+        let agents = self.agents.list()?;
         let out = OutDir::given_or_new(self.out.as_deref(), &label, &FILES)?;
 
-        let result = request.sweep()?;
+        let result = runtime::on_this_thread(Box::pin(async {
+            request.sweep(&Crew::gather(&agents, Duration::MAX).await?).await
+        }))?;
         let answer = result.recommendation.clone();
         save(&out, result)?;
 

@@ -3,8 +3,8 @@
 use dwellbench_checker::Verdict;
 
 use super::report::{COLUMNS, Case, Report, Standing};
-use crate::output::{BOLD, DIM, Table, harmless, paint};
 use crate::output::style;
+use crate::output::{BOLD, DIM, Table, harmless, paint};
 
 pub fn render(report: &Report) -> String {
     let word = |verdict: Verdict| paint(style(verdict), verdict.name().to_uppercase());

@@ -1,15 +1,18 @@
 //! Makes parcels on a thread of its own, a bounded way ahead of the sender.
 
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use dwellbench_proto::FleetTime;
+use dwellbench_proto::{BatchBuilder, FleetTime};
 use dwellbench_simulator::{NoiseCounts, Stream};
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 
 use super::Plan;
+use super::sender::Sender;
 use crate::error::{Error, Result};
-use crate::target::Parcel;
+use crate::target::{Parcel, Target};
 
 /// The timer's step. Parcels closer together than this would be sent together anyway.
 const TICK: Duration = Duration::from_millis(1);
@@ -46,6 +49,16 @@ impl Producer {
     /// Exact once the fleet's end is reached.
     pub fn noise_counts(&self) -> NoiseCounts {
         self.stream.noise_counts()
+    }
+
+    /// Sends its clock without a row. A target goes by the least clock of the producers that it
+    /// knows, so each of several must be known before any of them starts.
+    pub async fn introduce(&mut self, target: Arc<dyn Target>, patience: Duration) -> Result<()> {
+        let (mut sender, batch) =
+            (Sender::new(target, &self.name, patience), BatchBuilder::default().finish());
+        self.sequence += 1;
+        sender.send(Parcel { sequence: self.sequence, clock: self.clock(), batch }, Instant::now());
+        sender.next_ack().await.map(drop)
     }
 
     /// The last parcel's clock is `plan.until`, whether or not it has rows.

@@ -10,13 +10,20 @@ use tokio::time::Instant;
 use super::nanos;
 use super::schedule::{DueTimes, Schedule};
 use super::sender::Sent;
-use super::series::Series;
+use super::series::{Series, Slots};
 use crate::target::Parcel;
 
 /// Ten steps of the timer: no longer its granularity, but a generator that cannot keep up.
 const TOLERATED_LATENESS: Duration = Duration::from_millis(10);
 /// At full speed, a target that held the sender back for less of the time than this had spare room.
 const SATURATED_SHARE: f64 = 0.1;
+
+/// What merging a [`Load`] with others takes, beside its own figures.
+pub struct Course {
+    /// From the first send to the last ack.
+    pub(super) active: Range<Instant>,
+    pub(super) slots: Slots,
+}
 
 pub struct Meter {
     due_times: DueTimes,
@@ -115,11 +122,16 @@ impl Meter {
     }
 
     /// `unanswered` is the oldest parcel that never got its ack.
-    pub fn finish(self, now: Instant, unanswered: Option<&Sent>, cuts: u64) -> (Load, DueTimes) {
+    pub fn finish(
+        self,
+        now: Instant,
+        unanswered: Option<&Sent>,
+        cuts: u64,
+    ) -> (Load, DueTimes, Course) {
         let unanswered = unanswered.map(|sent| self.due(sent));
         let active = self.active.unwrap_or(now..now);
         let wall = active.end - active.start;
-        let (ack, series) = self.series.finish(unanswered.map_or(active.end, |_| now), unanswered);
+        let (ack, slots) = self.series.finish(unanswered.map_or(active.end, |_| now), unanswered);
         let scheduled = matches!(self.due_times, DueTimes::Scheduled(_));
         let generator_limited = if scheduled {
             self.generator_late.value_at_quantile(0.99) > nanos(TOLERATED_LATENESS)
@@ -146,9 +158,9 @@ impl Meter {
                 generator_limited,
                 ..self.delivery
             },
-            series,
+            series: slots.points(),
         };
-        (load, self.due_times)
+        (load, self.due_times, Course { active, slots })
     }
 }
 

@@ -3,6 +3,7 @@
 //! The generator makes parcels ahead of time, the sender gets them acked, and the meter times both.
 
 mod generator;
+mod merge;
 mod meter;
 mod schedule;
 mod sender;
@@ -14,16 +15,18 @@ use std::time::Duration;
 
 use dwellbench_proto::FleetTime;
 use dwellbench_record::Load;
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep_until, timeout};
 
 pub use generator::Producer;
+pub use merge::Measured;
 pub use schedule::{DueTimes, Speed};
 
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::target::{Parcel, Target, retrying};
 use generator::Generator;
-use meter::Meter;
+use meter::{Course, Meter};
 use schedule::Schedule;
 use sender::Sender;
 use visible::Visibility;
@@ -31,10 +34,10 @@ use visible::Visibility;
 /// After an interrupt, what is under way gets this long to be acked.
 const WINDING_UP: Duration = Duration::from_secs(1);
 /// As often as a person can read.
-const REPORT_EVERY: Duration = Duration::from_millis(100);
+pub const REPORT_EVERY: Duration = Duration::from_millis(100);
 
 /// One stretch of load.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Plan {
     /// The load starts at the producer's clock, and ends when this one is acked.
     pub until: FleetTime,
@@ -46,7 +49,7 @@ pub struct Plan {
 }
 
 /// How far a load has come.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Reached {
     /// Of the last parcel acked.
     pub clock: FleetTime,
@@ -58,6 +61,7 @@ pub struct Reached {
 pub struct Driven {
     pub load: Load,
     pub due_times: DueTimes,
+    pub course: Course,
     /// The producer, ready for a further load, or why this one ended early.
     pub producer: Result<Producer>,
 }
@@ -89,13 +93,14 @@ pub async fn drive(
         timeout(WINDING_UP, pump.drain()).await.ok();
     }
     let Pump { source, sender, meter, visibility, .. } = pump;
-    let (mut load, due_times) = meter.finish(Instant::now(), sender.oldest(), sender.cuts());
+    let (mut load, due_times, course) =
+        meter.finish(Instant::now(), sender.oldest(), sender.cuts());
     load.latency.visible_us = visibility.map(|visibility| visibility.finish().into());
     let producer = match outcome {
         Ok(()) => source.generator.finish().await,
         Err(error) => Err(error),
     };
-    Ok(Driven { load, due_times, producer })
+    Ok(Driven { load, due_times, course, producer })
 }
 
 /// In the unit of the histograms.

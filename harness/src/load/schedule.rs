@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use dwellbench_proto::{FleetTime, Span};
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 /// How many times faster than the wall clock fleet time runs.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Speed(f64);
 
 impl Speed {

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use dwellbench_proto::histogram::{self, Histogram};
-use dwellbench_record::{Percentiles, Point};
+use dwellbench_record::{Distribution, Percentiles, Point};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tokio::time::Instant;
 
 /// Doubles whenever there would be too many slots.
@@ -11,17 +12,35 @@ const FIRST_WIDTH: Duration = Duration::from_millis(10);
 const MOST_SLOTS: usize = 200;
 
 /// A stretch of wall time that is over.
+#[derive(Serialize, Deserialize)]
 struct Slot {
     /// True to two digits, which is plenty for a chart and an eighth of the memory.
+    #[serde(serialize_with = "write_histogram", deserialize_with = "read_histogram")]
     latency_ns: Histogram,
     backlog: Duration,
+}
+
+fn write_histogram<S: Serializer>(histogram: &Histogram, serializer: S) -> Result<S::Ok, S::Error> {
+    Distribution::from(histogram.clone()).serialize(serializer)
+}
+
+fn read_histogram<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Histogram, D::Error> {
+    Ok(Distribution::deserialize(deserializer)?.histogram_ns)
+}
+
+/// Consecutive slots from the start of a load.
+#[derive(Serialize, Deserialize)]
+pub struct Slots {
+    width: Duration,
+    all: Vec<Slot>,
+    /// Of the load, which ends within the last slot.
+    length: Duration,
 }
 
 /// Each latency is recorded once, in the open slot, and reaches the total when that closes.
 pub struct Series {
     origin: Instant,
-    width: Duration,
-    closed: Vec<Slot>,
+    closed: Slots,
     open_until: Instant,
     open: Histogram,
     total: Histogram,
@@ -31,8 +50,7 @@ impl Series {
     pub fn new(origin: Instant) -> Self {
         Self {
             origin,
-            width: FIRST_WIDTH,
-            closed: Vec::new(),
+            closed: Slots { width: FIRST_WIDTH, all: Vec::new(), length: Duration::ZERO },
             open_until: origin + FIRST_WIDTH,
             open: histogram::new(),
             total: histogram::new(),
@@ -44,22 +62,38 @@ impl Series {
     pub fn slot(&mut self, now: Instant, due: Instant) -> &mut Histogram {
         while now >= self.open_until {
             self.close(self.open_until.saturating_duration_since(due));
-            if self.closed.len() == MOST_SLOTS {
-                self.halve();
+            if self.closed.all.len() == MOST_SLOTS {
+                self.closed.halve();
             }
-            self.open_until += self.width;
+            self.open_until += self.closed.width;
         }
         &mut self.open
     }
 
-    /// All latencies, and the points. `unanswered` is when the oldest unacked parcel was due.
-    pub fn finish(mut self, end: Instant, unanswered: Option<Instant>) -> (Histogram, Vec<Point>) {
+    /// All latencies, and the slots. `unanswered` is when the oldest unacked parcel was due.
+    pub fn finish(mut self, end: Instant, unanswered: Option<Instant>) -> (Histogram, Slots) {
         let due = unanswered.unwrap_or(end);
         self.slot(end, due);
         self.close(end.saturating_duration_since(due));
-        let (mut from, length) = (Duration::ZERO, end - self.origin);
+        (self.total, Slots { length: end - self.origin, ..self.closed })
+    }
+
+    fn close(&mut self, backlog: Duration) {
+        let mut latency_ns = Histogram::new(2).expect("two digits are a valid precision");
+        if !self.open.is_empty() {
+            histogram::merge(&mut latency_ns, &self.open);
+            histogram::merge(&mut self.total, &self.open);
+            self.open.reset();
+        }
+        self.closed.all.push(Slot { latency_ns, backlog });
+    }
+}
+
+impl Slots {
+    pub fn points(&self) -> Vec<Point> {
+        let mut from = Duration::ZERO;
         let point = |slot: &Slot| {
-            let until = length.min(from + self.width);
+            let until = self.length.min(from + self.width);
             let Percentiles { count, p50, p99, max, .. } = Percentiles::from(&slot.latency_ns);
             let width_s = until.saturating_sub(from).as_secs_f64();
             from = until;
@@ -73,25 +107,31 @@ impl Series {
                 backlog_s: slot.backlog.as_secs_f64(),
             }
         };
-        let points = self.closed.iter().map(point).collect();
-        (self.total, points)
+        self.all.iter().map(point).collect()
     }
 
-    fn close(&mut self, backlog: Duration) {
-        let mut latency_ns = Histogram::new(2).expect("two digits are a valid precision");
-        if !self.open.is_empty() {
-            histogram::merge(&mut latency_ns, &self.open);
-            histogram::merge(&mut self.total, &self.open);
-            self.open.reset();
+    /// With those of another load that began at the same time.
+    pub fn merge(&mut self, mut other: Self) {
+        if other.length > self.length {
+            std::mem::swap(self, &mut other);
         }
-        self.closed.push(Slot { latency_ns, backlog });
+        while other.width < self.width {
+            other.halve();
+        }
+        for (own, other) in self.all.iter_mut().zip(other.all) {
+            histogram::merge(&mut own.latency_ns, &other.latency_ns);
+            own.backlog = own.backlog.max(other.backlog);
+        }
     }
 
     fn halve(&mut self) {
-        let mut slots = std::mem::take(&mut self.closed).into_iter();
-        while let (Some(earlier), Some(mut later)) = (slots.next(), slots.next()) {
-            histogram::merge(&mut later.latency_ns, &earlier.latency_ns);
-            self.closed.push(later);
+        let mut slots = std::mem::take(&mut self.all).into_iter();
+        while let Some(mut slot) = slots.next() {
+            if let Some(later) = slots.next() {
+                histogram::merge(&mut slot.latency_ns, &later.latency_ns);
+                slot.backlog = later.backlog;
+            }
+            self.all.push(slot);
         }
         self.width *= 2;
     }
@@ -109,7 +149,8 @@ mod tests {
         for second in 0..3600 {
             histogram::record(series.slot(at(second), at(second)), 1000, 3);
         }
-        let (total, points) = series.finish(at(3600), None);
+        let (total, slots) = series.finish(at(3600), None);
+        let points = slots.points();
         assert!((MOST_SLOTS / 2..=MOST_SLOTS).contains(&points.len()));
         assert_eq!(total.len(), 10_800);
         assert_eq!(points.iter().map(|point| point.rows_acked).sum::<u64>(), 10_800);
@@ -121,7 +162,7 @@ mod tests {
         let at = |millis| origin + Duration::from_millis(millis);
         let mut series = Series::new(origin);
         series.slot(at(35), at(15));
-        let (_, points) = series.finish(at(36), None);
+        let points = series.finish(at(36), None).1.points();
         let backlog: Vec<_> = points.iter().map(|point| point.backlog_s).collect();
         assert_eq!(backlog, [0.0, 0.005, 0.015, 0.0]);
     }

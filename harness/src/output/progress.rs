@@ -5,6 +5,13 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 #[derive(Clone, Debug)]
 pub struct Progress(ProgressBar);
 
+/// Counts, and shows nothing.
+impl Default for Progress {
+    fn default() -> Self {
+        Self(ProgressBar::hidden())
+    }
+}
+
 impl Progress {
     /// `total` is in any unit: only the share that is done is shown.
     pub fn new(activity: &str, total: u64) -> Self {
@@ -17,6 +24,10 @@ impl Progress {
 
     pub fn set(&self, done: u64) {
         self.0.set_position(done);
+    }
+
+    pub fn done(&self) -> u64 {
+        self.0.position()
     }
 
     pub fn advance(&self, more: u64) {

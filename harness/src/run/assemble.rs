@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use dwellbench_checker::{Conformance, Digest, Findings, Layer, Tally, Verdict};
 use dwellbench_proto::{histogram, pb};
 use dwellbench_record::{
-    Distribution, LayerResult, LayerWork, Resources, Run, Setup, Shard, Usage,
+    Agent, Distribution, LayerResult, LayerWork, Resources, Run, Setup, Shard, Usage,
 };
 
 use super::observe::{Observed, Snapshot};
@@ -16,7 +16,7 @@ pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
     // A load that was cut short has only its last figures.
     let loaded = if seen.after_load.target.is_some() { &seen.after_load } else { &seen.at_end };
     let stats = loaded.target.clone().unwrap_or_default();
-    let resources = resources(&stats, [&seen.before_load, loaded, &seen.at_end]);
+    let resources = resources(&stats, [&seen.before_load, loaded, &seen.at_end], &seen.agents);
     let Observed { load, noise, feed, queries, policies, findings, changes, stopped_by, .. } = seen;
     let Findings { mut conformance, fidelity } = findings.unwrap_or_default();
     let faults = seen.faults.map(|made| faults::conclude(made, &load, &conformance));
@@ -98,7 +98,7 @@ fn layer((layer, check): (Layer, Tally), stats: &pb::NamespaceStats) -> LayerRes
 }
 
 /// The moments are before the load, after it, and at the end.
-fn resources(stats: &pb::NamespaceStats, moments: [&Snapshot; 3]) -> Resources {
+fn resources(stats: &pb::NamespaceStats, moments: [&Snapshot; 3], agents: &[Agent]) -> Resources {
     let usage = |[before, after, end]: [pb::ProcessStats; 3]| Usage {
         cpu_s: after.cpu_ms.saturating_sub(before.cpu_ms) as f64 / 1e3,
         peak_resident_bytes: after.peak_resident_bytes.max(end.peak_resident_bytes),
@@ -112,6 +112,7 @@ fn resources(stats: &pb::NamespaceStats, moments: [&Snapshot; 3]) -> Resources {
     Resources {
         target: stats.process.map(|_| usage(moments.map(|at| of_target(at).unwrap_or_default()))),
         harness: usage(moments.map(|moment| moment.harness)),
+        agents: agents.to_vec(),
         shards: stats.shards.iter().map(shard).collect(),
         queue_wait_us: distribution(&stats.queue_wait_ns),
         ids_held: stats.ids_held,

@@ -4,8 +4,8 @@ use dwellbench_checker::{Conformance, Findings};
 
 use super::Experiment;
 use super::observe::Observed;
+use crate::crew::{Crew, Due};
 use crate::error::Result;
-use crate::load::DueTimes;
 use crate::scenario::Scenario;
 use crate::target::{EquipmentTarget, Target, retrying};
 use crate::verify::{EquipmentCheck, Listener};
@@ -38,7 +38,8 @@ impl<'a> Watching<'a> {
     pub async fn judge(
         &mut self,
         scenario: &Scenario,
-        due_times: &DueTimes,
+        crew: &Crew,
+        due_times: &Due,
         findings: &mut Findings,
         seen: &mut Observed,
     ) -> Result<()> {
@@ -58,7 +59,7 @@ impl<'a> Watching<'a> {
                 Err(error) => seen.problems.push(format!("the alerts broke off: {error}")),
             }
         }
-        findings.conformance.merge(check.judge(answers).await?);
+        findings.conformance.merge(check.judge(answers, crew).await?);
         seen.equipment = Some(check.record);
         Ok(())
     }

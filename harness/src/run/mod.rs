@@ -18,6 +18,7 @@ use dwellbench_checker::Verdict;
 use dwellbench_proto::{Retention, pb};
 use dwellbench_record::{Run, Sample};
 
+use crate::connect::Peer;
 use crate::error::{Error, Result};
 use crate::gate::limits;
 use crate::interrupt::Interrupt;
@@ -34,6 +35,8 @@ pub struct Experiment {
     /// Send this device alone.
     pub device: Option<u32>,
     pub target: Address,
+    /// They send and check. Without any, this process does.
+    pub agents: Vec<Peer>,
     /// How long the target may leave a request unanswered.
     pub patience: Duration,
     /// Leave the namespace where it is.

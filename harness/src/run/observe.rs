@@ -6,17 +6,18 @@ use std::time::Duration;
 use dwellbench_checker::{Findings, Layer};
 use dwellbench_engine::process_stats;
 use dwellbench_proto::{Dwell, FleetTime, Span, pb};
-use dwellbench_record::{Equipment, Faults, Feed, Load, Policies, Query};
+use dwellbench_record::{Agent, Equipment, Faults, Feed, Load, Policies, Query};
 use dwellbench_simulator::NoiseCounts;
 
 use super::equipment::Watching;
 use super::policies::{Mender, first_pipeline};
 use super::{Experiment, Extent};
+use crate::crew::{Crew, Due};
 use crate::dashboard::Dashboard;
 use crate::error::{Error, Result};
 use crate::faults::Nemesis;
 use crate::interrupt::Interrupt;
-use crate::load::{self, DueTimes, Plan, Producer, Reached, Speed};
+use crate::load::{Plan, Reached, Speed};
 use crate::output::{self, Progress, format};
 use crate::scenario::Scenario;
 use crate::target::{Host, Target, retrying};
@@ -30,6 +31,7 @@ const PARTING_PATIENCE: Duration = Duration::from_secs(2);
 pub struct Observed {
     pub load: Load,
     pub noise: Option<NoiseCounts>,
+    pub agents: Vec<Agent>,
     pub before_load: Snapshot,
     pub after_load: Snapshot,
     pub at_end: Snapshot,
@@ -73,14 +75,18 @@ async fn on_new_target(
     seen: &mut Observed,
 ) -> Result<()> {
     let settings = &experiment.scenario.settings;
+    let mut crew =
+        interrupt.guard(Box::pin(Crew::gather(&experiment.agents, experiment.patience))).await?;
     let faults: Vec<_> = experiment.scenario.faults().iter().map(|fault| fault.kind).collect();
     let mut host = interrupt.guard(Host::start_for(&experiment.target, &faults)).await?;
     let pipeline = first_pipeline(&experiment.scenario);
     let opening = host.open(&pipeline, settings.load.shards, experiment.patience);
     let target = interrupt.guard(opening).await?;
-    let mut phases = Phases { experiment, host: &mut host, target, interrupt, seen };
+    let mut phases =
+        Phases { experiment, host: &mut host, target, crew: &mut crew, interrupt, seen };
     let outcome = phases.go_through(extent).await;
     phases.part().await;
+    seen.agents = crew.disband();
     host.stop().await;
     outcome
 }
@@ -89,6 +95,7 @@ struct Phases<'a> {
     experiment: &'a Experiment,
     host: &'a mut Host,
     target: Arc<dyn Target>,
+    crew: &'a mut Crew,
     interrupt: &'a Interrupt,
     seen: &'a mut Observed,
 }
@@ -98,10 +105,10 @@ impl Phases<'_> {
         let interrupt = self.interrupt;
         let watching =
             interrupt.guard(Box::pin(Watching::start(self.experiment, &*self.target))).await?;
-        let (producer, plan, subscription) = interrupt.guard(self.prepare()).await?;
+        let (plan, subscription) = interrupt.guard(Box::pin(self.prepare())).await?;
         let scenario = &self.experiment.scenario;
         let board = Dashboard::start(scenario, self.experiment.devices(), &self.target)?;
-        let sent = self.send(producer, plan, &board).await.inspect(|_| board.acked(plan.until));
+        let sent = self.send(plan, &board).await.inspect(|_| board.acked(plan.until));
         let viewed = interrupt.guard(board.stop()).await?;
         self.seen.dashboard.clone_from(&viewed.record);
         let due_times = sent?;
@@ -113,16 +120,16 @@ impl Phases<'_> {
         Ok(())
     }
 
-    async fn prepare(&mut self) -> Result<(Producer, Plan, Option<Subscription>)> {
+    async fn prepare(&mut self) -> Result<(Plan, Option<Subscription>)> {
         let Experiment { scenario, patience, .. } = self.experiment;
         let (fleet, devices) = (scenario.fleet.clone(), self.experiment.devices());
         let (load, duration) = (scenario.settings.load, scenario.settings.fleet.duration);
-        // A million devices take a while to set up, in which Ctrl-C must still be heard.
-        let (stream, speed) = tokio::task::spawn_blocking(move || {
+        self.crew.join(&self.target, *patience).await?;
+        self.crew.prepare(scenario, &devices, *patience).await?;
+        let speed = tokio::task::spawn_blocking(move || {
             let share = devices.len() as f64 / f64::from(fleet.devices());
             let rows = || fleet.rows_per_second() * duration.as_secs_f64() * share;
-            let speed = load.rate.per_second().map(|rate| Speed::for_rate(rate, rows(), duration));
-            (fleet.stream(devices), speed)
+            load.rate.per_second().map(|rate| Speed::for_rate(rate, rows(), duration))
         })
         .await
         .map_err(Error::inconclusive)?;
@@ -133,17 +140,12 @@ impl Phases<'_> {
             subscription = Some(Subscription::start(&self.target, until, *patience).await?);
         }
         self.seen.before_load = Snapshot::take(&*self.target, *patience).await?;
-        Ok((Producer::new("harness", stream), plan, subscription))
+        Ok((plan, subscription))
     }
 
-    async fn send(
-        &mut self,
-        producer: Producer,
-        plan: Plan,
-        board: &Dashboard,
-    ) -> Result<DueTimes> {
-        let from = producer.clock();
-        let fleet_us = |until: FleetTime| until.since(from).micros().unsigned_abs();
+    async fn send(&mut self, plan: Plan, board: &Dashboard) -> Result<Due> {
+        let from = self.experiment.scenario.fleet.start();
+        let fleet_us = |until: FleetTime| until.max(from).since(from).micros().unsigned_abs();
         let progress = Progress::new("sending ", fleet_us(plan.until));
         let report = |Reached { clock, rows_acked, elapsed }| {
             let rate = format::rate(rows_acked as f64 / elapsed.as_secs_f64());
@@ -152,10 +154,10 @@ impl Phases<'_> {
             board.acked(clock);
         };
         let sending = async {
-            let driven = load::drive(producer, &self.target, plan, self.interrupt, report).await?;
-            self.seen.load = driven.load;
-            self.seen.noise = Some(driven.producer?.noise_counts());
-            Ok(driven.due_times)
+            let sent = Box::pin(self.crew.send(plan, self.interrupt, report)).await?;
+            self.seen.load = sent.load;
+            self.seen.noise = Some(sent.noise?);
+            Ok(sent.due)
         };
         let (scenario, target) = (&self.experiment.scenario, &*self.target);
         let nemesis = Nemesis { scenario, host: self.host, target, plan };
@@ -166,7 +168,7 @@ impl Phases<'_> {
         &mut self,
         feed: Option<Subscription>,
         mut watching: Watching<'_>,
-        due_times: &DueTimes,
+        due_times: &Due,
     ) -> Result<()> {
         let Experiment { scenario, patience, .. } = self.experiment;
         self.seen.after_load = Snapshot::take(&*self.target, *patience).await?;
@@ -178,14 +180,16 @@ impl Phases<'_> {
         let mut mender = Mender::new(self.experiment, &*self.target);
         mender.backfill().await?;
         let mut findings = self.judge(&scenario.failing(), heard, &mender).await?;
-        watching.judge(&scenario.failing(), due_times, &mut findings, self.seen).await?;
+        watching.judge(&scenario.failing(), self.crew, due_times, &mut findings, self.seen).await?;
         let stats = self.seen.after_load.target.get_or_insert_default();
         if let Some(counts) =
             mender.mend(stats.counts.unwrap_or_default().into(), &findings).await?
         {
             stats.counts = Some(counts);
             findings = self.judge(&scenario.mended(), None, &mender).await?;
-            watching.judge(&scenario.mended(), due_times, &mut findings, self.seen).await?;
+            watching
+                .judge(&scenario.mended(), self.crew, due_times, &mut findings, self.seen)
+                .await?;
         }
         self.seen.policies =
             mender.finish(&mut findings, self.seen.after_load.target.get_or_insert_default());
@@ -207,21 +211,18 @@ impl Phases<'_> {
             scenario,
             devices: self.experiment.devices(),
             target: &*self.target,
+            crew: self.crew,
             stats: self.seen.after_load.target.get_or_insert_default(),
             patience: *patience,
         };
         let (mut findings, changes) = check.judge(changes, heard).await?;
-        mender.judge_tables(scenario, check.stats, &mut findings).await?;
+        mender.judge_tables(scenario, self.crew, check.stats, &mut findings).await?;
         self.seen.changes = has_changes.then_some(changes);
         Ok(findings)
     }
 
     /// If the feed broke off, the other layers can still be checked.
-    async fn hear_out(
-        &mut self,
-        feed: Option<Subscription>,
-        due_times: &DueTimes,
-    ) -> Option<Heard> {
+    async fn hear_out(&mut self, feed: Option<Subscription>, due_times: &Due) -> Option<Heard> {
         let broke_off = |error| self.seen.problems.push(format!("the feed broke off: {error}"));
         let heard = feed?.finish().await.map_err(broke_off).ok()?;
         self.seen.feed = Some(heard.measure(due_times));

@@ -7,6 +7,7 @@ use dwellbench_record::{Gap, Policies};
 use tokio::time::Instant;
 
 use super::Experiment;
+use crate::crew::Crew;
 use crate::error::{Error, Result};
 use crate::load::nanos;
 use crate::scenario::Scenario;
@@ -58,6 +59,7 @@ impl<'a> Mender<'a> {
     pub async fn judge_tables(
         &self,
         scenario: &Scenario,
+        crew: &Crew,
         stats: &pb::NamespaceStats,
         findings: &mut Findings,
     ) -> Result<()> {
@@ -65,11 +67,11 @@ impl<'a> Mender<'a> {
         let in_use = !pipeline.tables.is_empty()
             || !pipeline.failures.is_empty()
             || stats.layers.iter().any(|layer| layer.name == Layer::Raw.name());
-        if let Some(tables) = self.tables.as_ref().filter(|_| in_use) {
+        if in_use && self.tables.is_some() {
             let (devices, patience) = (self.experiment.devices(), self.experiment.patience);
             findings
                 .conformance
-                .merge(verify::judge_tables(scenario, devices, tables, patience).await?);
+                .merge(verify::judge_tables(scenario, devices, crew, patience).await?);
         }
         Ok(())
     }

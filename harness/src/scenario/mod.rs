@@ -10,6 +10,7 @@ mod lookalike;
 mod plan;
 mod policies;
 mod source;
+mod wire;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

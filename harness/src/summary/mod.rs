@@ -5,7 +5,9 @@
 use dwellbench_record::Run;
 use dwellbench_report::Exhibit;
 pub use dwellbench_report::run::equipment::outliers;
-use dwellbench_report::run::{dashboard, equipment, faults, fidelity, limits, policies, resources, speed, verdict};
+use dwellbench_report::run::{
+    dashboard, equipment, faults, fidelity, limits, policies, resources, speed, verdict,
+};
 
 use crate::output::{BAD, BOLD, DIM, Table, UNSURE, harmless, paint, style, wrap};
 
@@ -73,7 +75,7 @@ fn details(run: &Run) -> String {
     {
         for (nth, line) in wrap(&phrases, DETAIL_COLUMNS).into_iter().enumerate() {
             let label = if nth == 0 { label } else { "" };
-            shown.push(format!("{}{line}", paint(BOLD, format_args!("{label:8}"))));
+            shown.push(format!("{}{}", paint(BOLD, format_args!("{label:8}")), harmless(line)));
         }
     }
     shown.join("\n")

@@ -11,6 +11,7 @@ mod files;
 mod goal;
 mod goal_text;
 mod grid;
+mod job;
 mod judge;
 mod reason;
 mod recommend;
@@ -29,12 +30,14 @@ use dwellbench_record::{Sweep, Throughput};
 pub use axes::{Axes, Spans};
 pub use file::of_file;
 pub use files::{CSV_FILE, KQL_FILE, write_csv, write_kql};
+pub use job::TallyJob;
 pub use replay::{Replayer, Telemetry};
 pub use summary::summary;
 pub use vary::Vary;
 
 use self::study::{Study, Variant};
 use self::{axes::MAX_CELLS, goal::Goal, goal_text::Names, judge::Judge};
+use crate::crew::Crew;
 use crate::error::{Error, Result};
 use crate::output::{self, format};
 use crate::scenario::Scenario;
@@ -92,17 +95,19 @@ impl Request {
         &self.variants[0].scenario
     }
 
-    pub fn sweep(&self) -> Result<Sweep> {
+    pub async fn sweep(&self, crew: &Crew) -> Result<Sweep> {
         let (Self { axes, goals, .. }, scenario) = (self, self.scenario());
         scenario.warn_about_margin(axes.settings(axes.cells() - 1).1);
         let (started, seeds) = (Instant::now(), self.seeds_after(0));
-        let studies = Study::of_each(&self.variants, &seeds, axes, goals)?;
+        let studies = Study::of_each(&self.variants, &seeds, axes, goals, crew).await?;
         let rows = studies.iter().map(|study| study.tally.rows).sum();
         let throughput = Throughput::new(rows, started.elapsed());
 
         let judge = Judge { studies: &studies, axes, goals };
-        let recommendation =
-            (!goals.is_empty()).then(|| recommend::recommend(self, judge)).transpose()?;
+        let mut recommendation = None;
+        if !goals.is_empty() {
+            recommendation = Some(recommend::recommend(self, judge, crew).await?);
+        }
         let pipeline = &scenario.settings.pipeline;
         let focus = match recommendation.as_ref().and_then(|answer| answer.pick.as_ref()) {
             Some(pick) => axes.nearest(pick.lookback, pick.min_dwell),

@@ -6,6 +6,7 @@ use dwellbench_record::{Choice, Confirmation, Needs, Recommendation, Standing};
 use super::judge::{Assessment, Judge, Scope};
 use super::study::Study;
 use super::{Axes, Request, reason};
+use crate::crew::Crew;
 use crate::error::Result;
 
 /// Every cell's assessment, for one scope.
@@ -17,7 +18,7 @@ pub struct Assessed<'a> {
 /// One lookback, and a cell of it for each scope.
 type Pick<'a> = Vec<&'a Assessment>;
 
-pub fn recommend(request: &Request, judge: Judge<'_>) -> Result<Recommendation> {
+pub async fn recommend(request: &Request, judge: Judge<'_>, crew: &Crew) -> Result<Recommendation> {
     let groups = judge.studies[0].tally.cells[0].fidelity.by_group.keys();
     let scopes =
         if request.per_group { groups.map(|group| Some(&**group)).collect() } else { vec![None] };
@@ -35,7 +36,7 @@ pub fn recommend(request: &Request, judge: Judge<'_>) -> Result<Recommendation> 
     let is_met = |assessment: &Assessment| assessment.standing() == Standing::Met;
     let mut doubtful: Vec<_> = pick.iter().copied().filter(|one| !is_met(one)).cloned().collect();
     if doubtful.is_empty() {
-        let (seeds, again) = confirm(request, &assessed, &pick)?;
+        let (seeds, again) = confirm(request, &assessed, &pick, crew).await?;
         let findings = again.iter().flat_map(|one| one.findings.clone()).collect();
         confirmation = Some(Confirmation { seeds, findings });
         doubtful.extend(again.into_iter().filter(|one| !is_met(one)));
@@ -92,15 +93,16 @@ fn choice<'a>(parts: impl IntoIterator<Item = (Scope<'a>, &'a Assessment)>, axes
 }
 
 /// The best of many cells is likely to have been lucky, so it is tried on fresh seeds.
-fn confirm(
+async fn confirm(
     request: &Request,
     assessed: &[Assessed<'_>],
     pick: &Pick<'_>,
+    crew: &Crew,
 ) -> Result<(Vec<u64>, Vec<Assessment>)> {
     let settings: Vec<_> = pick.iter().map(|one| request.axes.settings(one.cell)).collect();
     let axes = Axes::of(settings.iter().map(|both| both.0), settings.iter().map(|both| both.1));
     let (seeds, goals) = (request.fresh_seeds(), &request.goals);
-    let studies = Study::of_each(&request.variants, &seeds, &axes, goals)?;
+    let studies = Study::of_each(&request.variants, &seeds, &axes, goals, crew).await?;
     let judge = Judge { studies: &studies, axes: &axes, goals };
     let again = assessed
         .iter()

@@ -4,8 +4,9 @@ use dwellbench_record::{Examples, Scores};
 
 use super::Axes;
 use super::goal::Goal;
+use super::job;
 use super::tally::Tally;
-use super::trial::Trial;
+use crate::crew::Crew;
 use crate::error::{Error, Result};
 use crate::output::Progress;
 use crate::scenario::Scenario;
@@ -31,27 +32,28 @@ pub struct Study<'a> {
 
 impl<'a> Study<'a> {
     /// One for each variant.
-    pub fn of_each(
+    pub async fn of_each(
         variants: &'a [Variant],
         seeds: &[u64],
         axes: &Axes,
         goals: &[Goal],
+        crew: &Crew,
     ) -> Result<Vec<Self>> {
         let devices: u64 = variants.iter().map(|v| u64::from(v.scenario.fleet.devices())).sum();
         let progress = Progress::new("sweeping", devices * seeds.len() as u64);
-        let study = |variant: &'a Variant| {
+        let mut studies = Vec::new();
+        for variant in variants {
             let mut study = Self::new(variant, axes.cells());
             for &seed in seeds {
                 let mut settings = variant.scenario.settings.clone();
                 settings.fleet.seed = seed;
                 let seeded =
                     Scenario::new(&variant.scenario.name, settings).map_err(Error::input)?;
-                let trial = Trial::new(&seeded, axes, goals);
-                study = study.with(trial.tally(0..seeded.fleet.devices(), &progress));
+                study = study.with(job::tally(crew, &seeded, (axes, goals), &progress).await?);
             }
-            Ok(study)
-        };
-        variants.iter().map(study).collect()
+            studies.push(study);
+        }
+        Ok(studies)
     }
 
     fn new(variant: &'a Variant, cells: usize) -> Self {

@@ -1,7 +1,5 @@
 //! Generates each device of one fleet once, replays it over a grid and scores it against its truth.
 
-use std::ops::Range;
-
 use dwellbench_checker::{DeviceModel, Life, Score, Truth};
 use dwellbench_proto::Dwell;
 use dwellbench_simulator::History;
@@ -48,7 +46,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Of the devices with these indexes, on all cores.
-    pub fn tally(&self, devices: Range<u32>, progress: &Progress) -> Tally {
+    pub fn tally(&self, devices: impl Iterator<Item = u32> + Send, progress: &Progress) -> Tally {
         let Scenario { settings, fleet, .. } = self.scenario;
         let empty = || Tally::new(self.axes.cells());
         let worker = || Worker {

@@ -12,7 +12,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Response, Status, Streaming};
 
-use super::{EquipmentTarget, Parcel, Replies, Tables, Target, TargetError, Views};
+use super::{EquipmentTarget, Parcel, Replies, Tables, Target, TargetError, Ticket, Views};
 use crate::connect::{Connection, Peer, root_cause};
 use crate::error::Result;
 use crate::scenario::Shards;
@@ -29,7 +29,7 @@ pub struct GrpcTarget {
     /// For further connections.
     dial: (Peer, Duration),
     namespace: String,
-    layers: &'static [Layer],
+    pub(super) layers: &'static [Layer],
     pub pipeline: Pipeline,
     pub equipment: EquipmentTarget,
 }
@@ -186,6 +186,15 @@ impl Target for GrpcTarget {
         let (peer, patience) = &self.dial;
         let connect = || Ok(Views::new(peer.channel(*patience)?, &self.namespace));
         (!self.layers.is_empty()).then(connect).transpose()
+    }
+
+    fn ticket(&self) -> Option<Ticket> {
+        Some(Ticket::Grpc {
+            peer: self.dial.0.to_string(),
+            namespace: self.namespace.clone(),
+            pipeline: Box::new(self.pipeline.clone()),
+            answers: !self.layers.is_empty(),
+        })
     }
 
     async fn stats(&self) -> Result<pb::NamespaceStats, TargetError> {

@@ -8,6 +8,7 @@ pub mod null;
 mod relay;
 mod retry;
 mod tables;
+mod ticket;
 mod views;
 
 use dwellbench_checker::{Answers, Layer, Liberties};
@@ -18,9 +19,10 @@ use tokio::sync::mpsc::UnboundedReceiver;
 pub use child::ChildServer;
 pub use equipment::EquipmentTarget;
 pub use grpc::{GrpcTarget, replies};
-pub use host::{Address, Host};
+pub use host::{Address, FIRST_CONTACT_PATIENCE, Host};
 pub use retry::{Retry, retrying};
 pub use tables::{Arrivals, Tables};
+pub use ticket::Ticket;
 pub use views::Views;
 
 /// A batch as its producer sends it, and sends it again until it is acked.
@@ -95,6 +97,11 @@ pub trait Target: Send + Sync {
     /// A new connection for a dashboard, served by the calling runtime, if it has tiles.
     fn views(&self) -> crate::error::Result<Option<Views>> {
         Ok(None)
+    }
+
+    /// With which agents can join it, if they can.
+    fn ticket(&self) -> Option<Ticket> {
+        None
     }
 
     /// What it has counted and timed itself.

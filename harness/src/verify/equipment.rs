@@ -4,12 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dwellbench_checker::{Conformance, EquipmentAnswers, EquipmentChecker, Layer, WiderBins};
+use dwellbench_checker::{Conformance, EquipmentAnswers, EquipmentChecker, EquipmentFindings};
+use dwellbench_checker::{Layer, WiderBins};
 use dwellbench_proto::{Span, pb};
 use dwellbench_record::{Equipment, Outliers, TimedQuery};
 use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 
 use super::queries::time_query;
+use crate::crew::wire::packed;
+use crate::crew::{Crew, Job, Station, Watch};
 use crate::error::{Error, Result};
 use crate::machine;
 use crate::output::Progress;
@@ -56,7 +60,7 @@ impl<'a> EquipmentCheck<'a> {
     pub async fn ask(&mut self) -> Result<EquipmentAnswers> {
         let (all, now_us) = (self.target.selection(&[]), Some(self.scenario.fleet.end().0));
         let selection = || Some(all.clone());
-        let WiderBins { width, window } = self.wider_bins();
+        let WiderBins { width, window } = wider_bins(self.scenario);
         let (bin_us, window_us) = (Some(width.micros()), Some(window.micros()));
         let levels = pb::WindowRequest { selection: selection(), now_us, window_us: None };
         let bins = pb::BinsRequest { selection: selection(), now_us, window_us, bin_us };
@@ -84,45 +88,30 @@ impl<'a> EquipmentCheck<'a> {
         Ok(answers)
     }
 
-    /// On every core. The scores go into the record.
-    pub async fn judge(&mut self, answers: EquipmentAnswers) -> Result<Conformance> {
-        let Scenario { fleet, settings, device_table, .. } = self.scenario;
-        let checker = Arc::new(EquipmentChecker {
-            fleet: fleet.clone(),
-            pipeline: settings.pipeline.clone(),
-            table: device_table.iter().map(|row| (row.device_id.clone(), row.clone())).collect(),
-            wider: self.wider_bins(),
-            score_margin: settings.score.margin,
-            answers: answers.by_device(),
-        });
-        let Range { start, end } = self.devices;
-        let size = (end - start).div_ceil(PARTS);
-        let progress =
-            Progress::new("checking alerts", self.devices.len().div_ceil(size as usize) as u64);
-        let parts = stream::iter((start..end).step_by(size as usize)).map(|first| {
-            let checker = Arc::clone(&checker);
-            tokio::task::spawn_blocking(move || checker.check(first..end.min(first + size)))
-        });
-        let mut parts = parts.buffer_unordered(machine::cores());
-        let mut findings = checker.reject_rest(&self.devices);
-        while let Some(found) = parts.try_next().await.map_err(Error::inconclusive)? {
+    /// The scores go into the record.
+    pub async fn judge(&mut self, answers: EquipmentAnswers, crew: &Crew) -> Result<Conformance> {
+        let shares = crew.divide(self.scenario, &self.devices);
+        let job = |devices| EquipmentJob {
+            scenario: self.scenario.clone(),
+            devices,
+            answers: EquipmentAnswers::default(),
+        };
+        let mut jobs: Vec<_> = shares.ranges().map(job).collect();
+        macro_rules! deal {
+            ($($rows:ident),*) => {$(
+                for row in answers.$rows {
+                    jobs[shares.locate(&row.device_id).0].answers.$rows.push(row);
+                }
+            )*};
+        }
+        deal!(levels, bins, flapping, silent, outliers, alerts, digest_lines);
+        let progress = Progress::new("checking alerts", self.devices.len() as u64);
+        let mut findings = EquipmentFindings::default();
+        for found in crew.work(&jobs, &progress).await? {
             findings.merge(found);
-            progress.advance(1);
         }
         self.record.scores = findings.scores;
         Ok(findings.conformance)
-    }
-
-    /// Within half the retention, so that all of the answer is guaranteed.
-    fn wider_bins(&self) -> WiderBins {
-        let pipeline = &self.scenario.settings.pipeline;
-        let width = pipeline.bin.micros().checked_mul(BINS_IN_WIDER_BIN);
-        let width = width.map_or(pipeline.bin, Span::from_micros);
-        let window = width.micros().saturating_mul(WIDER_BINS);
-        WiderBins {
-            width,
-            window: Span::from_micros(window.min(pipeline.retention.rollup.micros() / 2)),
-        }
     }
 
     async fn time<Page>(
@@ -140,6 +129,79 @@ impl<'a> EquipmentCheck<'a> {
         };
         self.record.queries.insert(layer.name().to_owned(), timed);
         Ok(pages)
+    }
+}
+
+/// Judges what was answered for one share, on every core.
+#[derive(Serialize, Deserialize)]
+pub struct EquipmentJob {
+    scenario: Scenario,
+    devices: Range<u32>,
+    #[serde(with = "PackedAnswers")]
+    answers: EquipmentAnswers,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "EquipmentAnswers")]
+struct PackedAnswers {
+    #[serde(with = "packed")]
+    levels: Vec<pb::SensorLevel>,
+    #[serde(with = "packed")]
+    bins: Vec<pb::Bin>,
+    #[serde(with = "packed")]
+    flapping: Vec<pb::DeviceTransitions>,
+    #[serde(with = "packed")]
+    silent: Vec<pb::SilentDevice>,
+    #[serde(with = "packed")]
+    outliers: Vec<pb::Outlier>,
+    #[serde(with = "packed")]
+    alerts: Vec<pb::Alert>,
+    #[serde(with = "packed")]
+    digest_lines: Vec<pb::Alert>,
+}
+
+impl Job for EquipmentJob {
+    const KIND: &str = "check equipment";
+    type Done = EquipmentFindings;
+
+    async fn work(&self, _: &mut Station, watch: &Watch) -> Result<EquipmentFindings> {
+        let Scenario { fleet, settings, device_table, .. } = &self.scenario;
+        let checker = Arc::new(EquipmentChecker {
+            fleet: fleet.clone(),
+            pipeline: settings.pipeline.clone(),
+            table: device_table.iter().map(|row| (row.device_id.clone(), row.clone())).collect(),
+            wider: wider_bins(&self.scenario),
+            score_margin: settings.score.margin,
+            answers: self.answers.clone().by_device(),
+        });
+        let Range { start, end } = self.devices;
+        let size = (end - start).div_ceil(PARTS);
+        let parts = stream::iter((start..end).step_by(size as usize)).map(|first| {
+            let (checker, progress) = (Arc::clone(&checker), watch.progress.clone());
+            tokio::task::spawn_blocking(move || {
+                let found = checker.check(first..end.min(first + size));
+                progress.advance(size.min(end - first).into());
+                found
+            })
+        });
+        let mut parts = parts.buffer_unordered(machine::cores());
+        let mut findings = checker.reject_rest(&self.devices);
+        while let Some(found) = parts.try_next().await.map_err(Error::inconclusive)? {
+            findings.merge(found);
+        }
+        Ok(findings)
+    }
+}
+
+/// Within half the retention, so that all of the answer is guaranteed.
+fn wider_bins(scenario: &Scenario) -> WiderBins {
+    let pipeline = &scenario.settings.pipeline;
+    let width = pipeline.bin.micros().checked_mul(BINS_IN_WIDER_BIN);
+    let width = width.map_or(pipeline.bin, Span::from_micros);
+    let window = width.micros().saturating_mul(WIDER_BINS);
+    WiderBins {
+        width,
+        window: Span::from_micros(window.min(pipeline.retention.rollup.micros() / 2)),
     }
 }
 

@@ -9,8 +9,9 @@ use futures::StreamExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
+use crate::crew::Due;
 use crate::error::{Error, Result};
-use crate::load::{DueTimes, nanos};
+use crate::load::nanos;
 use crate::target::{Replies, Retry, Target, TargetError, retrying};
 
 /// A subscription that is being read. Dropping it ends the reading.
@@ -135,11 +136,13 @@ impl Heard {
         }
     }
 
-    pub fn measure(&self, due_times: &DueTimes) -> Feed {
+    pub fn measure(&self, due: &Due) -> Feed {
+        let due_time = |message: &pb::FeedMessage| {
+            due.of(&message.change.as_ref()?.device_id, FleetTime(message.at_us))
+        };
         let mut latencies = histogram::new();
         for (heard_at, messages) in self.pages.iter().filter(|_| self.started_over == 0) {
-            for due in messages.iter().filter_map(|message| due_times.of(FleetTime(message.at_us)))
-            {
+            for due in messages.iter().filter_map(due_time) {
                 histogram::record(
                     &mut latencies,
                     nanos(heard_at.saturating_duration_since(due)),

@@ -1,27 +1,28 @@
-//! Collects a target's answers, and has the checker judge them page by page on every core.
+//! Collects a target's answers, and has a crew judge them.
 
 mod equipment;
 mod feed;
 mod notices;
+mod pages;
 mod queries;
 mod tables;
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
 
-use dwellbench_checker::{Answers, Checker, Findings, Layer, Tally, Totals};
+use dwellbench_checker::{Findings, Layer, Tally, Totals};
 use dwellbench_proto::{Counts, Span, pb};
-use futures::{StreamExt, TryStreamExt, stream};
 
-pub use equipment::{EquipmentCheck, count_outliers};
+pub use equipment::{EquipmentCheck, EquipmentJob, count_outliers};
 pub use feed::{Heard, Subscription};
 pub use notices::Listener;
+pub use pages::PagesJob;
 pub use queries::time_changes;
-pub use tables::judge_tables;
+pub use tables::{TablesJob, judge_tables};
 
-use crate::error::{Error, Result};
-use crate::machine;
+use self::pages::Page;
+use crate::crew::Crew;
+use crate::error::Result;
 use crate::output::Progress;
 use crate::scenario::Scenario;
 use crate::target::{Target, retrying};
@@ -36,16 +37,11 @@ pub struct Check<'a> {
     pub scenario: &'a Scenario,
     pub devices: Range<u32>,
     pub target: &'a dyn Target,
+    /// It has joined the target.
+    pub crew: &'a Crew,
     /// Taken after the last ack.
     pub stats: &'a pb::NamespaceStats,
     pub patience: Duration,
-}
-
-/// Some devices, and their part of the answers that come for the whole fleet at once.
-struct Page {
-    devices: Range<u32>,
-    changes: Option<Vec<pb::Change>>,
-    feed: Option<Vec<pb::FeedMessage>>,
 }
 
 impl Check<'_> {
@@ -55,26 +51,21 @@ impl Check<'_> {
         changes: Option<Vec<pb::Change>>,
         feed: Option<Heard>,
     ) -> Result<(Findings, Vec<pb::Change>)> {
-        let Scenario { fleet, settings, .. } = self.scenario;
-        let checker = Checker::new(fleet, &settings.pipeline, settings.score.margin);
-        let checker = Arc::new(checker.allowing(self.target.liberties()));
         let progress = Progress::new("checking", self.devices.len() as u64);
         let (started_over, feed) = match feed {
             Some(heard) if heard.started_over > 0 => (Some(heard), None),
             whole => (None, whole),
         };
-        let mut judged = stream::iter(self.pages(changes, feed))
-            .map(|page| self.judge_page(&checker, page, &progress))
-            .buffer_unordered(machine::cores() + 1);
-        let (mut findings, mut changes) = (Findings::default(), Vec::new());
-        while let Some((found, page_changes)) = judged.try_next().await? {
+        let (jobs, mut findings) = (self.jobs(changes, feed), Findings::default());
+        for found in self.crew.work(&jobs, &progress).await? {
             findings.merge(found);
-            changes.extend(page_changes);
         }
+        let pages = jobs.into_iter().flat_map(|job| job.pages);
+        let changes: Vec<_> = pages.flat_map(|page| page.changes).collect();
         if let Some(heard) = started_over {
             let (messages, devices) =
                 (heard.into_messages().collect::<Vec<_>>(), self.devices.len() as u64);
-            let may_expire = settings.pipeline.retention.changes != Span::UNLIMITED;
+            let may_expire = self.scenario.settings.pipeline.retention.changes != Span::UNLIMITED;
             let folded = Tally::of_folded_feed(&messages, &changes, devices, may_expire);
             findings.conformance.layers.insert(Layer::Feed, folded);
         }
@@ -84,49 +75,37 @@ impl Check<'_> {
         Ok((findings, changes))
     }
 
-    fn pages(&self, changes: Option<Vec<pb::Change>>, feed: Option<Heard>) -> Vec<Page> {
-        let Range { start, end } = self.devices;
-        let rows_per_device = (self.counts().rows() / u64::from(end - start)).max(1);
+    /// One for each share.
+    fn jobs(&self, changes: Option<Vec<pb::Change>>, feed: Option<Heard>) -> Vec<PagesJob> {
+        let rows_per_device = (self.counts().rows() / self.devices.len() as u64).max(1);
         let size = u32::try_from(PAGE_ROWS / rows_per_device).unwrap_or(u32::MAX);
         let size = size.clamp(1, MAX_PAGE_DEVICES);
-        let blank = |first: u32| Page {
-            devices: first..end.min(first + size),
-            changes: changes.as_ref().map(|_| Vec::new()),
-            feed: feed.as_ref().map(|_| Vec::new()),
+        let job = |share: Range<u32>| {
+            let blank =
+                |first| Page { devices: first..share.end.min(first + size), ..Page::default() };
+            PagesJob {
+                scenario: self.scenario.clone(),
+                pages: share.clone().step_by(size as usize).map(blank).collect(),
+                has_changes: changes.is_some(),
+                has_feed: feed.is_some(),
+                patience: self.patience,
+            }
         };
-        let mut pages: Vec<_> = (start..end).step_by(size as usize).map(blank).collect();
-        // A row of a device that was never sent goes to the first page, where it is found extra.
+        let shares = self.crew.divide(self.scenario, &self.devices);
+        let mut jobs: Vec<_> = shares.ranges().map(job).collect();
         let page_of = |change: Option<&pb::Change>| {
-            let index = change.and_then(|change| self.scenario.fleet.index_of(&change.device_id));
-            let index = index.filter(|index| self.devices.contains(index)).unwrap_or(start);
-            ((index - start) / size) as usize
+            let (share, place) = shares.locate(change.map_or("", |change| &change.device_id));
+            (share, (place / size) as usize)
         };
         for change in changes.into_iter().flatten() {
-            pages[page_of(Some(&change))].changes.get_or_insert_default().push(change);
+            let (share, page) = page_of(Some(&change));
+            jobs[share].pages[page].changes.push(change);
         }
         for message in feed.into_iter().flat_map(Heard::into_messages) {
-            pages[page_of(message.change.as_ref())].feed.get_or_insert_default().push(message);
+            let (share, page) = page_of(message.change.as_ref());
+            jobs[share].pages[page].feed.push(message);
         }
-        pages
-    }
-
-    async fn judge_page(
-        &self,
-        checker: &Arc<Checker>,
-        Page { devices, changes, feed }: Page,
-        progress: &Progress,
-    ) -> Result<(Findings, Vec<pb::Change>)> {
-        let ids: Vec<_> = devices.clone().map(|at| self.scenario.fleet.device_id(at)).collect();
-        let answers = Answers { changes, feed, ..self.answers(&ids).await? };
-        let checker = Arc::clone(checker);
-        let judge = move || (checker.check(devices, &answers), answers.changes.unwrap_or_default());
-        let judged = tokio::task::spawn_blocking(judge).await.map_err(Error::inconclusive)?;
-        progress.advance(ids.len() as u64);
-        Ok(judged)
-    }
-
-    async fn answers(&self, ids: &[String]) -> Result<Answers> {
-        retrying(self.patience, || self.target.answers(ids, self.scenario.fleet.end())).await
+        jobs
     }
 
     fn counts(&self) -> Counts {
@@ -134,7 +113,9 @@ impl Check<'_> {
     }
 
     async fn totals(&self) -> Result<Totals> {
-        let without_id = self.answers(&[String::new()]).await?.fates.unwrap_or_default();
+        let (no_id, now) = ([String::new()], self.scenario.fleet.end());
+        let answers = retrying(self.patience, || self.target.answers(&no_id, now)).await?;
+        let without_id = answers.fates.unwrap_or_default();
         Ok(Totals {
             counts: self.counts(),
             devices: self.stats.shards.iter().map(|shard| shard.devices).sum(),

@@ -9,8 +9,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use crate::crew::Due;
 use crate::error::{Error, Result};
-use crate::load::{DueTimes, nanos};
+use crate::load::nanos;
 use crate::target::{EquipmentTarget, Retry, TargetError, retrying};
 
 /// A stream of alerts that is being read. Dropping it ends the reading.
@@ -43,11 +44,7 @@ impl Listener {
     }
 
     /// Waits until each alert that has `fired` was heard, and gives how long they took.
-    pub async fn finish(
-        mut self,
-        fired: &[pb::Alert],
-        due_times: &DueTimes,
-    ) -> Result<Distribution> {
+    pub async fn finish(mut self, fired: &[pb::Alert], due_times: &Due) -> Result<Distribution> {
         let mut awaited: std::collections::HashSet<_> = fired.iter().map(key).collect();
         let (mut latencies, retry) = (histogram::new(), Retry::new(self.patience));
         while !awaited.is_empty() {
@@ -55,7 +52,7 @@ impl Listener {
             let (heard_at, notice) = next.ok_or(Error::inconclusive("the target closed it"))?;
             for alert in notice.map_err(Error::inconclusive)?.alerts {
                 awaited.remove(&key(&alert));
-                if let Some(due) = due_times.of(FleetTime(alert.at_us)) {
+                if let Some(due) = due_times.of(&alert.device_id, FleetTime(alert.at_us)) {
                     let late = heard_at.saturating_duration_since(due);
                     histogram::record(&mut latencies, nanos(late), 1);
                 }

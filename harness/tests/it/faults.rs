@@ -13,19 +13,19 @@ use crate::support::{Finished, Sandbox};
 /// About 100,000 rows, which take five seconds.
 const PACED: &str = "run bench --devices 140 --duration 1h --rate 20k --out r";
 
-fn start(sandbox: &Sandbox, arguments: &str) -> Child {
+pub fn start(sandbox: &Sandbox, arguments: &str) -> Child {
     let mut command = sandbox.command(arguments);
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     command.spawn().expect("the binary starts")
 }
 
 /// Waits until the process has ended, and so has any child that shares its standard error.
-fn finish(process: Child) -> Finished {
+pub fn finish(process: Child) -> Finished {
     process.wait_with_output().expect("it ends").into()
 }
 
 /// A negative id means that process's group.
-fn signal(name: &str, id: i64) {
+pub fn signal(name: &str, id: i64) {
     let sent = Command::new("sh").args(["-c", &format!("kill -s {name} -- {id}")]).status();
     assert!(sent.expect("there is a shell").success());
 }

@@ -1,6 +1,9 @@
 //! Tests of the `dwellbench` binary, as its users run it.
 
 mod access;
+#[cfg(unix)]
+mod agent_faults;
+mod agents;
 mod capacity;
 mod cases;
 mod compare;

@@ -15,13 +15,29 @@ pub struct Engine {
     pub address: String,
 }
 
+/// `dwellbench agent` is started, reached and ended in the same way.
+pub type Agent = Engine;
+
+/// As `--agents` takes them.
+pub fn addresses(agents: &[Agent]) -> String {
+    agents.iter().map(|agent| agent.address.as_str()).collect::<Vec<_>>().join(",")
+}
+
 impl Engine {
     pub fn start(sandbox: &Sandbox) -> Self {
         Self::with(sandbox, "--listen 127.0.0.1:0 --shards 2")
     }
 
     pub fn with(sandbox: &Sandbox, flags: &str) -> Self {
-        let mut command = sandbox.command(&format!("engine {flags}"));
+        Self::serving(sandbox, &format!("engine {flags}"))
+    }
+
+    pub fn agent(sandbox: &Sandbox, flags: &str) -> Agent {
+        Self::serving(sandbox, &format!("agent --listen 127.0.0.1:0 {flags}"))
+    }
+
+    fn serving(sandbox: &Sandbox, arguments: &str) -> Self {
+        let mut command = sandbox.command(arguments);
         let mut process = command.stdout(Stdio::piped()).spawn().expect("the engine starts");
         let mut lines = BufReader::new(process.stdout.take().expect("it is piped")).lines();
         let line = lines.next().expect("a line").expect("of text");

@@ -60,7 +60,8 @@ pub fn freshness(run: &Run) -> Option<Exhibit> {
         table.row([name.into(), p50.into(), p99.into(), max.into(), Tone::Dim.cell(how)]);
     };
     if !batches.is_empty() {
-        let cause = |(cause, count): (&String, &u64)| format!("{} by {cause}", format::count(*count));
+        let cause =
+            |(cause, count): (&String, &u64)| format!("{} by {cause}", format::count(*count));
         let causes: Vec<_> = batches.iter().map(cause).collect();
         row("until visible", until_visible_us, format!("batches closed: {}", causes.join(", ")));
     }

@@ -2,7 +2,9 @@
 
 use dwellbench_record::Run;
 
-use super::{charts, dashboard, equipment, faults, fidelity, limits, policies, resources, speed, verdict};
+use super::{
+    charts, dashboard, equipment, faults, fidelity, limits, policies, resources, speed, verdict,
+};
 use crate::{Page, Section, Table, Tone, format, rows, timeline};
 
 pub fn page(run: &Run) -> Page {

@@ -1,16 +1,17 @@
 //! What a run was made of, and what it took.
 
-use dwellbench_record::{Resources, Run, Usage};
+use dwellbench_record::{Agent, Resources, Run, Usage};
 use dwellbench_simulator::NoiseCounts;
 
 use crate::format;
 
 /// Labels, each with its phrases. A label has none if the run cannot tell.
-pub fn details(run: &Run) -> [(&'static str, Vec<String>); 4] {
+pub fn details(run: &Run) -> [(&'static str, Vec<String>); 5] {
     let noise = run.noise.iter().flat_map(NoiseCounts::iter);
     [
         ("Noise", counts(noise)),
         ("Shards", shards(&run.resources)),
+        ("Agents", run.resources.agents.iter().map(agent).collect()),
         ("Memory", per_process(run, "at peak", |usage| format::bytes(usage.peak_resident_bytes))),
         ("CPU", per_process(run, "while sending", |usage| format::micros(usage.cpu_s * 1e6))),
     ]
@@ -38,8 +39,17 @@ fn shards(resources: &Resources) -> Vec<String> {
     phrases
 }
 
+fn agent(agent: &Agent) -> String {
+    let devices = format::counted(agent.devices.into(), "device");
+    let state =
+        if agent.lost { "lost".to_owned() } else { format::counted(agent.rows_acked, "row") };
+    format!("{} ({devices}, {state})", agent.address)
+}
+
 fn per_process(run: &Run, when: &str, show: fn(&Usage) -> String) -> Vec<String> {
-    let Resources { target, harness, .. } = &run.resources;
+    let Resources { target, harness, agents, .. } = &run.resources;
     let target = target.iter().map(|usage| format!("target {}", show(usage)));
-    target.chain([format!("harness {} {when}", show(harness))]).collect()
+    let agents =
+        (1..).zip(agents).map(|(nth, agent)| format!("agent {nth} {}", show(&agent.usage)));
+    target.chain(agents).chain([format!("harness {} {when}", show(harness))]).collect()
 }

@@ -75,7 +75,9 @@ pub(super) fn page(sweep: &Sweep, grid: &Grid, file: SweptFile) -> Page {
     page.section(section);
     match lookbacks(sweep, grid, file) {
         Some(exhibit) => page.section(Section::from(exhibit)),
-        None => page.warning("The file does not say when its rows arrived, so it tests no lookback."),
+        None => {
+            page.warning("The file does not say when its rows arrived, so it tests no lookback.")
+        }
     }
     page
 }

@@ -42,33 +42,34 @@ impl<'a> DeviceModel<'a> {
     /// the fastest clock of all, so it takes the greatest [`lead`](Self::lead) in the fleet.
     #[must_use]
     pub fn allowing(self, liberties: Liberties, fleet_lead: Span) -> Self {
-        Self { liberties, fleet_lead, ..self }
+        if liberties == Liberties::default() {
+            return self;
+        }
+        let doubts = self.doubts(liberties, fleet_lead);
+        let leeway = |liberty| {
+            let mut rows = Vec::new();
+            for ((&row, fate), doubt) in self.rows().iter().zip(&self.fates).zip(&doubts) {
+                let certain = doubt.is_none_or(|doubt| doubt > liberty);
+                if *fate == Fate::Kept || !certain {
+                    rows.push(Candidate { row, certain });
+                }
+            }
+            rows.sort_by_key(|it| it.row.timestamp);
+            Leeway { liberty, ties: liberties.ties, rows }
+        };
+        Self { leeways: liberties.taken().map(leeway).collect(), ..self }
     }
 
-    /// For each liberty that is taken, in order. A device without differences never needs them.
+    /// For each liberty that is taken, in order.
     pub(crate) fn leeways(&self) -> &[Leeway<'a>] {
-        self.leeways.get_or_init(|| {
-            let doubts = self.doubts();
-            let leeway = |liberty| {
-                let mut rows = Vec::new();
-                for ((&row, fate), doubt) in self.rows().iter().zip(&self.fates).zip(&doubts) {
-                    let certain = doubt.is_none_or(|doubt| doubt > liberty);
-                    if *fate == Fate::Kept || !certain {
-                        rows.push(Candidate { row, certain });
-                    }
-                }
-                rows.sort_by_key(|it| it.row.timestamp);
-                Leeway { liberty, ties: self.liberties.ties, rows }
-            };
-            self.liberties.taken().map(leeway).collect()
-        })
+        &self.leeways
     }
 
     /// For each row, the first liberty that leaves open whether it is kept.
-    fn doubts(&self) -> Vec<Option<Liberty>> {
-        let Liberties { lookback_edge, any_copy, watermark, .. } = self.liberties;
+    fn doubts(&self, liberties: Liberties, fleet_lead: Span) -> Vec<Option<Liberty>> {
+        let Liberties { lookback_edge, any_copy, watermark, .. } = liberties;
         let is_behind = |timestamp, arrival: FleetTime| {
-            watermark.is_some_and(|by| elapsed(timestamp, arrival + self.fleet_lead) > length(by))
+            watermark.is_some_and(|by| elapsed(timestamp, arrival + fleet_lead) > length(by))
         };
         let first = |a: Option<Liberty>, b| a.into_iter().chain(b).min();
         let content = |row: &CleanRow<'a>| (row.timestamp, row.status, row.sensor, row.value);

@@ -9,8 +9,6 @@ mod leeway;
 mod retention;
 mod rollup;
 
-use std::sync::OnceLock;
-
 use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Row, Span, kept_digest};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -22,8 +20,6 @@ pub use feed::FeedMessage;
 pub(crate) use leeway::{Candidate, Leeway};
 pub use rollup::Bin;
 
-use crate::Liberties;
-
 /// What every layer must answer for one device.
 #[derive(Debug)]
 pub struct DeviceModel<'a> {
@@ -32,9 +28,7 @@ pub struct DeviceModel<'a> {
     fates: Vec<Fate>,
     /// The kept rows with a status, in reading order.
     states: Vec<State>,
-    liberties: Liberties,
-    fleet_lead: Span,
-    leeways: OnceLock<Vec<Leeway<'a>>>,
+    leeways: Vec<Leeway<'a>>,
 }
 
 /// A device's last row in reading order.
@@ -70,8 +64,7 @@ impl<'a> DeviceModel<'a> {
         let cleaned = Cleaned::new(rows.into_iter(), pipeline, now);
         let fates = deduplicate(&cleaned.rows, pipeline.lookback);
         let states = reading_order(&cleaned.rows, |row| fates[row] == Fate::Kept);
-        let (liberties, fleet_lead, leeways) = Default::default();
-        Self { pipeline, cleaned, fates, states, liberties, fleet_lead, leeways }
+        Self { pipeline, cleaned, fates, states, leeways: Vec::new() }
     }
 
     /// The fate of each row, in order of delivery.

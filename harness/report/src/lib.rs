@@ -35,7 +35,6 @@ fn page(record: &Record) -> Option<Page> {
         Command::Shape(shape) => Some(shape::page(shape)),
         Command::Run(run) => Some(run::page(run)),
         Command::Sweep(sweep) => Some(sweep::page(sweep)),
-        #[allow(unreachable_patterns, reason = "a kind of result needs no page")]
-        _ => None,
+        Command::Mistakes(_) => None,
     }
 }

@@ -31,8 +31,7 @@ impl AgentArgs {
 
     /// The same, for agents that must reach a target.
     pub fn aimed_at(&self, target: &Address) -> Result<Vec<Peer>> {
-        let is_private = matches!(target, Address::Engine | Address::Durable(_) | Address::Null);
-        match self.agents.iter().find(|agent| is_private && !agent.is_loopback()) {
+        match self.agents.iter().find(|agent| target.is_child() && !agent.is_loopback()) {
             Some(agent) => Err(Error::Input(format!(
                 "--agents: {agent} is not on loopback, so it cannot reach the engine that this \
                  command would start there; start `dwellbench engine` where the agents can reach \

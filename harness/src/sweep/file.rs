@@ -41,6 +41,7 @@ pub fn of_file(
         resends: None,
         front: Vec::new(),
         examples: Examples::default(),
+        timelines: Vec::new(),
         cells: (0..axes.cells()).map(cell).collect(),
         scenario: serde_json::Value::Null,
     };

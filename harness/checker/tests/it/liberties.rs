@@ -158,7 +158,7 @@ fn changes_are_excused_exactly_if_some_choice_gives_them() {
         let judged =
             compare(&model(&sent, &pipeline).allowing(liberties, Span::ZERO), asked, &found);
         assert_eq!(failed_layers(&judged).is_empty(), possible, "{asked:?} {sent:#?} {found:#?}");
-        verdicts[usize::from(possible)] += u32::from(!excused(&judged).is_empty() == possible);
+        verdicts[usize::from(possible)] += u32::from(excused(&judged).is_empty() != possible);
     }
     assert!(verdicts.iter().all(|count| *count > 100), "{verdicts:?}");
 }

@@ -48,8 +48,8 @@ fn tiles(page: &mut Page, run: &Run) {
     }
     page.tile("Throughput", format::rate(run.load.throughput.events_per_s), "rows, end to end");
     if let Some(p99) = run.load.latency.ack_us.percentiles.p99 {
-        let pace = if run.load.latency.scheduled { "" } else { ", at full speed" };
-        page.tile("Latency", format::micros(p99), format!("or less, for 99% of rows{pace}"));
+        let caveat = if run.load.latency.scheduled { "" } else { ", at full speed" };
+        page.tile("Latency", format::micros(p99), format!("or less, for 99% of rows{caveat}"));
     }
 }
 

@@ -39,15 +39,16 @@ pub fn changes(sweep: &Sweep, grid: &Grid) -> Option<Chart> {
 pub fn by_dwell_and<'a>(
     sweep: &Sweep,
     kind: &str,
-    names: impl Iterator<Item = &'a String> + Clone,
+    names: impl Iterator<Item = &'a String>,
     scores: for<'c> fn(&'c Cell, &str) -> Option<&'c Scores>,
 ) -> Vec<Option<Chart>> {
+    let names: Vec<&String> = names.collect();
     let chart = |&(figure, title, meaning, unit): &(Figure, &str, &str, Unit)| {
         let line = |name: &String| {
             let row = sweep.grids.iter().take(1).flat_map(|grid| sweep.row(grid));
             (name.clone(), row.map(|cell| scores(cell, name)?.get(figure)).collect())
         };
-        let lines: Vec<_> = names.clone().map(line).collect();
+        let lines: Vec<_> = names.iter().copied().map(line).collect();
         along_dwells(sweep, &format!("{title}, by {kind}"), meaning, unit, &lines)
     };
     TRADED[..2].iter().map(chart).collect()

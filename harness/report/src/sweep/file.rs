@@ -76,7 +76,7 @@ pub(super) fn page(sweep: &Sweep, grid: &Grid, file: SweptFile) -> Page {
     match lookbacks(sweep, grid, file) {
         Some(exhibit) => page.section(Section::from(exhibit)),
         None => {
-            page.warning("The file does not say when its rows arrived, so it tests no lookback.")
+            page.warning("The file does not say when its rows arrived, so it tests no lookback.");
         }
     }
     page

@@ -41,7 +41,6 @@ pub fn of_file(
         resends: None,
         front: Vec::new(),
         examples: Examples::default(),
-        timelines: Vec::new(),
         cells: (0..axes.cells()).map(cell).collect(),
         scenario: serde_json::Value::Null,
     };
@@ -52,6 +51,7 @@ pub fn of_file(
         seeds: Vec::new(),
         file: Some(SweptFile { has_arrivals }),
         varied: None,
+        timelines: Vec::new(),
         recommendation: None,
         focus_lookback,
         focus_dwell,

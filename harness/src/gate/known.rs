@@ -14,7 +14,7 @@ use super::figure::{SHORT_NAMES, is_within};
 use crate::scenario::{Scenario, closest};
 
 /// They are filled in after the limits are judged, or are no measurement.
-const NO_FIGURES: [&str; 3] = ["samples", "limits", "scenario"];
+const NO_FIGURES: [&str; 4] = ["samples", "limits", "scenario", "timelines"];
 
 /// Says what is wrong with the name, if anything is.
 pub fn check(figure: &str, scenario: &Scenario) -> Result<(), String> {
@@ -75,7 +75,8 @@ fn unfold(specimen: &mut Value, pointer: &str, key: &str) -> bool {
     if is_filled(specimen) {
         return true;
     }
-    let mut is_known = specimen.pointer(&place).is_some();
+    // The last guess decides: a known key either keeps a number or refuses it.
+    let mut is_refused = false;
     for guess in [json!({}), json!(Distribution::default()), json!(1)] {
         let mut tried = specimen.clone();
         tried.pointer_mut(pointer).expect("the table is there")[key] = guess;
@@ -84,11 +85,10 @@ fn unfold(specimen: &mut Value, pointer: &str, key: &str) -> bool {
                 *specimen = written;
                 return true;
             }
-            Ok(_) => {}
-            Err(_) => is_known = true,
+            read => is_refused = read.is_err(),
         }
     }
-    is_known
+    is_refused || specimen.pointer(&place).is_some()
 }
 
 fn below(pointer: &str, key: &str) -> String {

@@ -108,7 +108,7 @@ impl Names {
         let lowered: Vec<_> = names.iter().map(|name| name.to_lowercase()).collect();
         let figures = FIGURES.iter().flat_map(|(words, _)| words.iter().copied());
         let known: Vec<_> = lowered.iter().map(String::as_str).chain(figures).collect();
-        if let Some(meant) = closest(word, &known) {
+        if let Some(meant) = closest(word.strip_suffix('s').unwrap_or(word), &known) {
             let name = lowered.iter().position(|name| name == meant);
             return format!(
                 "unknown word `{word}`; did you mean `{}`?",

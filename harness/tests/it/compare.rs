@@ -147,7 +147,7 @@ fn users_text_stays_text_in_every_output() {
     let sandbox = with_baseline();
     store(&sandbox, "b", &STEADY, |result| {
         result["setup"]["scenario"] = json!("<b>@all`|\u{1b}[2J\"&");
-        result["counts"]["rows"] = json!(1);
+        result["counts"]["kept"] = json!(1);
     });
     assert!(!sandbox.exits(1, "compare a b --out o").stdout.contains('\u{1b}'));
     assert!(sandbox.read("o/gate.md").contains("### `<b>@all'\\|\\u{1b}[2J\"&`: fail"));

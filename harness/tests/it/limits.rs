@@ -88,7 +88,7 @@ fn every_number_of_a_real_result_takes_a_limit() {
     let fleet = "--devices 6 --duration 2h --rate 500k";
     sandbox.exits(0, &format!("run equipment {fleet} --out r"));
     let (mut result, mut limits) = (sandbox.json("r/result.json"), Vec::new());
-    for key in ["format", "machine", "samples", "scenario"] {
+    for key in ["format", "machine", "samples", "scenario", "timelines"] {
         result[key].take();
     }
     result["fidelity"]["by_group"].take();

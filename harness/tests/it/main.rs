@@ -1,5 +1,7 @@
 //! Tests of the `dwellbench` binary, as its users run it.
 
+#![allow(clippy::unwrap_used, reason = "a helper's panic fails its test")]
+
 mod access;
 #[cfg(unix)]
 mod agent_faults;

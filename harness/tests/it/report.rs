@@ -78,8 +78,9 @@ fn timelines_show_the_devices_that_fidelity_names_in_bounded_size() {
 #[test]
 fn a_sweep_shows_its_pick_then_both_trade_offs_and_the_grid() {
     let sandbox = Sandbox::new();
-    let mut sweep =
-        sandbox.command(&format!("sweep {SMALL} --lookback 1m,1h,6h --min-dwell 0,1m,5m --out s"));
+    let mut sweep = sandbox.command(&format!(
+        "sweep {SMALL} --lookback 1m,1h,6h --min-dwell 0,1m,5m --seeds 4 --out s"
+    ));
     let output = sweep.args(["--goal", "at most 20 false changes per device-day"]).output();
     Finished::from(output.unwrap()).with(0);
     let page = sandbox.read("s/report.html");

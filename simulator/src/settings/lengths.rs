@@ -1,8 +1,11 @@
 //! How long something lasts when it is not always the same.
 
+use std::fmt;
+
 use dwellbench_proto::Span;
 use rand_distr::{Distribution, StandardNormal};
-use serde::{Deserialize, Serialize};
+use serde::de::value::MapAccessDeserializer;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::error::SHORTEST_PERIOD;
 use super::{Place, SettingError};
@@ -11,9 +14,9 @@ use crate::random::{Random, normal_quantiles};
 /// So many standard deviations above its median lies a normal distribution's 99th percentile.
 const P99_DEVIATIONS: f64 = 2.326_348;
 
-/// A long-tailed (log-normal) distribution of durations.
+/// A long-tailed (log-normal) distribution of durations. A duration alone stands for the median.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table such as { median = \"5m\", p99 = \"1h\" }")]
+#[serde(deny_unknown_fields, remote = "Self")]
 pub struct Lengths {
     /// Half are shorter.
     pub median: Span,
@@ -26,6 +29,38 @@ pub struct Lengths {
     /// Longer ones are cut to this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max: Option<Span>,
+}
+
+impl Serialize for Lengths {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Lengths {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(TableOrMedian)
+    }
+}
+
+struct TableOrMedian;
+
+impl<'de> de::Visitor<'de> for TableOrMedian {
+    type Value = Lengths;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "a duration such as \"5m\", or a table such as { median = \"5m\", p99 = \"1h\" }",
+        )
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Lengths, E> {
+        Ok(Lengths { median: text.parse().map_err(E::custom)?, p99: None, min: None, max: None })
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Lengths, A::Error> {
+        Lengths::deserialize(MapAccessDeserializer::new(table))
+    }
 }
 
 impl Lengths {

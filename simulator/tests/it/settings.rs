@@ -27,7 +27,7 @@ fn a_bad_setting_is_refused_with_its_place_and_the_fix() {
         ("noise.loss.probability = 2", "for 2% write 0.02"),
         ("noise.loss.probability = -0.1", "from 0 to 1"),
         ("noise.heartbeats.every = 0", "noise.heartbeats.every: 0s is too short"),
-        ("noise.delay.lasts = '5s'", "a table such as { median"),
+        ("noise.delay.lasts = 5", "a table such as { median"),
         (
             "noise.delay.lasts = { median = '2s', p99 = '1s' }",
             "noise.delay.lasts.p99: p99 is below",

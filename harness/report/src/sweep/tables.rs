@@ -80,7 +80,7 @@ pub fn lookbacks(sweep: &Sweep, grid: &Grid) -> Table {
             format::bytes(cell.dedup_bytes),
         ];
         let remark = if cell.untested {
-            Tone::Unsure.cell("untested: over half the run")
+            Tone::Unsure.cell("untested: run too short")
         } else {
             remark(sweep, cell)
         };

@@ -157,7 +157,7 @@ impl Args {
         let Self { what, target, namespace } = self;
         runtime::on_this_thread(async {
             let engine = GrpcTarget::named(&target, namespace, PATIENCE)?;
-            what.execute(engine).await.map(|()| Exit::Pass).map_err(|error| match error {
+            Box::pin(what.execute(engine)).await.map(|()| Exit::Pass).map_err(|error| match error {
                 Error::Inconclusive(cause) => target.unreachable("engine", cause),
                 other => other,
             })

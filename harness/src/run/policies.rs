@@ -104,7 +104,9 @@ impl<'a> Mender<'a> {
     ) -> Option<Policies> {
         let layers = &mut findings.conformance.layers;
         let derived_again = |layer: &Layer| match layer {
-            Layer::Raw | Layer::Batching | Layer::Materialize | Layer::Feed | Layer::Dashboard => false,
+            Layer::Raw | Layer::Batching | Layer::Materialize | Layer::Feed | Layer::Dashboard => {
+                false
+            }
             _ if self.with_gap.is_some() => true,
             Layer::Current => self.record.backfilled.contains(&View::Current),
             Layer::Rollup => self.record.backfilled.contains(&View::Rollup),

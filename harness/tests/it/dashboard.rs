@@ -25,9 +25,11 @@ fn run(settings: &str, flags: &str) -> Value {
 fn holding_rows_back_changes_no_final_answer() {
     let failure = "[[failure]]\nat = '20m'\nlasts = '30m'\ntransactional = true\n\
         [[failure]]\nat = '1h'\nlasts = '10m'\n";
-    let at_once = run(failure, "");
-    assert!(at_once.get("freshness").is_none() && at_once["latency"].get("visible_us").is_none());
     for flags in ["--batch-rows 7 --shards 3", "--batch-rows 100 --data-dir d"] {
+        let at_once = run(failure, flags);
+        assert!(
+            at_once.get("freshness").is_none() && at_once["latency"].get("visible_us").is_none()
+        );
         let held = run(&format!("{failure}{HELD}{VIEWERS}"), flags);
         assert_eq!(held["counts"], at_once["counts"]);
         for (layer, digest) in at_once["digests"].as_object().unwrap() {

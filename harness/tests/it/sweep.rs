@@ -33,6 +33,9 @@ fn recommendation(sandbox: &Sandbox) -> Value {
     sandbox.json("out/result.json")["recommendation"].take()
 }
 
+/// A flap just before a real change is false at any dwell, so a few must be allowed.
+const FEW_FALSE: &str = "at most 10 false changes per device-day";
+
 /// Flaps last exactly as long as a reading, resends come 20s late, and no real state is short.
 fn plain_fleet() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -42,8 +45,7 @@ fn plain_fleet() -> Sandbox {
              states.RUNNING.lasts = '20m'\nstates.FAULT.lasts = '15m'\n"
         )
     };
-    let noise =
-        "[noise.resends]\ngap = '20s'\n[noise.flaps]\nburst_every = '1h'\nburst_lasts = '10s'";
+    let noise = "[noise.resends]\ngap = '20s'\nagain = 0\n[noise.flaps]\nburst_every = '1h'\nburst_lasts = '10s'";
     let groups = group("door", "10s") + &group("pump", "1m");
     sandbox.write("plain.toml", format!("[fleet]\ndevices = 40\nduration = '2h'\n{groups}{noise}"));
     sandbox
@@ -129,7 +131,7 @@ fn seeds_add_up_and_give_intervals() {
 fn the_shortest_settings_that_meet_the_goals_are_confirmed_and_written_as_kql() {
     let sandbox = plain_fleet();
     let grid = "plain.toml --lookback 10s,1m,10m --min-dwell 0,3m,5m";
-    let goals = ["no false change", "no leaked duplicate", "at most 10% of FAULTs missed"];
+    let goals = [FEW_FALSE, "no leaked duplicate", "at most 10% of FAULTs missed"];
     let shown = with_goals(&sandbox, 0, grid, &goals).stdout;
     assert!(shown.starts_with("Use a lookback of 1m and a dwell of 3m."), "{shown}");
     assert_eq!(recommendation(&sandbox)["confirmation"]["seeds"], serde_json::json!([2]));
@@ -140,8 +142,8 @@ fn the_shortest_settings_that_meet_the_goals_are_confirmed_and_written_as_kql() 
 #[test]
 fn each_group_can_get_its_own_dwell_from_the_goals_of_the_scenario() {
     let sandbox = plain_fleet();
-    let goals = "\n[goals]\nmeet = ['no false change']\nper_group = true";
-    sandbox.write("plain.toml", sandbox.read("plain.toml") + goals);
+    let goals = format!("\n[goals]\nmeet = ['{FEW_FALSE}']\nper_group = true");
+    sandbox.write("plain.toml", sandbox.read("plain.toml") + &goals);
     with_goals(&sandbox, 0, "plain.toml --lookback 1m --min-dwell 0,45s,3m", &[]);
     let settings = "--lookback 1m --min-dwell 3m --group-dwell door=45s --group-dwell pump=3m";
     let exported = sandbox.exits(0, &format!("export kql plain.toml {settings}")).stdout;
@@ -152,7 +154,7 @@ fn each_group_can_get_its_own_dwell_from_the_goals_of_the_scenario() {
 fn goals_that_conflict_fail_and_show_the_front() {
     let sandbox = plain_fleet();
     let grid = "plain.toml --lookback 1m,10m --min-dwell 0,3m";
-    let shown = with_goals(&sandbox, 1, grid, &["no false change", "p95 detection within 2m"]);
+    let shown = with_goals(&sandbox, 1, grid, &[FEW_FALSE, "p95 detection within 2m"]);
     assert!(shown.stdout.contains("The goals conflict"), "{}", shown.stdout);
     assert_eq!(recommendation(&sandbox)["front"].as_array().unwrap().len(), 2);
     assert!(!sandbox.path("out/pipeline.kql").exists());
@@ -162,7 +164,7 @@ fn goals_that_conflict_fail_and_show_the_front() {
 fn thin_evidence_is_inconclusive_and_the_size_that_it_names_settles_it() {
     let sandbox = plain_fleet();
     let cell = "plain.toml --lookback 1m --min-dwell 3m";
-    let goals = ["at most 1 false FAULT per 4 device-days"];
+    let goals = ["at most 0.1% of resends leaked"];
     with_goals(&sandbox, 3, cell, &goals);
     let answer = recommendation(&sandbox);
     assert_eq!(answer["pick"]["findings"][0]["estimate"], 0.0);

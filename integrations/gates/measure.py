@@ -31,10 +31,10 @@ TRIALS = {
 
 
 def build() -> None:
-    """Builds a patched copy of the checkout, apart from the real build."""
+    """Builds a patched copy of what git has staged, apart from the real build."""
     source = WORK / "source"
     shutil.rmtree(source, ignore_errors=True)
-    shutil.copytree(ROOT, source, symlinks=True, ignore=shutil.ignore_patterns("target", ".git"))
+    subprocess.run(["git", "checkout-index", "--all", f"--prefix={source}/"], cwd=ROOT, check=True)
     patch = Path(__file__).resolve().with_name("planted.patch")
     subprocess.run(["patch", "-p1", "--input", patch], cwd=source, check=True)
     environment = os.environ | {"CARGO_TARGET_DIR": str(WORK / "target")}

@@ -26,7 +26,7 @@ TRIALS = {
     "same": ("dwellbench", TIMED, RATE),
     "slower": ("dwellbench-stall-45", TIMED, RATE),
     "same-instructions": ("dwellbench", COUNTED, DEDUP),
-    "more-instructions": ("dwellbench-steps-1000", COUNTED, DEDUP),
+    "more-instructions": ("dwellbench-steps-2000", COUNTED, DEDUP),
 }
 
 

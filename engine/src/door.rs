@@ -77,6 +77,11 @@ impl From<TcpListener> for Door {
 }
 
 impl Door {
+    /// Where it listens.
+    pub fn address(&self) -> std::io::Result<std::net::SocketAddr> {
+        self.listener.local_addr()
+    }
+
     /// Every call but a health check must then present the token.
     #[must_use]
     pub fn with_token(self, token: Option<Token>) -> Self {

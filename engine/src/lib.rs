@@ -25,6 +25,7 @@
 //! ```
 
 mod door;
+mod embedded;
 mod error;
 mod gate;
 pub mod layers;
@@ -44,9 +45,11 @@ mod subscription;
 mod threads;
 
 pub use door::{Door, Token};
+pub use embedded::Embedded;
 pub use error::Error;
-pub use metrics::serve_metrics;
+pub use metrics::{serve_metrics, serve_stats};
 pub use namespace::{MAX_SHARDS, Namespace, Receipt};
+pub use notices::take_digests;
 pub use paging::Pages;
 pub use process::process_stats;
 pub use server::{DEFAULT_MAX_DEVICES, Server, ServerOptions, serve};

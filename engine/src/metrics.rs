@@ -13,16 +13,25 @@ use tonic::service::Routes;
 use tonic::transport::server::TcpIncoming;
 
 use crate::door::failed;
-use crate::service::Service;
 use crate::{Error, process_stats};
 
-/// Serves the engine's own metrics.
-pub(crate) async fn serve(listener: TcpListener, service: Service) -> Result<(), Error> {
+/// Serves as metrics the figures that `stats` gives for each namespace.
+pub async fn serve_stats<Stats>(
+    listener: TcpListener,
+    stats: impl Fn() -> Stats + Send + 'static,
+) -> Result<(), Error>
+where
+    Stats: Future<Output = BTreeMap<String, pb::NamespaceStats>> + Send + 'static,
+{
     // A scrape takes the shards' time, so scrapes queue here rather than before the batches.
-    let service = Arc::new(Mutex::new(service));
+    let stats = Arc::new(Mutex::new(stats));
     let gather = move || {
-        let service = Arc::clone(&service);
-        async move { gather(&service.lock().await.stats_by_namespace().await) }
+        let stats = Arc::clone(&stats);
+        async move {
+            let turn = stats.lock().await;
+            let asked = turn();
+            gather(&asked.await)
+        }
     };
     serve_metrics(listener, gather).await
 }
@@ -77,7 +86,13 @@ fn by_shard(stats: &pb::NamespaceStats, value: fn(&pb::ShardStats) -> f64) -> Sa
         .collect()
 }
 
-const FAMILIES: [Family; 11] = [
+const FAMILIES: [Family; 12] = [
+    Family {
+        name: "dwellbench_unreadable_records_total",
+        help: "Records of the Kafka topic that were skipped.",
+        label: None,
+        samples: |stats| one(stats.unreadable_records as f64),
+    },
     Family {
         name: "dwellbench_rows_total",
         help: "Rows by their fate.",

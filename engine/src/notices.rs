@@ -13,7 +13,7 @@ use crate::{Error, Pages};
 const MAX_UNREAD: usize = 1 << 14;
 
 /// Takes the lines up to `through` out of `lines`, and returns their digests in order of time.
-pub(crate) fn take_digests(
+pub fn take_digests(
     lines: &mut Vec<pb::Alert>,
     through: Option<FleetTime>,
 ) -> Vec<pb::Digest> {

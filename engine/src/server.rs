@@ -3,18 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use dwellbench_proto::MAX_BATCH_BYTES;
-use dwellbench_proto::pb::engine_server::{self, EngineServer};
-use dwellbench_proto::pb::equipment_server::{self, EquipmentServer};
-use dwellbench_proto::pb::tables_server::{self, TablesServer};
-use dwellbench_proto::pb::views_server::{self, ViewsServer};
+use dwellbench_proto::pb::{engine_server, equipment_server, tables_server, views_server};
 use futures::future::OptionFuture;
 use tokio::net::TcpListener;
-use tonic::service::Routes;
 
 use crate::raw::Folder;
 use crate::service::Service;
-use crate::{Door, Error, MAX_SHARDS, metrics};
+use crate::{Door, Error, MAX_SHARDS, serve_stats};
 
 /// How often the clock of a producer that leaves arrivals to the engine moves.
 const TICK: Duration = Duration::from_millis(50);
@@ -76,14 +71,7 @@ impl Server {
         shutdown: impl Future<Output = ()>,
     ) -> Result<(), Error> {
         let Self { service, metrics } = self;
-        let routes = Routes::new(
-            EngineServer::new(service.clone()).max_decoding_message_size(MAX_BATCH_BYTES),
-        )
-        .add_service(
-            EquipmentServer::new(service.clone()).max_decoding_message_size(MAX_BATCH_BYTES),
-        )
-        .add_service(TablesServer::new(service.clone()))
-        .add_service(ViewsServer::new(service.clone()));
+        let routes = service.routes();
         let names = [
             engine_server::SERVICE_NAME,
             equipment_server::SERVICE_NAME,
@@ -96,8 +84,12 @@ impl Server {
                 () = keep_ticking(&service) => {}
             }
         };
-        let scrapes =
-            OptionFuture::from(metrics.map(|listener| metrics::serve(listener, service.clone())));
+        let scraped = service.clone();
+        let stats = move || {
+            let service = scraped.clone();
+            async move { service.stats_by_namespace().await }
+        };
+        let scrapes = OptionFuture::from(metrics.map(|listener| serve_stats(listener, stats)));
         tokio::select! {
             outcome = door.into().serve(routes, &names, tick_until_shutdown) => outcome,
             Some(outcome) = scrapes => outcome,

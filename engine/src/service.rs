@@ -9,14 +9,19 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use dwellbench_proto::pb::{self, engine_server::Engine};
-use dwellbench_proto::{Batch, BatchBuilder, MAX_BATCH_ROWS, Row};
+use dwellbench_proto::pb::engine_server::{Engine, EngineServer};
+use dwellbench_proto::pb::equipment_server::EquipmentServer;
+use dwellbench_proto::pb::tables_server::TablesServer;
+use dwellbench_proto::pb::views_server::ViewsServer;
+use dwellbench_proto::{Batch, BatchBuilder, MAX_BATCH_BYTES, MAX_BATCH_ROWS, Row, pb};
 use futures::stream::{BoxStream, StreamExt, TryStreamExt};
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
+use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
 use self::namespaces::Namespaces;
+pub(crate) use self::namespaces::or_default;
 use crate::namespace::blocking;
 use crate::{DEFAULT_MAX_DEVICES, Error, Namespace, Pages, Receipt};
 
@@ -28,7 +33,7 @@ type Replies<T> = BoxStream<'static, Result<T, Status>>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Service {
-    namespaces: Arc<Namespaces>,
+    pub namespaces: Arc<Namespaces>,
     closing: watch::Sender<bool>,
     /// In one namespace.
     pub max_devices: usize,
@@ -59,6 +64,13 @@ impl Service {
             closing: watch::Sender::new(false),
             max_devices: DEFAULT_MAX_DEVICES,
         })
+    }
+
+    pub fn routes(&self) -> Routes {
+        Routes::new(EngineServer::new(self.clone()).max_decoding_message_size(MAX_BATCH_BYTES))
+            .add_service(EquipmentServer::new(self.clone()).max_decoding_message_size(MAX_BATCH_BYTES))
+            .add_service(TablesServer::new(self.clone()))
+            .add_service(ViewsServer::new(self.clone()))
     }
 
     pub fn tick(&self) {
@@ -105,10 +117,13 @@ impl Service {
         envelope: Option<pb::Envelope>,
         columns: pb::Columns,
     ) -> Result<Receipt, Error> {
-        let (envelope, batch) = (envelope.unwrap_or_default(), Batch::try_from(columns)?);
+        self.admit(&envelope.unwrap_or_default(), Batch::try_from(columns)?).await
+    }
+
+    pub async fn admit(&self, envelope: &pb::Envelope, batch: Batch) -> Result<Receipt, Error> {
         let namespace = self.namespace(&envelope.namespace)?;
         namespace.check_quota(&batch, self.max_devices).await?;
-        namespace.ingest(&envelope, batch).await
+        namespace.ingest(envelope, batch).await
     }
 
     /// Queues batches as they come, without waiting for the earlier ones to be applied.

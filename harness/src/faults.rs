@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use dwellbench_checker::Conformance;
 use dwellbench_proto::FleetTime;
-use dwellbench_record::{Fault, Faults, Load};
+use dwellbench_record::{Fault, FaultKind, Faults, Load};
 use futures::FutureExt;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -82,7 +82,9 @@ impl Nemesis<'_> {
             });
             let failed = |cause| Error::Inconclusive(format!("the fault `{kind}` failed: {cause}"));
             self.host.harm(kind).await.map_err(failed)?;
-            sleep_until(began + down_for.as_wall()).await;
+            if !matches!(kind, FaultKind::AddNode | FaultKind::KillNode | FaultKind::KillBroker) {
+                sleep_until(began + down_for.as_wall()).await;
+            }
             let undone = Instant::now();
             fault.down_s = (undone - began).as_secs_f64();
             self.host.heal(kind).await.map_err(failed)?;

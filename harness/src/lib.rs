@@ -13,6 +13,7 @@ mod file_args;
 mod gate;
 mod input;
 mod interrupt;
+mod kafka;
 mod listen;
 mod load;
 mod machine;

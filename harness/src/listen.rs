@@ -47,6 +47,11 @@ impl ServeArgs {
         start_log(if self.exit_with_stdin { LevelFilter::ERROR } else { LevelFilter::INFO })
     }
 
+    #[cfg(feature = "kafka")]
+    pub fn has_tls(&self) -> bool {
+        self.tls_cert.is_some()
+    }
+
     /// Listens on `address` and says so.
     pub async fn open(&self, address: &str) -> Result<Door> {
         let (addresses, token) = (resolve("--listen", address).await?, connect::token());

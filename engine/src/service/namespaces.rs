@@ -14,7 +14,7 @@ const DEFAULT_NAMESPACE: &str = "default";
 const MAX_NAMESPACES: usize = 64;
 
 #[derive(Debug)]
-pub(super) struct Namespaces {
+pub(crate) struct Namespaces {
     by_name: RwLock<BTreeMap<String, Arc<Namespace>>>,
     /// Held while one is made or removed, so that the disk keeps no other namespace waiting.
     changing: Mutex<()>,
@@ -22,7 +22,7 @@ pub(super) struct Namespaces {
     folder: Option<Folder>,
 }
 
-fn or_default(name: &str) -> &str {
+pub(crate) fn or_default(name: &str) -> &str {
     if name.is_empty() { DEFAULT_NAMESPACE } else { name }
 }
 
@@ -98,7 +98,7 @@ impl Namespaces {
         Ok(())
     }
 
-    fn find(&self, name: &str) -> Option<Arc<Namespace>> {
+    pub fn find(&self, name: &str) -> Option<Arc<Namespace>> {
         self.by_name.read().get(or_default(name)).cloned()
     }
 

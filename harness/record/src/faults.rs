@@ -48,6 +48,12 @@ pub enum FaultKind {
     Freeze,
     /// Its connections are closed, and new ones too.
     Cut,
+    /// One more engine node joins the consumer group.
+    AddNode,
+    /// An engine node is killed, and the others take its partitions.
+    KillNode,
+    /// A Kafka broker is killed, and stays down.
+    KillBroker,
 }
 
 impl fmt::Display for FaultKind {
@@ -56,6 +62,9 @@ impl fmt::Display for FaultKind {
             Self::Kill => "kill",
             Self::Freeze => "freeze",
             Self::Cut => "cut",
+            Self::AddNode => "add-node",
+            Self::KillNode => "kill-node",
+            Self::KillBroker => "kill-broker",
         })
     }
 }

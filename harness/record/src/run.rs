@@ -176,6 +176,9 @@ pub struct Resources {
     pub queue_wait_us: Option<Distribution>,
     /// Event ids held for the lookback at the end.
     pub ids_held: u64,
+    /// Records of a Kafka topic that the nodes skipped.
+    #[serde(default)]
+    pub unreadable_records: u64,
 }
 
 /// What a process took.

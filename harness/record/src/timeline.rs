@@ -75,6 +75,9 @@ pub struct TrueEpisode {
     pub outcome: Option<Outcome>,
     /// Of a true change.
     pub detection_delay: Option<Span>,
+    /// Whether most of its readings bear a time that is off by more than its own length.
+    #[serde(default)]
+    pub clock_was_off: bool,
 }
 
 /// When kept rows with one status were read, in milliseconds into the window. Rows that lie too

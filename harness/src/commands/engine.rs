@@ -11,7 +11,7 @@ use crate::interrupt::Interrupt;
 use crate::listen::ServeArgs;
 use crate::scenario::Shards;
 use crate::target::null;
-use crate::{listen, machine, runtime};
+use crate::{kafka, listen, machine, runtime};
 
 /// Decoding and routing a row takes about this fraction of the work of shaping it.
 const CORES_PER_NETWORK_THREAD: usize = 4;
@@ -22,7 +22,7 @@ pub struct Args {
     /// Where to listen; port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:50051")]
     listen: String,
-    /// Threads that share the devices of a namespace [default: one per core]
+    /// Threads that share the devices of a namespace [default: one per core; on Kafka, one a partition]
     #[arg(long, value_name = "N")]
     shards: Option<Shards>,
     /// Keep every namespace in this folder, and ack rows only once they are there
@@ -42,6 +42,8 @@ pub struct Args {
     limit: Option<NonZeroU64>,
     #[command(flatten)]
     serving: ServeArgs,
+    #[command(flatten)]
+    node: kafka::NodeArgs,
 }
 
 impl Args {
@@ -52,11 +54,21 @@ impl Args {
     }
 
     async fn serve(self) -> Result<()> {
+        let metrics = OptionFuture::from(self.metrics_listen.as_deref().map(listen::for_metrics));
+        if self.node.kafka.is_some() {
+            let serving = kafka::Serving {
+                listen: &self.listen,
+                access: &self.serving,
+                shards: self.shards.map_or(1, Shards::get),
+                max_devices: self.max_devices.get(),
+                metrics: metrics.await.transpose()?,
+            };
+            return Box::pin(kafka::serve(&self.node, serving)).await;
+        }
         // Recovery comes first: until it is done the engine is not ready, and Ctrl-C just ends it.
         let options = ServerOptions { shards: self.shards.map_or(machine::cores(), Shards::get) };
         let server = Server::open(&options, self.data_dir.as_deref()).map_err(Error::input)?;
         let shutdown = Interrupt::listen()?.raised();
-        let metrics = OptionFuture::from(self.metrics_listen.as_deref().map(listen::for_metrics));
         let server = server.with_metrics(metrics.await.transpose()?);
         let door = self.serving.open(&self.listen).await?;
         if self.discard {

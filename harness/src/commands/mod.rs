@@ -25,6 +25,7 @@ use clap::{Parser, Subcommand};
 
 use crate::connect::CredentialArgs;
 use crate::error::{Exit, Result};
+use crate::kafka;
 
 const EXIT_STATUSES: &str = "Exit status: 0 pass, 1 a check failed, 2 bad usage or input, \
                              3 inconclusive or target unreachable.";
@@ -37,6 +38,8 @@ pub struct Cli {
     command: Command,
     #[command(flatten)]
     credentials: CredentialArgs,
+    #[command(flatten)]
+    kafka: kafka::ClientArgs,
 }
 
 #[derive(Debug, Subcommand)]
@@ -66,7 +69,7 @@ enum Command {
     /// List the built-in scenarios, or print one
     Scenarios(scenarios::Args),
     /// Serve the engine over gRPC
-    Engine(engine::Args),
+    Engine(Box<engine::Args>),
     /// Simulate, send and check a share of a fleet for a command with --agents
     Agent(agent::Args),
     /// Ask a running engine for states, levels and alerts, or set its device table
@@ -84,6 +87,7 @@ enum Command {
 impl Cli {
     pub fn execute(self) -> Result<Exit> {
         self.credentials.install()?;
+        self.kafka.install()?;
         match self.command {
             Command::Explain(args) => args.execute(),
             Command::Report(args) => args.execute(),

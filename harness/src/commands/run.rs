@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "N", help_heading = "Load")]
     batch_rows: Option<BatchRows>,
     #[arg(long, value_name = "URL", help_heading = "Load", default_value = "engine")]
-    #[arg(help = "grpc://HOST:PORT of a running engine; engine starts one; null only acks")]
+    #[arg(help = "grpc://HOST:PORT of a running engine, or kafka://BROKERS; engine starts one; null only acks")]
     target: Address,
     #[command(flatten)]
     agents: AgentArgs,
@@ -107,6 +107,9 @@ impl Args {
         let target = self.data_dir.clone().map_or_else(|| self.target.clone(), Address::Durable);
         if self.keep && matches!(target, Address::Engine | Address::Null | Address::Limited(_)) {
             return Err(Error::input("--keep needs --data-dir, or a running engine as --target"));
+        }
+        if let Address::Kafka(url) = &target {
+            url.admit(&scenario, self.keep)?;
         }
         faults::admit(&scenario, &target, self.timeout)?;
         if let Some(folder) = &self.data_dir {

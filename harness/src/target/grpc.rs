@@ -82,6 +82,11 @@ impl GrpcTarget {
         Ok(())
     }
 
+    /// The clocks up to which queries see a producer's rows.
+    pub fn visible_through(&self, producer: &str) -> Replies<FleetTime> {
+        self.views.visible(producer)
+    }
+
     fn selection(&self, devices: &[String]) -> pb::Selection {
         pb::Selection { namespace: self.namespace.clone(), devices: devices.to_vec() }
     }
@@ -114,7 +119,7 @@ impl Target for GrpcTarget {
 
     fn visible(&self, producer: &str) -> Option<Replies<FleetTime>> {
         let batches = self.pipeline.batching.is_some() && !self.layers.is_empty();
-        batches.then(|| self.views.visible(producer))
+        batches.then(|| self.visible_through(producer))
     }
 
     async fn flush(&self) -> Result<(), TargetError> {

@@ -1,6 +1,8 @@
 //! What a run is aimed at: something that takes batches, and answers for some of the layers.
 
+mod address;
 mod child;
+mod engine_host;
 mod equipment;
 mod grpc;
 mod host;
@@ -19,7 +21,8 @@ use tokio::sync::mpsc::UnboundedReceiver;
 pub use child::ChildServer;
 pub use equipment::EquipmentTarget;
 pub use grpc::{GrpcTarget, replies};
-pub use host::{Address, FIRST_CONTACT_PATIENCE, Host};
+pub use address::Address;
+pub use host::{FIRST_CONTACT_PATIENCE, Host};
 pub use retry::{Retry, retrying};
 pub use tables::{Arrivals, Tables};
 pub use ticket::Ticket;

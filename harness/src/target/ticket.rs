@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Ticket {
     Grpc { peer: String, namespace: String, pipeline: Box<Pipeline>, answers: bool },
+    Kafka { url: String, namespace: String, partitions: usize },
 }
 
 impl Ticket {
@@ -27,6 +28,7 @@ impl Ticket {
                 target.pipeline.clone_from(pipeline);
                 Ok(Arc::new(target))
             }
+            Self::Kafka { url, namespace, partitions } => crate::kafka::join(url, namespace, *partitions, patience),
         }
     }
 }

@@ -44,10 +44,15 @@ impl Biography {
         rows.sort_by_key(|(truth, _)| truth.true_time);
 
         let (changes, feed) = (model.changes(now, dwell, None), model.feed(now, dwell));
+        let truths = life.rows.to_vec();
         let truth = Truth::new(&model, life, now - scenario.settings.score.margin);
         let scorer = truth.scorer_as_modelled();
         let score = scorer.score(dwell, &changes, Some(&feed));
-        let episodes = episodes(&score, now);
+        let stamps: Vec<_> = history.rows().map(|row| row.timestamp).collect();
+        let stamped = |(row, _): (usize, _)| Some((truths[row].true_time, stamps[row]?));
+        let mut stamped: Vec<_> = model.readings().filter_map(stamped).collect();
+        stamped.sort_unstable();
+        let episodes = episodes(&score, &stamped, now);
         let statuses = by_time_spent(&episodes, rows.iter().map(|(_, status)| *status));
         let place = |status: &str| statuses.iter().position(|known| known == status).unwrap_or(0);
         let rows = rows.into_iter().map(|(truth, status)| (truth, place(status))).collect();
@@ -149,12 +154,20 @@ impl Biography {
     }
 }
 
-fn episodes(score: &Score<'_>, now: FleetTime) -> Vec<TrueEpisode> {
+/// `stamped` has when each reading was taken and the time that it bears, in order.
+fn episodes(score: &Score<'_>, stamped: &[(FleetTime, FleetTime)], now: FleetTime) -> Vec<TrueEpisode> {
     let ends = score.episodes.iter().skip(1).map(|next| next.episode.start).chain([now]);
-    let episodes = score.episodes.iter().zip(ends).map(|(scored, to)| TrueEpisode {
-        stretch: Stretch { from: scored.episode.start, to, status: scored.episode.status.into() },
-        outcome: scored.outcome,
-        detection_delay: scored.detection_delay,
+    let episodes = score.episodes.iter().zip(ends).map(|(scored, to)| {
+        let from = scored.episode.start;
+        let [first, end] = [from, to].map(|at| stamped.partition_point(|(taken, _)| *taken < at));
+        let length = to.since(from);
+        let is_off = |(taken, stamp): &&(FleetTime, FleetTime)| *stamp < *taken - length || *stamp > *taken + length;
+        TrueEpisode {
+            stretch: Stretch { from, to, status: scored.episode.status.into() },
+            outcome: scored.outcome,
+            detection_delay: scored.detection_delay,
+            clock_was_off: 2 * stamped[first..end].iter().filter(is_off).count() > end - first,
+        }
     });
     episodes.collect()
 }

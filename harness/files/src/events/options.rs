@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::table::columns_like;
+use crate::table::{columns_like, letters};
 use crate::{DecimalMark, TableOptions, TimeOptions};
 
 /// A field of a row.
@@ -32,6 +32,12 @@ impl Field {
         Self::Sensor,
         Self::Value,
     ];
+
+    /// The field that a column or a key of this name maps to by itself.
+    pub fn of_column(name: &str) -> Option<Self> {
+        let is_alike = |own: &&str| letters(own).eq(letters(name));
+        Self::ALL.into_iter().find(|field| field.names().iter().any(is_alike))
+    }
 
     /// The names of the columns that map to it by themselves, its own first.
     pub(crate) const fn names(self) -> &'static [&'static str] {

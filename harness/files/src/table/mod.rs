@@ -17,7 +17,7 @@ use encoding_rs::Encoding;
 
 pub use self::block::{Block, Record};
 pub use self::names::named_column;
-pub(crate) use self::names::{columns_like, listed};
+pub(crate) use self::names::{columns_like, letters, listed};
 use self::source::Content;
 pub use self::source::Source;
 use crate::FileError;

@@ -155,6 +155,12 @@ pub fn json_bytes(batch: &Batch) -> usize {
     lines.len()
 }
 
+/// Appends the row as one JSON object, as in JSON Lines but without the line's end.
+pub fn push_json_event(out: &mut Vec<u8>, row: &Row<'_>) {
+    push_json(out, row, None).expect("memory takes any text");
+    out.pop();
+}
+
 fn push_json(
     out: &mut Vec<u8>,
     row: &Row<'_>,

@@ -56,7 +56,7 @@ fn miss(timeline: &Timeline, at: FleetTime) -> Option<String> {
 }
 
 /// Why an episode was missed or unseen.
-fn cause(timeline: &Timeline, TrueEpisode { stretch, outcome, .. }: &TrueEpisode) -> String {
+fn cause(timeline: &Timeline, TrueEpisode { stretch, outcome, clock_was_off, .. }: &TrueEpisode) -> String {
     let dwell = timeline.min_dwell;
     match outcome {
         Some(Outcome::Unseen) if is_offline(timeline, stretch) => {
@@ -64,6 +64,7 @@ fn cause(timeline: &Timeline, TrueEpisode { stretch, outcome, .. }: &TrueEpisode
         }
         Some(Outcome::Unseen) => "no reading of it was kept".to_owned(),
         _ if stretch.length() < dwell => format!("it was shorter than the dwell of {dwell}"),
+        _ if *clock_was_off => "the device's clock put its readings at another time".to_owned(),
         _ => format!("its readings never held for the dwell of {dwell}"),
     }
 }

@@ -1,0 +1,69 @@
+//! The flags about Kafka. Every build has them, so that one without Kafka can say what it lacks.
+
+use std::path::PathBuf;
+
+use tokio::net::TcpListener;
+
+use crate::connect::Peer;
+use crate::error::Result;
+use crate::listen::ServeArgs;
+use crate::scenario::Count;
+
+/// A query is one call for each partition, and a node takes 1,024 calls at once.
+pub const MAX_PARTITIONS: usize = 256;
+
+/// How every command of the process reaches Kafka.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct ClientArgs {
+    /// Properties for librdkafka, such as those of SASL and TLS, one NAME=VALUE to a line
+    #[arg(long, value_name = "FILE", global = true, help_heading = "Kafka")]
+    pub kafka_properties: Option<PathBuf>,
+    /// Start the brokers of a kafka:// target with this, such as integrations/kafka/kafka.sh
+    #[arg(long, value_name = "PROGRAM", global = true, help_heading = "Kafka")]
+    pub kafka_start: Option<PathBuf>,
+}
+
+impl ClientArgs {
+    /// Reads them for the whole process.
+    pub fn install(&self) -> Result<()> {
+        #[cfg(feature = "kafka")]
+        return super::client::install(self);
+        #[cfg(not(feature = "kafka"))]
+        match self.kafka_properties.as_ref().or(self.kafka_start.as_ref()) {
+            Some(_) => Err(crate::error::Error::input(super::absent::NOT_BUILT)),
+            None => Ok(()),
+        }
+    }
+}
+
+/// What makes an engine a node of a consumer group.
+#[derive(Debug, clap::Args)]
+pub struct NodeArgs {
+    /// Take the rows from a topic on these brokers, as one node of a consumer group
+    #[arg(long, value_name = "HOST:PORT,...", help_heading = "Kafka")]
+    #[arg(requires_all = ["topic", "group"], conflicts_with_all = ["data_dir", "discard"])]
+    pub kafka: Option<String>,
+    /// The topic, which is the raw log
+    #[arg(long, value_name = "NAME", help_heading = "Kafka", requires = "kafka")]
+    pub topic: Option<String>,
+    /// The consumer group, which the nodes have to themselves
+    #[arg(long, value_name = "NAME", help_heading = "Kafka", requires = "kafka")]
+    pub group: Option<String>,
+    /// If there is no such topic, create it with so many partitions
+    #[arg(long, value_name = "N", help_heading = "Kafka", requires = "kafka")]
+    pub partitions: Option<Count<MAX_PARTITIONS>>,
+    /// Where the other nodes and the runs reach this one [default: where it listens]
+    #[arg(long, value_name = "URL", help_heading = "Kafka", requires = "kafka")]
+    pub advertise: Option<Peer>,
+}
+
+/// The engine's other flags, as a node takes them.
+#[cfg_attr(not(feature = "kafka"), expect(dead_code, reason = "there is no node to read them"))]
+pub struct Serving<'a> {
+    pub listen: &'a str,
+    pub access: &'a ServeArgs,
+    /// Of each partition.
+    pub shards: usize,
+    pub max_devices: usize,
+    pub metrics: Option<TcpListener>,
+}

@@ -1,0 +1,162 @@
+//! `kafka://BROKERS[/TOPIC][?NAME=VALUE&...]`
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::args::MAX_PARTITIONS;
+use super::records::Form;
+use crate::connect::Peer;
+
+/// Each is a process on this machine.
+pub const MAX_NODES: usize = 64;
+/// Kafka's own limit.
+const MAX_NAME_BYTES: usize = 249;
+
+/// Who reads the topic.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Readers {
+    /// So many engine nodes, which the harness starts.
+    Nodes(usize),
+    /// The engine nodes that are running in this consumer group.
+    Group(String),
+    /// No engine of ours, so the topic gets nothing but plain JSON events.
+    Others,
+}
+
+/// It holds no secret, and may be shown and stored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Url {
+    /// `HOST:PORT`, with commas between.
+    pub brokers: String,
+    /// Without one, the harness makes a topic of its own and deletes it afterwards.
+    pub topic: Option<String>,
+    pub readers: Readers,
+    pub form: Form,
+    /// Of a topic that has to be created.
+    pub partitions: Option<usize>,
+}
+
+impl FromStr for Url {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.strip_prefix("kafka://").ok_or("write kafka://HOST:PORT")?;
+        let (place, options) = text.split_once('?').unwrap_or((text, ""));
+        let (brokers, topic) = place.split_once('/').unwrap_or((place, ""));
+        let brokers = checked_brokers(brokers)?;
+        let topic = Some(topic.trim_end_matches('/')).filter(|topic| !topic.is_empty());
+        let topic = topic.map(|topic| checked_name("topic", topic)).transpose()?;
+        let (mut nodes, mut group, mut form, mut partitions) = (None, None, None, None);
+        for option in options.split('&').filter(|option| !option.is_empty()) {
+            let (name, value) = option.split_once('=').unwrap_or((option, ""));
+            let is_repeated = match name {
+                "nodes" => nodes.replace(count(name, value, MAX_NODES)?).is_some(),
+                "group" => group.replace(checked_name(name, value)?).is_some(),
+                "records" => form.replace(value.parse()?).is_some(),
+                "partitions" => partitions.replace(count(name, value, MAX_PARTITIONS)?).is_some(),
+                _ => {
+                    return Err(format!(
+                        "{name:?} is no option; there are nodes, group, records and partitions, \
+                         and client properties go in --kafka-properties"
+                    ));
+                }
+            };
+            if is_repeated {
+                return Err(format!("{name} is given twice"));
+            }
+        }
+        let readers = match (nodes, group, &topic) {
+            (Some(_), Some(_), _) => {
+                return Err("nodes=N starts nodes, and group=G names running ones; give one".into());
+            }
+            (None, Some(_), None) => {
+                return Err("name the topic that the group reads: /TOPIC?group=G".into());
+            }
+            (None, Some(group), Some(_)) => Readers::Group(group),
+            (None, None, Some(_)) => Readers::Others,
+            (nodes, None, _) => Readers::Nodes(nodes.unwrap_or(1)),
+        };
+        let form = match (form, &readers) {
+            (Some(Form::Batches), Readers::Others) => {
+                return Err("only engine nodes read batches; add nodes=N or group=G".into());
+            }
+            (_, Readers::Others) => Form::Json,
+            (form, _) => form.unwrap_or(Form::Batches),
+        };
+        Ok(Self { brokers, topic, readers, form, partitions })
+    }
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "kafka://{}", self.brokers)?;
+        self.topic.iter().try_for_each(|topic| write!(f, "/{topic}"))?;
+        write!(f, "?records={}", self.form.name())?;
+        match &self.readers {
+            Readers::Nodes(nodes) => write!(f, "&nodes={nodes}")?,
+            Readers::Group(group) => write!(f, "&group={group}")?,
+            Readers::Others => {}
+        }
+        self.partitions.iter().try_for_each(|partitions| write!(f, "&partitions={partitions}"))
+    }
+}
+
+/// The list without its padding.
+pub fn checked_brokers(list: &str) -> Result<String, String> {
+    let brokers: Vec<_> = list.split(',').map(str::trim).collect();
+    let is_sound = |broker: &&str| !broker.contains('/') && broker.parse::<Peer>().is_ok();
+    let advice = "write the brokers as HOST:PORT,HOST:PORT; a user, a password and TLS go in \
+                  --kafka-properties";
+    brokers.iter().all(is_sound).then(|| brokers.join(",")).ok_or_else(|| advice.to_owned())
+}
+
+/// Kafka's rule for topics. A name that began with `^` would be taken for a pattern.
+pub fn checked_name(what: &str, name: &str) -> Result<String, String> {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    let is_sound = (1..=MAX_NAME_BYTES).contains(&name.len()) && name.bytes().all(is_allowed);
+    is_sound.then(|| name.to_owned()).ok_or_else(|| {
+        format!("a {what} is named by 1 to {MAX_NAME_BYTES} letters, digits, '.', '_' and '-'")
+    })
+}
+
+fn count(name: &str, text: &str, most: usize) -> Result<usize, String> {
+    let count = text.parse().ok().filter(|count| (1..=most).contains(count));
+    count.ok_or_else(|| format!("{name} must be a whole number from 1 to {most}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_says_who_reads_and_reads_back_as_it_is_shown() {
+        for (text, readers, form) in [
+            ("kafka://a:1", Readers::Nodes(1), Form::Batches),
+            ("kafka://a:1, [::1]:2/?nodes=3&records=json", Readers::Nodes(3), Form::Json),
+            ("kafka://a:1/rows?group=g&partitions=9", Readers::Group("g".into()), Form::Batches),
+            ("kafka://a:1/rows/", Readers::Others, Form::Json),
+        ] {
+            let url: Url = text.parse().unwrap();
+            assert_eq!((&url.readers, url.form), (&readers, form), "{text}");
+            assert_eq!(url.to_string().parse(), Ok(url));
+        }
+    }
+
+    #[test]
+    fn a_wrong_url_is_told_the_fix() {
+        for (text, fix) in [
+            ("kafka://a", "HOST:PORT"),
+            ("kafka://me:secret@a:1", "--kafka-properties"),
+            ("kafka://a:1?sasl.password=x", "--kafka-properties"),
+            ("kafka://a:1/^all", "letters, digits"),
+            ("kafka://a:1?nodes=0", "from 1 to 64"),
+            ("kafka://a:1?nodes=1&nodes=2", "twice"),
+            ("kafka://a:1?group=g", "/TOPIC"),
+            ("kafka://a:1/t?group=g&nodes=2", "give one"),
+            ("kafka://a:1/t?records=batches", "nodes=N"),
+            ("kafka://a:1?records=avro", "json"),
+        ] {
+            assert!(text.parse::<Url>().unwrap_err().contains(fix), "{text}");
+        }
+    }
+}

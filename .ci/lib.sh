@@ -26,11 +26,41 @@ need_python() {
     pip install --quiet --disable-pip-version-check -r .ci/requirements.txt
 }
 
-# Sets DWELLBENCH to a release build, unless the caller has named a binary.
+need_kafka() {
+    command -v java >/dev/null || conda_tool java openjdk=17
+    command -v mvn >/dev/null || conda_tool maven maven
+    integrations/kafka/kafka.sh fetch
+}
+
+# What librdkafka is built with.
+need_headers() {
+    local packages=(make libssl-dev zlib1g-dev)
+    dpkg --status "${packages[@]}" >/dev/null 2>&1 ||
+        { apt-get update -qq && apt-get install --yes -qq "${packages[@]}"; }
+}
+
+# Sets DWELLBENCH to a release build with every feature, unless the caller has named a binary.
 need_dwellbench() {
     if [[ -z ${DWELLBENCH:-} ]]; then
         need_rust
-        cargo build --release --locked
+        need_headers
+        cargo build --release --locked --features kafka
         export DWELLBENCH=$PWD/target/release/dwellbench
     fi
+}
+
+# serve LOG ARGUMENT...: starts a server of ours on a free port, and waits until it listens.
+servers=()
+serve() {
+    "$DWELLBENCH" "${@:2}" --listen 0 >"$1" 2>&1 &
+    servers+=($!)
+    timeout 60 bash -c 'until grep -qs "^listening on" "$0"; do sleep 0.1; done' "$1"
+}
+
+# said LOG WORD: the address in the line "WORD on ADDRESS".
+said() { sed -n "s/^$2 on //p" "$1"; }
+
+stop_servers() {
+    kill "${servers[@]}" 2>/dev/null || true
+    wait
 }

@@ -5,3 +5,5 @@ source "$(dirname "$0")/../lib.sh"
 need_rust
 cargo fmt --all --check
 cargo clippy --workspace --all-targets --locked -- --deny warnings
+need_headers
+cargo clippy --workspace --all-targets --locked --features kafka -- --deny warnings

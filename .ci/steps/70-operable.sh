@@ -5,8 +5,7 @@ source "$(dirname "$0")/../lib.sh"
 need_dwellbench
 need_python
 work=$(mktemp -d)
-servers=()
-trap 'kill "${servers[@]}" 2>/dev/null; wait; rm -r "$work"' EXIT
+trap 'stop_servers; rm -r "$work"' EXIT
 
 # Debian's package is only unpacked, since installing it would start a server.
 promtool=$TOOLS/prometheus/usr/bin/promtool
@@ -24,11 +23,9 @@ for command in agent engine run; do
 done
 
 for server in engine agent; do
-    "$DWELLBENCH" "$server" --listen 0 --metrics-listen 0 >"$work/$server" 2>&1 &
-    servers+=($!)
-    timeout 60 bash -c 'until grep -qs "^listening on" "$0"; do sleep 0.1; done' "$work/$server"
+    serve "$work/$server" "$server" --metrics-listen 0
 done
-address() { sed -n "s/^$2 on //p" "$work/$1"; }
+address() { said "$work/$1" "$2"; }
 "$DWELLBENCH" run factory --devices 50 --duration 1h --keep --out "$work/run" \
     --target "grpc://$(address engine listening)" --agents "$(address agent listening)"
 

@@ -18,7 +18,8 @@ pub struct Embedded {
 impl Embedded {
     /// `shards` are those of a namespace that names no number of its own.
     pub fn new(shards: usize, max_devices: usize) -> Self {
-        let mut service = Service::open(shards.max(1), None).expect("only a folder can fail to open");
+        let mut service =
+            Service::open(shards.max(1), None).expect("only a folder can fail to open");
         service.max_devices = max_devices;
         Self { routes: service.routes(), service }
     }
@@ -37,7 +38,11 @@ impl Embedded {
     pub fn create(&self, request: pb::CreateNamespaceRequest) -> Result<bool, Error> {
         let (namespaces, name) = (&self.service.namespaces, &request.namespace);
         let is_new = namespaces.find(name).is_none();
-        namespaces.create(name, request.pipeline.unwrap_or_default().try_into()?, request.shards)?;
+        namespaces.create(
+            name,
+            request.pipeline.unwrap_or_default().try_into()?,
+            request.shards,
+        )?;
         Ok(is_new)
     }
 

@@ -13,10 +13,7 @@ use crate::{Error, Pages};
 const MAX_UNREAD: usize = 1 << 14;
 
 /// Takes the lines up to `through` out of `lines`, and returns their digests in order of time.
-pub fn take_digests(
-    lines: &mut Vec<pb::Alert>,
-    through: Option<FleetTime>,
-) -> Vec<pb::Digest> {
+pub fn take_digests(lines: &mut Vec<pb::Alert>, through: Option<FleetTime>) -> Vec<pb::Digest> {
     let is_complete = |line: &mut pb::Alert| Some(FleetTime(line.at_us)) <= through;
     let mut complete: Vec<_> = lines.extract_if(.., is_complete).collect();
     complete.sort_unstable_by(|a, b| {

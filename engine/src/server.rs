@@ -84,9 +84,9 @@ impl Server {
                 () = keep_ticking(&service) => {}
             }
         };
-        let scraped = service.clone();
+        let watched = service.clone();
         let stats = move || {
-            let service = scraped.clone();
+            let service = watched.clone();
             async move { service.stats_by_namespace().await }
         };
         let scrapes = OptionFuture::from(metrics.map(|listener| serve_stats(listener, stats)));

@@ -68,7 +68,9 @@ impl Service {
 
     pub fn routes(&self) -> Routes {
         Routes::new(EngineServer::new(self.clone()).max_decoding_message_size(MAX_BATCH_BYTES))
-            .add_service(EquipmentServer::new(self.clone()).max_decoding_message_size(MAX_BATCH_BYTES))
+            .add_service(
+                EquipmentServer::new(self.clone()).max_decoding_message_size(MAX_BATCH_BYTES),
+            )
             .add_service(TablesServer::new(self.clone()))
             .add_service(ViewsServer::new(self.clone()))
     }

@@ -21,6 +21,6 @@ pub use table::{Block, Record, Source, Table, TableOptions, named_column};
 pub use values::{CellError, DateOrder, DecimalMark, NumberReader, RepeatedHour};
 pub use values::{TimeOptions, TimeReader};
 pub use write::{
-    Chunk, EventWriter, ParquetWriter, ResultRow, TableCsv, TruthRow, csv_line, json_bytes, push_json_event,
-    write_results, write_table,
+    Chunk, EventWriter, ParquetWriter, ResultRow, TableCsv, TruthRow, csv_line, json_bytes,
+    push_json_event, write_results, write_table,
 };

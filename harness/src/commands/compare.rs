@@ -16,7 +16,7 @@ use crate::out_dir::OutDir;
 use crate::runtime;
 use crate::scenario::Count;
 
-const DEFAULT_PAIRS: usize = 60;
+const DEFAULT_PAIRS: usize = 200;
 const EXAMPLES: &str = "Examples:
   dwellbench compare results/runs/before results/runs/after
   dwellbench compare old/dwellbench new/dwellbench -- bench --devices 500
@@ -35,7 +35,7 @@ pub struct Args {
     /// Make the candidate's results the baseline, if its runs passed
     #[arg(long, conflicts_with = "run")]
     accept: bool,
-    /// The most pairs of runs; it stops once the timings are decided [default: 60]
+    /// The most pairs of runs; it stops once the timings are decided [default: 200]
     #[arg(long, value_name = "N", requires = "run")]
     repeat: Option<Count<1000>>,
     /// Count each layer's instructions under Valgrind, instead of timing

@@ -43,7 +43,9 @@ pub struct Args {
     #[arg(long, value_name = "N", help_heading = "Load")]
     batch_rows: Option<BatchRows>,
     #[arg(long, value_name = "URL", help_heading = "Load", default_value = "engine")]
-    #[arg(help = "grpc://HOST:PORT of a running engine, or kafka://BROKERS; engine starts one; null only acks")]
+    #[arg(
+        help = "grpc://HOST:PORT of a running engine, or kafka://BROKERS; engine starts one; null only acks"
+    )]
     target: Address,
     #[command(flatten)]
     agents: AgentArgs,

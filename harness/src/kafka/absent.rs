@@ -15,7 +15,8 @@ use crate::error::{Error, Result};
 use crate::scenario::{Scenario, Shards};
 use crate::target::Target;
 
-pub const NOT_BUILT: &str = "this dwellbench was built without Kafka; build it with `--features kafka`";
+pub const NOT_BUILT: &str =
+    "this dwellbench was built without Kafka; build it with `--features kafka`";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Url {}
@@ -52,7 +53,12 @@ impl Host {
         match *url {}
     }
 
-    pub async fn open(&self, _: &Pipeline, _: Option<Shards>, _: Duration) -> Result<Arc<dyn Target>> {
+    pub async fn open(
+        &self,
+        _: &Pipeline,
+        _: Option<Shards>,
+        _: Duration,
+    ) -> Result<Arc<dyn Target>> {
         match *self {}
     }
 

@@ -30,7 +30,9 @@ impl Brokers {
         let data = TempDir::new().map_err(Error::inconclusive)?;
         let start = |number: usize| {
             let mut command = Command::new(program);
-            command.args(["broker", &number.to_string(), brokers]).arg(data.path().join(number.to_string()));
+            command
+                .args(["broker", &number.to_string(), brokers])
+                .arg(data.path().join(number.to_string()));
             command.stdin(Stdio::piped()).stdout(io::stderr()).kill_on_drop(true);
             // The terminal's Ctrl-C goes to a whole group, and the run has yet to wind up.
             #[cfg(unix)]

@@ -7,11 +7,11 @@ use std::sync::{Arc, OnceLock};
 
 use encoding_rs_io::DecodeReaderBytes;
 use parking_lot::Mutex;
+use rdkafka::ClientContext;
 use rdkafka::config::{ClientConfig, FromClientConfigAndContext};
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaConfRes;
-use rdkafka::ClientContext;
 
 use super::ClientArgs;
 use crate::error::{Error, Result};
@@ -77,7 +77,9 @@ pub fn create<C: ClientContext, T: FromClientConfigAndContext<C>>(
     let given = INSTALLED.get().into_iter().flat_map(|(_, properties)| properties);
     let given = given.map(|(name, value)| (name.as_str(), value.as_str()));
     let mut config = ClientConfig::new();
-    for (name, value) in common.iter().chain(defaults).copied().chain(given).chain(fixed.iter().copied()) {
+    for (name, value) in
+        common.iter().chain(defaults).copied().chain(given).chain(fixed.iter().copied())
+    {
         config.set(name, value);
     }
     config.remove("metadata.broker.list").set("bootstrap.servers", brokers);

@@ -58,8 +58,17 @@ impl ClientContext for Membership {
 
 impl ConsumerContext for Membership {
     /// Whatever the group has committed, a partition is read from its start.
-    fn rebalance(&self, client: &BaseConsumer<Self>, event: RDKafkaRespErr, list: &mut TopicPartitionList) {
-        let numbers: Vec<_> = list.elements().iter().map(|element| element.partition()).collect();
+    fn rebalance(
+        &self,
+        client: &BaseConsumer<Self>,
+        event: RDKafkaRespErr,
+        list: &mut TopicPartitionList,
+    ) {
+        let numbers: Vec<_> = list
+            .elements()
+            .iter()
+            .map(rdkafka::topic_partition_list::TopicPartitionListElem::partition)
+            .collect();
         let (change, outcome): (fn(i32) -> Change, _) =
             if event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
                 let rewound = list.set_all_offsets(Offset::Beginning);
@@ -104,7 +113,8 @@ impl Consumer {
             ("enable.partition.eof", "true"),
             ("auto.offset.reset", "earliest"),
         ];
-        let client: BaseConsumer<_> = client::create(&topic.brokers, &DEFAULTS, &fixed, Membership::default())?;
+        let client: BaseConsumer<_> =
+            client::create(&topic.brokers, &DEFAULTS, &fixed, Membership::default())?;
         client.subscribe(&[&topic.name]).map_err(Error::inconclusive)?;
         let (partitions, at_end, held, leave) = Default::default();
         let (client, topic, new_engine) = (Arc::new(client), topic.clone(), Box::new(new_engine));

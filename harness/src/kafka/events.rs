@@ -23,14 +23,22 @@ impl Default for EventReader {
 
 impl EventReader {
     /// Adds the event's row to `rows`. If it has no arrival, that is `stamp`.
-    pub fn read(&mut self, json: &[u8], stamp: FleetTime, rows: &mut BatchBuilder) -> Result<(), String> {
+    pub fn read(
+        &mut self,
+        json: &[u8],
+        stamp: FleetTime,
+        rows: &mut BatchBuilder,
+    ) -> Result<(), String> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let Event(cells) = serde_json::from_slice(json).map_err(|cause| cause.to_string())?;
         let cell = |field: Field| cells[field as usize].as_ref();
         let [event_id, device_id, kind, status, sensor] =
             [Field::EventId, Field::DeviceId, Field::Kind, Field::Status, Field::Sensor]
                 .map(|field| cell(field).map(Cell::text).unwrap_or_default());
-        if [&event_id, &device_id, &kind, &status, &sensor].iter().any(|text| text.len() > MAX_TEXT_BYTES) {
+        if [&event_id, &device_id, &kind, &status, &sensor]
+            .iter()
+            .any(|text| text.len() > MAX_TEXT_BYTES)
+        {
             return Err(format!("it has a text of more than {MAX_TEXT_BYTES} bytes"));
         }
         let time = |reader: &mut TimeReader, field| {
@@ -145,7 +153,8 @@ mod tests {
     fn what_we_write_reads_back_unchanged() {
         for time in [0, -1, 1_767_225_600_123_456, i64::MAX] {
             let (timestamp, arrival) = (Some(FleetTime(time)), Some(FleetTime(time)));
-            let row = Row { event_id: "\"\n", status: " null", value: Some(0.1 + 0.2), ..Row::default() };
+            let row =
+                Row { event_id: "\"\n", status: " null", value: Some(0.1 + 0.2), ..Row::default() };
             let (row, mut json) = (Row { timestamp, arrival, ..row }, Vec::new());
             dwellbench_files::push_json_event(&mut json, &row);
             assert_eq!(read(&json).unwrap().row(0), row);

@@ -125,13 +125,16 @@ impl FanOut {
         for Claim { partition, end, owner } in claims {
             let mut request = Request::new(request.clone());
             let (topic, namespace) = (self.topic.name.to_string(), namespace.to_owned());
-            Note { topic, partition, end, namespace, ..Note::default() }.add_to(request.metadata_mut());
+            Note { topic, partition, end, namespace, ..Note::default() }
+                .add_to(request.metadata_mut());
             let replied = call(self.connect(partition, &owner)?, request);
             calls.push(async move {
                 let reply = replied.await.map_err(|status| blame(status, partition, &owner))?;
                 // An engine that is no node would answer for all that it has.
                 let note = Note::from(reply.metadata()).ok_or_else(|| {
-                    Status::unavailable(format!("{owner}, which had partition {partition}, is no node"))
+                    Status::unavailable(format!(
+                        "{owner}, which had partition {partition}, is no node"
+                    ))
                 })?;
                 Ok::<_, Status>(Part { reply: reply.into_inner(), note, owner })
             });
@@ -146,9 +149,13 @@ impl FanOut {
         }
         let peer: Peer = owner.parse().map_err(|_| {
             let topic = &self.topic.name;
-            Status::unavailable(format!("no engine node of the group has partition {partition} of {topic}"))
+            Status::unavailable(format!(
+                "no engine node of the group has partition {partition} of {topic}"
+            ))
         })?;
-        let connection = peer.channel(PATIENCE).map_err(|error| Status::failed_precondition(error.to_string()))?;
+        let connection = peer
+            .channel(PATIENCE)
+            .map_err(|error| Status::failed_precondition(error.to_string()))?;
         connections.insert(owner.to_owned(), connection.clone());
         Ok(connection)
     }

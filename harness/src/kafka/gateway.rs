@@ -80,7 +80,9 @@ impl Gateway {
 
     pub fn routes(self) -> Routes {
         Routes::new(EngineServer::new(self.clone()).max_decoding_message_size(MAX_BATCH_BYTES))
-            .add_service(EquipmentServer::new(self.clone()).max_decoding_message_size(MAX_BATCH_BYTES))
+            .add_service(
+                EquipmentServer::new(self.clone()).max_decoding_message_size(MAX_BATCH_BYTES),
+            )
             .add_service(TablesServer::new(self.clone()))
             .add_service(ViewsServer::new(self))
     }
@@ -94,7 +96,9 @@ impl Gateway {
     async fn now(&self, namespace: &str, asked: Option<i64>) -> Result<i64, Status> {
         match asked {
             Some(now) => Ok(now),
-            None => Ok(self.whole_stats(namespace).await?.now_us.unwrap_or(FleetTime::wall_clock().0)),
+            None => {
+                Ok(self.whole_stats(namespace).await?.now_us.unwrap_or(FleetTime::wall_clock().0))
+            }
         }
     }
 
@@ -114,7 +118,10 @@ impl Engine for Gateway {
     type TransitionsStream = Pages<pb::TransitionsPage>;
     type SubscribeStream = Pages<pb::FeedPage>;
 
-    async fn create_namespace(&self, request: Request<pb::CreateNamespaceRequest>) -> Reply<pb::NamespaceInfo> {
+    async fn create_namespace(
+        &self,
+        request: Request<pb::CreateNamespaceRequest>,
+    ) -> Reply<pb::NamespaceInfo> {
         let mut request = request.into_inner();
         let settings = |pipeline: Option<pb::Pipeline>| {
             Pipeline::try_from(pipeline.unwrap_or_default()).map_err(Error::from)
@@ -130,7 +137,10 @@ impl Engine for Gateway {
         }
         self.broadcast(&[Command::Create(Box::new(request))]).await?;
         let shards = self.whole_stats(&name).await?.shards.len().try_into().unwrap_or(u32::MAX);
-        Ok(Response::new(pb::NamespaceInfo { shards, engine_version: env!("CARGO_PKG_VERSION").to_owned() }))
+        Ok(Response::new(pb::NamespaceInfo {
+            shards,
+            engine_version: env!("CARGO_PKG_VERSION").to_owned(),
+        }))
     }
 
     async fn drop_namespace(&self, request: Request<pb::NamespaceRequest>) -> Reply<pb::Empty> {
@@ -162,22 +172,30 @@ impl Engine for Gateway {
         by_device!(self, EngineClient.changes, request, at_one_time)
     }
 
-    async fn transitions(&self, request: Request<pb::TransitionsRequest>) -> Reply<Self::TransitionsStream> {
+    async fn transitions(
+        &self,
+        request: Request<pb::TransitionsRequest>,
+    ) -> Reply<Self::TransitionsStream> {
         by_device!(self, EngineClient.transitions, request, at_one_time)
     }
 
     /// A subscription is one for each partition, and ends when any of them moves.
-    async fn subscribe(&self, request: Request<pb::SubscribeRequest>) -> Reply<Self::SubscribeStream> {
+    async fn subscribe(
+        &self,
+        request: Request<pb::SubscribeRequest>,
+    ) -> Reply<Self::SubscribeStream> {
         let request = request.into_inner();
         if request.resume.is_some() {
             return Err(Error::FellBehind.into());
         }
         let parts = ask!(self, EngineClient.subscribe, &request.namespace, &request);
-        let blank = pb::FeedPage { cursor: Some(pb::FeedCursor::default()), ..pb::FeedPage::default() };
+        let blank =
+            pb::FeedPage { cursor: Some(pb::FeedCursor::default()), ..pb::FeedPage::default() };
         let (cursor, mut told) = (blank.cursor, None);
         let pages = merge::with_least_clock(parts, |page| page.complete_through_us)?;
         let pages = pages.try_filter_map(move |(page, complete_through_us)| {
-            let brings_time = std::mem::replace(&mut told, complete_through_us) != complete_through_us;
+            let brings_time =
+                std::mem::replace(&mut told, complete_through_us) != complete_through_us;
             let page = pb::FeedPage { messages: page.messages, cursor, complete_through_us };
             std::future::ready(Ok((brings_time || !page.messages.is_empty()).then_some(page)))
         });

@@ -38,7 +38,9 @@ impl Url {
         match fault {
             FaultKind::Kill | FaultKind::AddNode | FaultKind::KillNode => has_own_nodes,
             FaultKind::Freeze => has_own_nodes && cfg!(unix),
-            FaultKind::KillBroker => client::args().kafka_start.is_some() && self.readers != Readers::Others,
+            FaultKind::KillBroker => {
+                client::args().kafka_start.is_some() && self.readers != Readers::Others
+            }
             FaultKind::Cut => false,
         }
     }
@@ -50,9 +52,14 @@ impl Url {
             return refuse("--keep needs a named topic, on brokers that outlive the run");
         }
         let replay = &scenario.settings.replay;
-        let has_gap = scenario.failing().settings.pipeline.failures.iter().any(|it| !it.transactional);
-        if self.readers != Readers::Others && (has_gap && replay.mend || !replay.backfill.is_empty()) {
-            return refuse("the engine on Kafka has no replay; in [replay], set mend = false and no backfill");
+        let has_gap =
+            scenario.failing().settings.pipeline.failures.iter().any(|it| !it.transactional);
+        if self.readers != Readers::Others
+            && (has_gap && replay.mend || !replay.backfill.is_empty())
+        {
+            return refuse(
+                "the engine on Kafka has no replay; in [replay], set mend = false and no backfill",
+            );
         }
         let mut nodes = if let Readers::Nodes(nodes) = self.readers { nodes } else { 0 };
         let brokers = self.brokers.split(',').count();
@@ -60,7 +67,9 @@ impl Url {
         for fault in scenario.faults() {
             match fault.kind {
                 FaultKind::AddNode if nodes >= self.partitions.unwrap_or(DEFAULT_PARTITIONS) => {
-                    return refuse("the node of `add-node` would get no partition; give more partitions");
+                    return refuse(
+                        "the node of `add-node` would get no partition; give more partitions",
+                    );
                 }
                 FaultKind::AddNode => nodes += 1,
                 FaultKind::KillNode if nodes < 2 => {
@@ -68,7 +77,9 @@ impl Url {
                 }
                 FaultKind::KillNode => nodes -= 1,
                 FaultKind::KillBroker if brokers < BROKERS_TO_LOSE_ONE || has_lost_a_broker => {
-                    return refuse("`kill-broker` needs three brokers or more, and can be made once");
+                    return refuse(
+                        "`kill-broker` needs three brokers or more, and can be made once",
+                    );
                 }
                 FaultKind::KillBroker => has_lost_a_broker = true,
                 FaultKind::Kill | FaultKind::Freeze | FaultKind::Cut => {}
@@ -130,7 +141,8 @@ impl Host {
         let readers = group.map_or(Readers::Others, Readers::Group);
         let owns_topic = url.topic.is_none();
         let url = Url { topic: Some(name), readers, ..url.clone() };
-        let mut host = Self { url, topic, partitions, owns_topic, node_arguments, nodes: Vec::new(), brokers };
+        let mut host =
+            Self { url, topic, partitions, owns_topic, node_arguments, nodes: Vec::new(), brokers };
         if let Err(cause) = host.add_nodes(nodes).await {
             host.stop().await;
             return Err(Error::Inconclusive(format!("cannot start the engine nodes: {cause}")));
@@ -139,8 +151,14 @@ impl Host {
     }
 
     /// An empty namespace, with `shards` in each partition.
-    pub async fn open(&self, pipeline: &Pipeline, shards: Option<Shards>, patience: Duration) -> Result<Arc<dyn Target>> {
-        let mut target = KafkaTarget::new(self.url.clone(), &new_name("run"), self.partitions, patience)?;
+    pub async fn open(
+        &self,
+        pipeline: &Pipeline,
+        shards: Option<Shards>,
+        patience: Duration,
+    ) -> Result<Arc<dyn Target>> {
+        let mut target =
+            KafkaTarget::new(self.url.clone(), &new_name("run"), self.partitions, patience)?;
         target.create(pipeline, shards, patience).await?;
         Ok(Arc::new(target))
     }
@@ -149,7 +167,9 @@ impl Host {
     pub async fn harm(&mut self, fault: FaultKind) -> io::Result<()> {
         let nobody = || io::Error::other("the run has started no process for it");
         match fault {
-            FaultKind::Kill | FaultKind::KillNode if !self.nodes.is_empty() => self.nodes.remove(0).kill().await,
+            FaultKind::Kill | FaultKind::KillNode if !self.nodes.is_empty() => {
+                self.nodes.remove(0).kill().await
+            }
             FaultKind::Freeze => self.nodes.first().ok_or_else(nobody)?.set_frozen(true),
             FaultKind::KillBroker => self.brokers.as_mut().ok_or_else(nobody)?.kill_one().await,
             FaultKind::AddNode => Ok(()),
@@ -178,8 +198,13 @@ impl Host {
         }
         if let Some(brokers) = self.brokers {
             brokers.stop().await;
-        } else if self.owns_topic && let Err(error) = self.topic.delete().await {
-            output::warn(format_args!("the topic {} could not be deleted: {error}", self.topic.name));
+        } else if self.owns_topic
+            && let Err(error) = self.topic.delete().await
+        {
+            output::warn(format_args!(
+                "the topic {} could not be deleted: {error}",
+                self.topic.name
+            ));
         }
     }
 
@@ -194,14 +219,20 @@ impl Host {
         let addresses: Vec<_> = self.nodes.iter().map(|node| node.peer.to_string()).collect();
         let (topic, addresses) = (&self.topic, &addresses);
         let is_settled = || async move {
-            let mut shares: HashMap<_, usize> = addresses.iter().map(|address| (address, 0)).collect();
-            let unsettled = || TargetError::Lost("the nodes have not shared out the partitions".to_owned());
+            let mut shares: HashMap<_, usize> =
+                addresses.iter().map(|address| (address, 0)).collect();
+            let unsettled =
+                || TargetError::Lost("the nodes have not shared out the partitions".to_owned());
             let claims = topic.claims().await?;
             for claim in &claims {
                 *shares.get_mut(&claim.owner).ok_or_else(unsettled)? += 1;
             }
             let fair = claims.len() / shares.len();
-            shares.values().all(|share| (fair..=fair + 1).contains(share)).then_some(()).ok_or_else(unsettled)
+            shares
+                .values()
+                .all(|share| (fair..=fair + 1).contains(share))
+                .then_some(())
+                .ok_or_else(unsettled)
         };
         retrying(SETTLING_PATIENCE, is_settled).await.map_err(io::Error::other)
     }

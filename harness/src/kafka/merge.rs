@@ -62,11 +62,14 @@ pub fn by_device<Page: DevicePage>(parts: Vec<Part<Streaming<Page>>>) -> Pages<P
 }
 
 /// Groups the pages so that no device goes on in the next group.
-fn whole_devices<Page: DevicePage>(pages: Pages<Page>) -> impl Stream<Item = Result<Vec<Page>, Status>> {
+fn whole_devices<Page: DevicePage>(
+    pages: Pages<Page>,
+) -> impl Stream<Item = Result<Vec<Page>, Status>> {
     stream::try_unfold((pages.fuse(), None), |(mut pages, ahead): (_, Option<Page>)| async {
         let mut group = Vec::from_iter(ahead);
         while let Some(page) = pages.try_next().await? {
-            if group.last().is_some_and(|last| last.devices().next_back() != page.devices().next()) {
+            if group.last().is_some_and(|last| last.devices().next_back() != page.devices().next())
+            {
                 return Ok(Some((group, (pages, Some(page)))));
             }
             group.push(page);
@@ -149,7 +152,8 @@ mod tests {
             Ok(pb::ChangesPage { rows: ids.chars().map(row).collect() })
         };
         let pages = stream::iter(["ab", "bb", "bc", "d", "e", "ef"].map(page)).boxed();
-        let sizes: Vec<_> = whole_devices(pages).map_ok(|group| group.len()).try_collect().await.unwrap();
+        let sizes: Vec<_> =
+            whole_devices(pages).map_ok(|group| group.len()).try_collect().await.unwrap();
         assert_eq!(sizes, [3, 1, 2]);
     }
 }

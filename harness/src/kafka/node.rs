@@ -33,8 +33,23 @@ use crate::scenario::Count;
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(30);
 /// The methods that one partition answers. Any other would change it behind the topic's back.
 const READS: [&str; 18] = [
-    "Fates", "Current", "Rollup", "Changes", "Transitions", "Subscribe", "Stats", "Devices",
-    "Levels", "Bins", "Flapping", "Silent", "Outliers", "Alerts", "Digests", "Follow", "Visible",
+    "Fates",
+    "Current",
+    "Rollup",
+    "Changes",
+    "Transitions",
+    "Subscribe",
+    "Stats",
+    "Devices",
+    "Levels",
+    "Bins",
+    "Flapping",
+    "Silent",
+    "Outliers",
+    "Alerts",
+    "Digests",
+    "Follow",
+    "Visible",
     "ListNamespaces",
 ];
 
@@ -53,7 +68,8 @@ pub async fn serve(args: &NodeArgs, serving: Serving<'_>) -> Result<()> {
     let interrupt = Interrupt::listen()?;
     let door = access.open(listen).await?;
     let address = own_address(args, &door, access.has_tls())?;
-    let consumer = Consumer::join(&topic, &group, address, move || Embedded::new(shards, max_devices))?;
+    let consumer =
+        Consumer::join(&topic, &group, address, move || Embedded::new(shards, max_devices))?;
     let (held, leave) = (Arc::clone(&consumer.held), Arc::clone(&consumer.leave));
     let runtime = Handle::current();
     let consuming = tokio::task::spawn_blocking(move || runtime.block_on(consumer.run()));
@@ -66,7 +82,8 @@ pub async fn serve(args: &NodeArgs, serving: Serving<'_>) -> Result<()> {
     });
     let routes = gateway.routes().into_axum_router().layer(for_a_partition).into();
     let shutdown = interrupt.raised().map(|()| leave.store(true, Relaxed));
-    let serving = door.serve(routes, &SERVICES, shutdown).map(|ended| ended.map_err(Error::inconclusive));
+    let serving =
+        door.serve(routes, &SERVICES, shutdown).map(|ended| ended.map_err(Error::inconclusive));
     let outcome = tokio::select! {
         ended = futures::future::try_join(serving, consuming) => ended.map(drop),
         Some(ended) = scrapes => ended,
@@ -95,7 +112,12 @@ async fn route(held: Held, topic: Arc<str>, request: Request, gateway: Next) -> 
     }
 }
 
-async fn answer(held: &Held, topic: &str, mut note: Note, request: Request) -> Result<Response, Status> {
+async fn answer(
+    held: &Held,
+    topic: &str,
+    mut note: Note,
+    request: Request,
+) -> Result<Response, Status> {
     let path = request.uri().path();
     let is_read = READS.contains(&path.rsplit('/').next().unwrap_or_default());
     if !is_read && !path.ends_with("Tables/Read") {

@@ -51,7 +51,15 @@ impl Partition {
         let (flaws, gap) = Default::default();
         let standing = Standing { engine: engine.clone(), through: 0, unreadable: 0, flaws, gap };
         let (reader, events, receipts) = Default::default();
-        Self { number, engine, standing: watch::Sender::new(standing), next: 0, reader, events, receipts }
+        Self {
+            number,
+            engine,
+            standing: watch::Sender::new(standing),
+            next: 0,
+            reader,
+            events,
+            receipts,
+        }
     }
 
     pub fn standing(&self) -> watch::Receiver<Standing> {
@@ -69,18 +77,23 @@ impl Partition {
         let gap = if offset < next {
             format!("partition {number} went back from offset {next} to {offset}")
         } else if offset > next && start > next {
-            format!("partition {number} is truncated: offsets {next} to {} are gone", start.min(offset) - 1)
+            format!(
+                "partition {number} is truncated: offsets {next} to {} are gone",
+                start.min(offset) - 1
+            )
         } else {
             return;
         };
         tracing::warn!(gap, "answers are incomplete");
-        self.standing.send_modify(|standing| (standing.flaws, standing.gap) = (HashMap::new(), Some(gap)));
+        self.standing
+            .send_modify(|standing| (standing.flaws, standing.gap) = (HashMap::new(), Some(gap)));
     }
 
     /// Takes the record at [`next`](Self::next). Queries wait for [`settle`](Self::settle).
     pub async fn read(&mut self, message: &impl Message) {
         // For rows without an arrival: the record's own time, so that a rebuild gives the same.
-        let stamp = FleetTime(message.timestamp().to_millis().unwrap_or(0).max(0).saturating_mul(1000));
+        let stamp =
+            FleetTime(message.timestamp().to_millis().unwrap_or(0).max(0).saturating_mul(1000));
         let outcome = match Record::read(message) {
             Ok(Record::Event { namespace, producer, json }) => {
                 self.event(namespace, producer, json, stamp).await
@@ -114,7 +127,8 @@ impl Partition {
             receipt.ack().await?;
         }
         let next = self.next;
-        self.standing.send_if_modified(|standing| std::mem::replace(&mut standing.through, next) != next);
+        self.standing
+            .send_if_modified(|standing| std::mem::replace(&mut standing.through, next) != next);
         Ok(())
     }
 
@@ -122,7 +136,13 @@ impl Partition {
         self.engine.tick();
     }
 
-    async fn event(&mut self, namespace: &str, producer: &str, json: &[u8], stamp: FleetTime) -> Result<(), String> {
+    async fn event(
+        &mut self,
+        namespace: &str,
+        producer: &str,
+        json: &[u8],
+        stamp: FleetTime,
+    ) -> Result<(), String> {
         let (envelope, rows) = &self.events;
         let is_anothers = envelope.namespace != namespace || envelope.producer != producer;
         if is_anothers || rows.len() >= EVENTS_PER_BATCH || rows.is_full() {

@@ -72,12 +72,18 @@ pub struct Layout {
 impl Producer {
     pub fn new(topic: &Topic) -> Result<Self> {
         let complaints = Complaints::default();
-        let client = client::create(&topic.brokers, &DEFAULTS, &[], Deliveries(complaints.clone()))?;
+        let client =
+            client::create(&topic.brokers, &DEFAULTS, &[], Deliveries(complaints.clone()))?;
         Ok(Self { client, complaints, topic: Arc::clone(&topic.name) })
     }
 
     /// Replies to each parcel, in order, once the brokers have acked all of its records.
-    pub fn ingest(&self, layout: Layout, name: &str, parcels: UnboundedReceiver<Parcel>) -> Replies<u64> {
+    pub fn ingest(
+        &self,
+        layout: Layout,
+        name: &str,
+        parcels: UnboundedReceiver<Parcel>,
+    ) -> Replies<u64> {
         let parts = (0..layout.partitions).map(|_| Part::default()).collect();
         let (producer, name) = (self.clone(), name.to_owned());
         let mut writer = Writer { producer, layout, name, parts, json: Vec::new() };
@@ -95,7 +101,11 @@ impl Producer {
     }
 
     /// Writes the commands to every partition, and waits for the acks.
-    pub async fn broadcast(&self, commands: &[Command], partitions: usize) -> Result<(), TargetError> {
+    pub async fn broadcast(
+        &self,
+        commands: &[Command],
+        partitions: usize,
+    ) -> Result<(), TargetError> {
         let write = |delivery: &Delivery| {
             for command in commands {
                 (0..partitions).for_each(|partition| self.command(partition, command, delivery));
@@ -183,7 +193,13 @@ impl Writer {
         dwellbench_files::push_json_event(&mut self.json, row);
         let namespace = self.layout.namespace.as_deref();
         let headers = namespace.map(|namespace| records::event_headers(namespace, &self.name));
-        self.producer.send(partition, Some(row.device_id.as_bytes()), headers, &self.json, delivery);
+        self.producer.send(
+            partition,
+            Some(row.device_id.as_bytes()),
+            headers,
+            &self.json,
+            delivery,
+        );
     }
 
     fn add(&mut self, partition: usize, row: &Row<'_>, delivery: &Delivery) {

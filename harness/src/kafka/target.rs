@@ -18,7 +18,9 @@ use super::url::{Readers, Url};
 use crate::connect;
 use crate::error::{Error, Result};
 use crate::scenario::Shards;
-use crate::target::{EquipmentTarget, GrpcTarget, Parcel, Replies, Tables, Target, TargetError, Ticket};
+use crate::target::{
+    EquipmentTarget, GrpcTarget, Parcel, Replies, Tables, Target, TargetError, Ticket,
+};
 
 pub struct KafkaTarget {
     /// It names the topic, and the group if there is one.
@@ -36,7 +38,12 @@ struct Nodes {
 }
 
 /// Joins a run's namespace, and creates nothing.
-pub fn join(url: &str, namespace: &str, partitions: usize, patience: Duration) -> Result<Arc<dyn Target>> {
+pub fn join(
+    url: &str,
+    namespace: &str,
+    partitions: usize,
+    patience: Duration,
+) -> Result<Arc<dyn Target>> {
     let url = url.parse().map_err(Error::Input)?;
     Ok(Arc::new(KafkaTarget::new(url, namespace, partitions, patience)?))
 }
@@ -51,13 +58,20 @@ impl KafkaTarget {
         let topic = Topic::new(&url.brokers, url.topic.as_deref().unwrap_or_default(), group)?;
         let producer = Producer::new(&topic)?;
         let gateway = group.map(|_| Gateway::new(topic, producer.clone()));
-        let nodes = gateway.map(|gateway| Nodes::behind(gateway, namespace, patience)).transpose()?;
-        let layout = Layout { partitions, form: url.form, namespace: group.map(|_| namespace.to_owned()) };
+        let nodes =
+            gateway.map(|gateway| Nodes::behind(gateway, namespace, patience)).transpose()?;
+        let layout =
+            Layout { partitions, form: url.form, namespace: group.map(|_| namespace.to_owned()) };
         Ok(Self { url, producer, layout, nodes })
     }
 
     /// Creates the namespace, with so many shards in each partition.
-    pub async fn create(&mut self, pipeline: &Pipeline, shards: Option<Shards>, patience: Duration) -> Result<()> {
+    pub async fn create(
+        &mut self,
+        pipeline: &Pipeline,
+        shards: Option<Shards>,
+        patience: Duration,
+    ) -> Result<()> {
         let Some(Nodes { engine, .. }) = &mut self.nodes else { return Ok(()) };
         engine.pipeline = pipeline.clone().at_once();
         let engine = &*engine;
@@ -74,14 +88,23 @@ impl Nodes {
         let listen = || {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
             listener.set_nonblocking(true)?;
-            std::io::Result::Ok((listener.local_addr()?, tokio::net::TcpListener::from_std(listener)?))
+            std::io::Result::Ok((
+                listener.local_addr()?,
+                tokio::net::TcpListener::from_std(listener)?,
+            ))
         };
         let (address, listener) = listen().map_err(Error::inconclusive)?;
-        let (door, mut serving) = (Door::from(listener).with_token(connect::token()), JoinSet::new());
+        let (door, mut serving) =
+            (Door::from(listener).with_token(connect::token()), JoinSet::new());
         // If it fails, the calls to it say so.
-        serving.spawn(async { drop(door.serve(gateway.routes(), &SERVICES, std::future::pending()).await) });
+        serving.spawn(async {
+            drop(door.serve(gateway.routes(), &SERVICES, std::future::pending()).await);
+        });
         let peer = address.to_string().parse().map_err(Error::inconclusive)?;
-        Ok(Self { engine: GrpcTarget::named(&peer, namespace.to_owned(), patience)?, _gateway: serving })
+        Ok(Self {
+            engine: GrpcTarget::named(&peer, namespace.to_owned(), patience)?,
+            _gateway: serving,
+        })
     }
 }
 
@@ -122,7 +145,11 @@ impl Target for KafkaTarget {
 
     fn ticket(&self) -> Option<Ticket> {
         let Layout { namespace, partitions, .. } = self.layout.clone();
-        Some(Ticket::Kafka { url: self.url.to_string(), namespace: namespace.unwrap_or_default(), partitions })
+        Some(Ticket::Kafka {
+            url: self.url.to_string(),
+            namespace: namespace.unwrap_or_default(),
+            partitions,
+        })
     }
 
     async fn stats(&self) -> Result<pb::NamespaceStats, TargetError> {

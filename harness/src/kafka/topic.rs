@@ -70,14 +70,15 @@ impl Topic {
         self.ask(|topic| {
             let ends = topic.ends()?;
             let committed = topic.client.committed_offsets(ends.clone(), TIMEOUT)?;
-            let claims = ends.elements().into_iter().zip(committed.elements()).map(|(end, committed)| {
-                committed.error()?;
-                let (partition, owner) = (end.partition(), committed.metadata().to_owned());
-                match end.offset() {
-                    Offset::Offset(end) => Ok(Claim { partition, end, owner }),
-                    _ => Err(KafkaError::OffsetFetch(RDKafkaErrorCode::OffsetNotAvailable)),
-                }
-            });
+            let claims =
+                ends.elements().into_iter().zip(committed.elements()).map(|(end, committed)| {
+                    committed.error()?;
+                    let (partition, owner) = (end.partition(), committed.metadata().to_owned());
+                    match end.offset() {
+                        Offset::Offset(end) => Ok(Claim { partition, end, owner }),
+                        _ => Err(KafkaError::OffsetFetch(RDKafkaErrorCode::OffsetNotAvailable)),
+                    }
+                });
             claims.collect()
         })
         .await
@@ -103,10 +104,14 @@ impl Topic {
     async fn create(&self, partitions: usize, brokers: usize) -> Result<(), TargetError> {
         let number = |count: usize| i32::try_from(count).unwrap_or(i32::MAX);
         let replicas = brokers.clamp(1, MAX_REPLICAS);
-        let topic = NewTopic::new(&self.name, number(partitions), TopicReplication::Fixed(number(replicas)))
-            .set("min.insync.replicas", if replicas == MAX_REPLICAS { "2" } else { "1" })
-            .set("cleanup.policy", "delete")
-            .set("retention.ms", "-1");
+        let topic = NewTopic::new(
+            &self.name,
+            number(partitions),
+            TopicReplication::Fixed(number(replicas)),
+        )
+        .set("min.insync.replicas", if replicas == MAX_REPLICAS { "2" } else { "1" })
+        .set("cleanup.policy", "delete")
+        .set("retention.ms", "-1");
         let (admin, options) = self.admin()?;
         let outcomes = admin.create_topics([&topic], &options).await;
         match outcomes.map_err(|error| self.lost(&error))?.pop() {
@@ -126,7 +131,10 @@ impl Topic {
     fn layout(&self) -> Result<Layout, KafkaError> {
         let metadata = self.client.fetch_metadata(Some(&self.name), TIMEOUT)?;
         let topic = metadata.topics().first();
-        let partitions = match topic.and_then(|topic| topic.error()).map(RDKafkaErrorCode::from) {
+        let partitions = match topic
+            .and_then(rdkafka::metadata::MetadataTopic::error)
+            .map(RDKafkaErrorCode::from)
+        {
             Some(RDKafkaErrorCode::UnknownTopicOrPartition) => None,
             Some(code) => return Err(KafkaError::MetadataFetch(code)),
             None => topic.map(|topic| topic.partitions().len()).filter(|count| *count > 0),
@@ -142,7 +150,9 @@ impl Topic {
             list.add_partition_offset(&self.name, partition, Offset::End)?;
         }
         let ends = self.client.offsets_for_times(list, TIMEOUT)?;
-        ends.elements().iter().try_for_each(|end| end.error())?;
+        ends.elements()
+            .iter()
+            .try_for_each(rdkafka::topic_partition_list::TopicPartitionListElem::error)?;
         Ok(ends)
     }
 
@@ -165,7 +175,9 @@ impl Topic {
         use RDKafkaErrorCode::{GroupAuthorizationFailed, TopicAuthorizationFailed};
         let cause = format!("Kafka: {}", self.client.context().explain(error));
         match error.rdkafka_error_code() {
-            Some(TopicAuthorizationFailed | GroupAuthorizationFailed) => TargetError::Refused(cause),
+            Some(TopicAuthorizationFailed | GroupAuthorizationFailed) => {
+                TargetError::Refused(cause)
+            }
             _ => TargetError::Lost(cause),
         }
     }

@@ -22,7 +22,8 @@ pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
     let faults = seen.faults.map(|made| faults::conclude(made, &load, &conformance));
     let mut problems = seen.problems;
     problems.extend(stopped_by.as_ref().map(ToString::to_string));
-    problems.extend(stats.incomplete.iter().map(|why| format!("the answers are incomplete: {why}")));
+    problems
+        .extend(stats.incomplete.iter().map(|why| format!("the answers are incomplete: {why}")));
     let undisturbed = if problems.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
     let settings = &experiment.scenario.settings;
     super::freshness::add_layers(&mut conformance, settings, &stats, seen.dashboard.as_ref());

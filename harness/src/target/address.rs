@@ -60,7 +60,10 @@ impl FromStr for Address {
         match text {
             "engine" => Ok(Self::Engine),
             "null" => Ok(Self::Null),
-            _ => text.parse().map(Self::Grpc).or(Err("write grpc://HOST:PORT, kafka://HOST:PORT, engine or null".into())),
+            _ => text
+                .parse()
+                .map(Self::Grpc)
+                .or(Err("write grpc://HOST:PORT, kafka://HOST:PORT, engine or null".into())),
         }
     }
 }
@@ -76,4 +79,3 @@ impl fmt::Display for Address {
         }
     }
 }
-

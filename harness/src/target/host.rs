@@ -37,13 +37,20 @@ impl Host {
             Address::Null => EngineHost::discarding(None).await?,
             Address::Limited(rate) => EngineHost::discarding(Some(*rate)).await?,
             Address::Grpc(peer) => EngineHost::running(peer.clone()),
-            Address::Kafka(url) => return Box::pin(kafka::Host::start(url)).await.map(Box::new).map(Self::Kafka),
+            Address::Kafka(url) => {
+                return Box::pin(kafka::Host::start(url)).await.map(Box::new).map(Self::Kafka);
+            }
         };
         Ok(Self::Engine(Box::new(engine)))
     }
 
     /// An empty place with these settings. Without `shards`, the host chooses.
-    pub async fn open(&self, pipeline: &Pipeline, shards: Option<Shards>, patience: Duration) -> Result<Arc<dyn Target>> {
+    pub async fn open(
+        &self,
+        pipeline: &Pipeline,
+        shards: Option<Shards>,
+        patience: Duration,
+    ) -> Result<Arc<dyn Target>> {
         match self {
             Self::Engine(host) => host.open(pipeline, shards, patience).await,
             Self::Kafka(host) => Box::pin(host.open(pipeline, shards, patience)).await,

@@ -18,10 +18,10 @@ use dwellbench_proto::{Batch, Dwell, FleetTime, pb};
 use futures::stream::BoxStream;
 use tokio::sync::mpsc::UnboundedReceiver;
 
+pub use address::Address;
 pub use child::ChildServer;
 pub use equipment::EquipmentTarget;
 pub use grpc::{GrpcTarget, replies};
-pub use address::Address;
 pub use host::{FIRST_CONTACT_PATIENCE, Host};
 pub use retry::{Retry, retrying};
 pub use tables::{Arrivals, Tables};

@@ -28,7 +28,9 @@ impl Ticket {
                 target.pipeline.clone_from(pipeline);
                 Ok(Arc::new(target))
             }
-            Self::Kafka { url, namespace, partitions } => crate::kafka::join(url, namespace, *partitions, patience),
+            Self::Kafka { url, namespace, partitions } => {
+                crate::kafka::join(url, namespace, *partitions, patience)
+            }
         }
     }
 }

@@ -44,7 +44,7 @@ impl Biography {
         rows.sort_by_key(|(truth, _)| truth.true_time);
 
         let (changes, feed) = (model.changes(now, dwell, None), model.feed(now, dwell));
-        let truths = life.rows.to_vec();
+        let truths = life.rows.clone();
         let truth = Truth::new(&model, life, now - scenario.settings.score.margin);
         let scorer = truth.scorer_as_modelled();
         let score = scorer.score(dwell, &changes, Some(&feed));
@@ -155,13 +155,19 @@ impl Biography {
 }
 
 /// `stamped` has when each reading was taken and the time that it bears, in order.
-fn episodes(score: &Score<'_>, stamped: &[(FleetTime, FleetTime)], now: FleetTime) -> Vec<TrueEpisode> {
+fn episodes(
+    score: &Score<'_>,
+    stamped: &[(FleetTime, FleetTime)],
+    now: FleetTime,
+) -> Vec<TrueEpisode> {
     let ends = score.episodes.iter().skip(1).map(|next| next.episode.start).chain([now]);
     let episodes = score.episodes.iter().zip(ends).map(|(scored, to)| {
         let from = scored.episode.start;
         let [first, end] = [from, to].map(|at| stamped.partition_point(|(taken, _)| *taken < at));
         let length = to.since(from);
-        let is_off = |(taken, stamp): &&(FleetTime, FleetTime)| *stamp < *taken - length || *stamp > *taken + length;
+        let is_off = |(taken, stamp): &&(FleetTime, FleetTime)| {
+            *stamp < *taken - length || *stamp > *taken + length
+        };
         TrueEpisode {
             stretch: Stretch { from, to, status: scored.episode.status.into() },
             outcome: scored.outcome,

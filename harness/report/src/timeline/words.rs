@@ -56,7 +56,10 @@ fn miss(timeline: &Timeline, at: FleetTime) -> Option<String> {
 }
 
 /// Why an episode was missed or unseen.
-fn cause(timeline: &Timeline, TrueEpisode { stretch, outcome, clock_was_off, .. }: &TrueEpisode) -> String {
+fn cause(
+    timeline: &Timeline,
+    TrueEpisode { stretch, outcome, clock_was_off, .. }: &TrueEpisode,
+) -> String {
     let dwell = timeline.min_dwell;
     match outcome {
         Some(Outcome::Unseen) if is_offline(timeline, stretch) => {

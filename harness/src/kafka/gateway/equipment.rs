@@ -20,7 +20,8 @@ const MAX_CHANGE_BYTES: usize = MAX_BATCH_BYTES;
 fn cut(change: pb::SetDevicesRequest) -> Vec<Command> {
     let pb::SetDevicesRequest { namespace, replace, remove, devices } = change;
     let blank = pb::SetDevicesRequest { namespace, ..Default::default() };
-    let (mut parts, mut part, mut bytes) = (Vec::new(), pb::SetDevicesRequest { replace, ..blank.clone() }, 0);
+    let (mut parts, mut part, mut bytes) =
+        (Vec::new(), pb::SetDevicesRequest { replace, ..blank.clone() }, 0);
     let mut grown = |part: &mut _, by: usize| {
         // A tag and a length come before each.
         bytes += by + 4;
@@ -52,7 +53,10 @@ impl Equipment for Gateway {
     type DigestsStream = Pages<pb::Digest>;
     type FollowStream = Pages<pb::Notice>;
 
-    async fn set_devices(&self, request: Request<Streaming<pb::SetDevicesRequest>>) -> Reply<pb::Empty> {
+    async fn set_devices(
+        &self,
+        request: Request<Streaming<pb::SetDevicesRequest>>,
+    ) -> Reply<pb::Empty> {
         let mut parts = request.into_inner();
         let mut change = parts.message().await?.unwrap_or_default();
         let mut bytes = change.encoded_len();
@@ -101,7 +105,8 @@ impl Equipment for Gateway {
 
     async fn alerts(&self, request: Request<pb::AlertsRequest>) -> Reply<Self::AlertsStream> {
         let request = request.into_inner();
-        let parts = ask!(self, EquipmentClient.alerts, namespace_of(request.selection.as_ref()), &request);
+        let parts =
+            ask!(self, EquipmentClient.alerts, namespace_of(request.selection.as_ref()), &request);
         Ok(Response::new(merge::by_device(parts)))
     }
 

@@ -34,7 +34,8 @@ impl Tables for Gateway {
 
     async fn read(&self, request: Request<pb::ReadRequest>) -> Reply<Self::ReadStream> {
         let request = request.into_inner();
-        let parts = ask!(self, TablesClient.read, namespace_of(request.selection.as_ref()), &request);
+        let parts =
+            ask!(self, TablesClient.read, namespace_of(request.selection.as_ref()), &request);
         Ok(Response::new(merge::any_order(parts)))
     }
 

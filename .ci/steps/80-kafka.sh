@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Against real Kafka, agents and engine nodes give the answers of one process, also through faults.
+source "$(dirname "$0")/../lib.sh"
+
+need_dwellbench
+need_kafka
+work=$(mktemp -d)
+trap 'stop_servers; rm -r "$work"' EXIT
+brokers=127.0.0.1:19092,127.0.0.1:19093,127.0.0.1:19094
+own_brokers=(--kafka-start integrations/kafka/kafka.sh --timeout 3m)
+
+agents=()
+for agent in 1 2 3; do
+    serve "$work/agent-$agent" agent
+    agents+=("$(said "$work/agent-$agent" listening)")
+done
+
+fleet=(factory --devices 120 --duration 4h)
+"$DWELLBENCH" run "${fleet[@]}" --out "$work/one" >/dev/null
+for records in batches json; do
+    "$DWELLBENCH" run "${fleet[@]}" --out "$work/$records" "${own_brokers[@]}" \
+        --agents "$(IFS=,; echo "${agents[*]}")" --target "kafka://${brokers%%,*}?nodes=3&records=$records"
+    cmp "$work/one/changes.csv" "$work/$records/changes.csv"
+done
+
+sed '/^\[\[fault\]\]/,$d' integrations/kafka/faults.toml >"$work/unharmed.toml"
+"$DWELLBENCH" run "$work/unharmed.toml" --rate max --out "$work/unharmed" >/dev/null
+"$DWELLBENCH" run integrations/kafka/faults.toml --out "$work/harmed" "${own_brokers[@]}" \
+    --target "kafka://$brokers?nodes=3"
+cmp "$work/unharmed/changes.csv" "$work/harmed/changes.csv"
+python3 - "$work/harmed/result.json" <<'END'
+import json, sys
+faults = json.load(open(sys.argv[1]))["faults"]
+assert [made["kind"] for made in faults["made"]] == ["kill-node", "add-node", "kill-broker"], faults
+assert (faults["rows_lost"], faults["rows_unexpected"]) == (0, 0), faults
+END

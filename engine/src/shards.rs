@@ -55,7 +55,7 @@ pub(crate) struct Shards {
     pub producers: Mutex<Producers>,
     /// If rows are held back. Held while its steps are queued, and locked after `producers`.
     gate: Option<Mutex<Gate>>,
-    /// Changes whenever the closing of a batch has been queued.
+    /// Changes whenever the closing of a batch has been queued. Without a gate, each message is one.
     pub closes: watch::Sender<()>,
 }
 
@@ -178,8 +178,11 @@ impl Shards {
                 delivery.shard_is_done();
             });
         }
-        if let Some(mut gate) = gate {
-            self.take(gate.admit(producer, clock, &delivery.incoming.batch, queued));
+        match gate {
+            Some(mut gate) => {
+                self.take(gate.admit(producer, clock, &delivery.incoming.batch, queued))
+            }
+            None => self.closes.send_replace(()),
         }
         applied
     }

@@ -117,14 +117,11 @@ impl Namespace {
     }
 
     /// How far fresh reads see a producer's rows, now and whenever a batch has closed.
-    pub(crate) fn visible(&self, producer: String) -> Result<Pages<pb::VisibleThrough>, Error> {
-        let unbatched =
-            PipelineError { key: "batching", problem: "is not set, so an ack means visible" };
-        self.pipeline().batching.ok_or(unbatched)?;
+    pub(crate) fn visible(&self, producer: String) -> Pages<pb::VisibleThrough> {
         // The stream must not keep a dropped namespace's threads alive.
         let (shards, mut closes) = (Arc::downgrade(&self.shards), self.shards.closes.subscribe());
         closes.mark_changed();
-        Ok(Box::pin(async_stream::try_stream! {
+        Box::pin(async_stream::try_stream! {
             loop {
                 closes.changed().await.map_err(|_| Error::Stopped)?;
                 let shards = shards.upgrade().ok_or(Error::Stopped)?;
@@ -135,6 +132,6 @@ impl Namespace {
                     yield pb::VisibleThrough { clock_us: clock.0 };
                 }
             }
-        }))
+        })
     }
 }

@@ -17,7 +17,7 @@ impl Views for Service {
 
     async fn visible(&self, request: Request<pb::VisibleRequest>) -> Reply<Self::VisibleStream> {
         let pb::VisibleRequest { namespace, producer } = request.into_inner();
-        Ok(self.until_closed(self.namespace(&namespace)?.visible(producer)?))
+        Ok(self.until_closed(self.namespace(&namespace)?.visible(producer)))
     }
 
     async fn flush(&self, request: Request<pb::NamespaceRequest>) -> Reply<pb::Empty> {

@@ -65,7 +65,7 @@ pub type Pages<T> = BoxStream<'static, Result<T, Status>>;
 impl<T: Send + 'static> Part<Streaming<T>> {
     pub fn pages(self) -> Pages<T> {
         let Self { reply, note, owner } = self;
-        reply.map_err(move |status| blame(status, note.partition, &owner)).boxed()
+        reply.map_err(move |status| blame(&status, note.partition, &owner)).boxed()
     }
 }
 
@@ -79,7 +79,7 @@ fn incomplete(flaw: &str) -> Status {
 }
 
 /// A node that cannot be reached is no fault of the request, and asking again may help.
-fn blame(status: Status, partition: i32, owner: &str) -> Status {
+fn blame(status: &Status, partition: i32, owner: &str) -> Status {
     if let Some(cause) = status.source().map(root_cause) {
         return Status::unavailable(format!("{owner}, which had partition {partition}: {cause}"));
     }
@@ -129,7 +129,7 @@ impl FanOut {
                 .add_to(request.metadata_mut());
             let replied = call(self.connect(partition, &owner)?, request);
             calls.push(async move {
-                let reply = replied.await.map_err(|status| blame(status, partition, &owner))?;
+                let reply = replied.await.map_err(|status| blame(&status, partition, &owner))?;
                 // An engine that is no node would answer for all that it has.
                 let note = Note::from(reply.metadata()).ok_or_else(|| {
                     Status::unavailable(format!(

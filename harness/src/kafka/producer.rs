@@ -23,7 +23,7 @@ use crate::target::{Parcel, Replies, TargetError};
 const DEFAULTS: [(&str, &str); 5] = [
     ("enable.idempotence", "true"),
     ("message.timeout.ms", "0"),
-    // A paced run has a parcel every millisecond.
+    // A parcel's records are written together.
     ("linger.ms", "1"),
     // The sender bounds what is unacked.
     ("queue.buffering.max.messages", "0"),

@@ -19,7 +19,7 @@ use crate::connect;
 use crate::error::{Error, Result};
 use crate::scenario::Shards;
 use crate::target::{
-    EquipmentTarget, GrpcTarget, Parcel, Replies, Tables, Target, TargetError, Ticket,
+    EquipmentTarget, Grain, GrpcTarget, Parcel, Replies, Tables, Target, TargetError, Ticket, Views,
 };
 
 pub struct KafkaTarget {
@@ -114,6 +114,11 @@ impl Target for KafkaTarget {
         self.engine().map_or(&[], Target::layers)
     }
 
+    /// A parcel is a record in every partition, and a broker's ack takes some milliseconds.
+    fn grain(&self) -> Grain {
+        Grain { time: Duration::from_millis(10), unacked_rows: 1 << 18 }
+    }
+
     fn ingest(&self, producer: &str, parcels: UnboundedReceiver<Parcel>) -> Replies<u64> {
         self.producer.ingest(self.layout.clone(), producer, parcels)
     }
@@ -141,6 +146,10 @@ impl Target for KafkaTarget {
 
     fn equipment(&self) -> Option<&EquipmentTarget> {
         self.engine()?.equipment()
+    }
+
+    fn views(&self) -> Result<Option<Views>> {
+        self.engine().map_or(Ok(None), Target::views)
     }
 
     fn ticket(&self) -> Option<Ticket> {

@@ -14,8 +14,6 @@ use super::sender::Sender;
 use crate::error::{Error, Result};
 use crate::target::{Parcel, Target};
 
-/// The timer's step. Parcels closer together than this would be sent together anyway.
-const TICK: Duration = Duration::from_millis(1);
 /// In a silence the clock is sent this often, so that changes settle without a further row.
 const LONGEST_SILENCE: Duration = Duration::from_millis(5);
 /// At full speed, few enough rows wait that they are still in cache when they are sent.
@@ -62,14 +60,15 @@ impl Producer {
     }
 
     /// The last parcel's clock is `plan.until`, whether or not it has rows.
-    fn next_parcel(&mut self, plan: &Plan) -> Option<Parcel> {
+    fn next_parcel(&mut self, plan: &Plan, tick: Duration) -> Option<Parcel> {
         let clock = self.clock();
         if clock >= plan.until {
             return None;
         }
         let until = plan.speed.map_or(plan.until, |speed| {
             let next_row = self.stream.next_arrival().unwrap_or(FleetTime::MAX);
-            next_row.clamp(clock + speed.fleet(TICK), clock + speed.fleet(LONGEST_SILENCE))
+            next_row
+                .clamp(clock + speed.fleet(tick), clock + speed.fleet(LONGEST_SILENCE.max(tick)))
         });
         let batch = self.stream.next_batch(until.min(plan.until), plan.batch_rows);
         self.sequence += 1;
@@ -84,13 +83,13 @@ pub struct Generator {
 }
 
 impl Generator {
-    pub fn start(mut producer: Producer, plan: Plan) -> Result<Self> {
+    pub fn start(mut producer: Producer, plan: Plan, tick: Duration) -> Result<Self> {
         let rows_ahead = plan.speed.map_or(ROWS_AHEAD_AT_MAX, |_| ROWS_AHEAD_PACED);
         let (ahead, parcels) =
             mpsc::channel((rows_ahead / plan.batch_rows).clamp(2, MOST_PARCELS_AHEAD));
         let (hand_back, done) = oneshot::channel();
         let generate = move || {
-            while let Some(parcel) = producer.next_parcel(&plan) {
+            while let Some(parcel) = producer.next_parcel(&plan, tick) {
                 if ahead.blocking_send(parcel).is_err() {
                     return;
                 }

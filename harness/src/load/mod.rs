@@ -76,7 +76,7 @@ pub async fn drive(
 ) -> Result<Driven> {
     let (from, name) = (producer.clock(), producer.name().to_owned());
     let sender = Sender::new(Arc::clone(target), &name, plan.patience);
-    let mut generator = Generator::start(producer, plan)?;
+    let mut generator = Generator::start(producer, plan, target.grain().time)?;
     // The schedule starts once the generator is under way.
     let next = generator.next().await;
     let origin = Instant::now();

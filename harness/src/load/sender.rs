@@ -13,8 +13,6 @@ use crate::target::{Parcel, Replies, Retry, Target, TargetError};
 
 /// A paced run sends a parcel every millisecond, so this covers a round trip across a continent.
 const MAX_UNACKED_PARCELS: usize = 128;
-/// Sixteen default batches: enough to keep every thread on the way busy.
-const MAX_UNACKED_ROWS: usize = 65_536;
 /// Even of the largest parcels, one can travel while another is shaped.
 const MIN_UNACKED_PARCELS: usize = 4;
 
@@ -62,7 +60,8 @@ impl Sender {
     /// Whether another parcel may be sent before an ack comes.
     pub fn has_room(&self) -> bool {
         self.unacked.len() < MIN_UNACKED_PARCELS
-            || (self.unacked.len() < MAX_UNACKED_PARCELS && self.unacked_rows < MAX_UNACKED_ROWS)
+            || (self.unacked.len() < MAX_UNACKED_PARCELS
+                && self.unacked_rows < self.target.grain().unacked_rows)
     }
 
     /// The parcel that has waited longest for its ack.

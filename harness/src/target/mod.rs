@@ -13,6 +13,8 @@ mod tables;
 mod ticket;
 mod views;
 
+use std::time::Duration;
+
 use dwellbench_checker::{Answers, Layer, Liberties};
 use dwellbench_proto::{Batch, Dwell, FleetTime, pb};
 use futures::stream::BoxStream;
@@ -49,6 +51,21 @@ pub enum TargetError {
     Refused(String),
 }
 
+/// How finely rows are sent to a target, and how far ahead of its acks.
+#[derive(Clone, Copy, Debug)]
+pub struct Grain {
+    /// On a schedule, a parcel that is not full spans at least this.
+    pub time: Duration,
+    pub unacked_rows: usize,
+}
+
+impl Default for Grain {
+    /// The timer's step, and sixteen default batches: enough to keep every thread on the way busy.
+    fn default() -> Self {
+        Self { time: Duration::from_millis(1), unacked_rows: 65_536 }
+    }
+}
+
 /// Replies as they come. Nothing is asked until the stream is polled, and an error ends it.
 pub type Replies<T> = BoxStream<'static, Result<T, TargetError>>;
 
@@ -62,6 +79,10 @@ pub trait Target: Send + Sync {
     /// Where it may rightly differ from the rules. Such differences are counted apart from faults.
     fn liberties(&self) -> Liberties {
         Liberties::default()
+    }
+
+    fn grain(&self) -> Grain {
+        Grain::default()
     }
 
     /// Sends the parcels, and replies to each in order with its sequence number.

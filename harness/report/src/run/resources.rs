@@ -6,10 +6,11 @@ use dwellbench_simulator::NoiseCounts;
 use crate::format;
 
 /// Labels, each with its phrases. A label has none if the run cannot tell.
-pub fn details(run: &Run) -> [(&'static str, Vec<String>); 5] {
+pub fn details(run: &Run) -> [(&'static str, Vec<String>); 6] {
     let noise = run.noise.iter().flat_map(NoiseCounts::iter);
     [
         ("Noise", counts(noise)),
+        ("Kafka", counts([("unreadable_records", run.resources.unreadable_records)].into_iter())),
         ("Shards", shards(&run.resources)),
         ("Agents", run.resources.agents.iter().map(agent).collect()),
         ("Memory", per_process(run, "at peak", |usage| format::bytes(usage.peak_resident_bytes))),

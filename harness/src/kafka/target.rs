@@ -19,7 +19,7 @@ use crate::connect;
 use crate::error::{Error, Result};
 use crate::scenario::Shards;
 use crate::target::{
-    EquipmentTarget, Grain, GrpcTarget, Parcel, Replies, Tables, Target, TargetError, Ticket, Views,
+    EquipmentTarget, Grain, GrpcTarget, Parcel, Replies, Tables, Target, TargetError, Ticket,
 };
 
 pub struct KafkaTarget {
@@ -146,10 +146,6 @@ impl Target for KafkaTarget {
 
     fn equipment(&self) -> Option<&EquipmentTarget> {
         self.engine()?.equipment()
-    }
-
-    fn views(&self) -> Result<Option<Views>> {
-        self.engine().map_or(Ok(None), Target::views)
     }
 
     fn ticket(&self) -> Option<Ticket> {

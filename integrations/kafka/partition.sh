@@ -17,7 +17,7 @@ finish() {
 }
 trap finish EXIT
 
-declare -A address
+declare -A address=()
 ip netns add "$space-switch"
 ip -n "$space-switch" link add switch up type bridge
 for host in "${hosts[@]}"; do

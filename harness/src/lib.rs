@@ -3,6 +3,7 @@
 
 mod agent;
 mod capacity;
+mod check;
 mod commands;
 mod connect;
 mod crew;
@@ -10,6 +11,7 @@ mod dashboard;
 mod error;
 mod faults;
 mod file_args;
+mod fit;
 mod gate;
 mod input;
 mod interrupt;
@@ -20,6 +22,8 @@ mod machine;
 mod mistakes;
 mod out_dir;
 mod output;
+mod play;
+mod profile;
 mod recording;
 mod run;
 mod runtime;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use dwellbench_checker::DeviceModel;
 use dwellbench_files::Delivered;
-use dwellbench_proto::{Batch, FleetTime, Row, Span};
+use dwellbench_proto::{Batch, FleetTime, Pipeline, Row, Span};
 
 use crate::error::{Error, Result};
 
@@ -58,6 +59,13 @@ impl Recording {
     /// In order of delivery.
     pub fn rows<'a>(&'a self, device: &'a Device) -> impl ExactSizeIterator<Item = Row<'a>> {
         device.places.iter().map(|&(batch, row)| self.batches[batch as usize].row(row as usize))
+    }
+
+    /// How far the fastest clock runs ahead of its rows' arrivals.
+    pub fn lead(&self, pipeline: &Pipeline) -> Span {
+        let lead =
+            |device| DeviceModel::new(self.rows(device), pipeline, self.delivered.now).lead();
+        self.devices.iter().map(lead).max().unwrap_or(Span::ZERO)
     }
 
     /// Whatever their fate.

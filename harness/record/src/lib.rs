@@ -5,6 +5,7 @@
 
 mod agent;
 mod capacity;
+mod check;
 mod dashboard;
 mod distribution;
 mod equipment;
@@ -14,6 +15,7 @@ mod load;
 mod mistakes;
 mod needed;
 mod policies;
+mod profile;
 mod run;
 mod sweep;
 mod sweep_recommendation;
@@ -25,6 +27,7 @@ use serde::{Deserialize, Serialize};
 
 pub use agent::Agent;
 pub use capacity::{Capacity, Fill, GaveWay, Search, Shortage, Trial};
+pub use check::{Cause, Check};
 pub use dashboard::{Dashboard, Freshness, Tile};
 pub use distribution::{Distribution, Percentiles};
 pub use equipment::{Equipment, Outliers, TimedQuery};
@@ -34,6 +37,9 @@ pub use load::{Delivery, Latency, Lateness, Load, Point};
 pub use mistakes::{Cost, FleetSort, MistakeResult, Mistakes};
 pub use needed::{Basis, Estimate, Needed, Question};
 pub use policies::{Gap, Policies};
+pub use profile::{
+    ChangesAtDwell, Copies, DeviceProfile, Fit, Likeness, Profile, StateProfile, Timing,
+};
 pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};
 pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep, SweptFile};
 pub use sweep_recommendation::{Choice, Confirmation, Finding, Needs, Recommendation, Standing};
@@ -72,6 +78,12 @@ pub enum Command {
     Mistakes(Box<Mistakes>),
     /// Lookbacks and dwells were tried.
     Sweep(Box<Sweep>),
+    /// `dwellbench profile`
+    Profile(Box<Profile>),
+    /// `dwellbench fit`
+    Fit(Box<Fit>),
+    /// `dwellbench check`
+    Check(Box<Check>),
 }
 
 /// The result of `shape`.

@@ -87,6 +87,9 @@ pub struct Setup {
     pub devices: u32,
     /// The one device that was sent, if `--device` named it.
     pub device: Option<String>,
+    /// Whether `play` took the rows from a file, which `scenario` then names.
+    #[serde(default)]
+    pub from_file: bool,
     /// Of fleet time.
     pub duration: Span,
     /// The pipeline's lookback.

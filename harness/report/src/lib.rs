@@ -5,8 +5,10 @@
 
 mod capacity;
 mod chart;
+pub mod fit;
 pub mod format;
 mod page;
+pub mod profile;
 mod rows;
 pub mod run;
 mod shape;
@@ -35,6 +37,8 @@ fn page(record: &Record) -> Option<Page> {
         Command::Shape(shape) => Some(shape::page(shape)),
         Command::Run(run) => Some(run::page(run)),
         Command::Sweep(sweep) => Some(sweep::page(sweep)),
-        Command::Mistakes(_) => None,
+        Command::Profile(profile) => Some(profile::page(profile)),
+        Command::Fit(fit) => Some(fit::page(fit)),
+        Command::Mistakes(_) | Command::Check(_) => None,
     }
 }

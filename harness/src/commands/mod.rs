@@ -2,14 +2,18 @@
 
 mod agent;
 mod capacity;
+mod check;
 mod compare;
 mod engine;
 mod explain;
 mod export;
 mod export_parquet;
+mod fit;
 mod gate;
 mod generate;
 mod mistakes;
+mod play;
+mod profile;
 mod query;
 mod replay;
 mod report;
@@ -64,6 +68,14 @@ enum Command {
     Generate(generate::Args),
     /// Clean, deduplicate, roll up and debounce the rows of a file
     Shape(shape::Args),
+    /// Measure the noise in a file: repeats, duplicates, lateness, clocks, outages, flaps
+    Profile(Box<profile::Args>),
+    /// Write a scenario that resembles a file
+    Fit(Box<fit::Args>),
+    /// Replay a file as load against a target, and check its answers
+    Play(Box<play::Args>),
+    /// Judge the tables that your own pipeline made of a scenario or a file
+    Check(Box<check::Args>),
     /// Measure what the usual mistakes in such a pipeline leak or cost
     Mistakes(mistakes::Args),
     /// List the built-in scenarios, or print one
@@ -96,6 +108,10 @@ impl Cli {
             Command::Generate(args) => args.execute(),
             Command::Shape(args) => args.execute(),
             Command::Run(args) => args.execute(),
+            Command::Profile(args) => args.execute(),
+            Command::Fit(args) => args.execute(),
+            Command::Play(args) => args.execute(),
+            Command::Check(args) => args.execute(),
             Command::Mistakes(args) => args.execute(),
             Command::Query(args) => args.execute(),
             Command::Sweep(args) => args.execute(),

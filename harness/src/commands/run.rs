@@ -16,7 +16,7 @@ use crate::scenario::{BatchRows, Count, PipelineArgs, Rate, ScenarioArgs, Shards
 use crate::target::Address;
 use crate::{faults, output, runtime, summary, timeline};
 
-const CHANGES_FILE: &str = "changes.csv";
+pub(super) const CHANGES_FILE: &str = "changes.csv";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -73,30 +73,9 @@ impl Args {
         let out = OutDir::given_or_new(self.out.as_deref(), name, &files)?;
         experiment.scenario.warn_about_margin(experiment.scenario.longest_dwell());
 
-        let Outcome { mut run, changes, stopped_by } =
-            experiment.repeat(self.repeat.get(), &interrupt).await;
-        match stopped_by {
-            Some(refused @ Error::Input(_)) if run.load.delivery.batches == 0 => {
-                return Err(refused);
-            }
-            Some(error) => output::error(error),
-            None => {}
-        }
-        run.timelines = timeline::of_run(&experiment.scenario, &run);
-        let exit = run.verdict.into();
-        output::print(summary::of_run(&run));
-        out.write_result_and_report(Command::Run(Box::new(run)))?;
-        match changes {
-            Some(changes) => {
-                dwellbench_files::write_results(out.path(), &changes).map_err(Error::input)?;
-            }
-            None => out.remove_stale(CHANGES_FILE)?,
-        }
-        output::print(format_args!(
-            "\nSaved in {}: open {REPORT_FILE}",
-            output::harmless(out.path().display())
-        ));
-        Ok(exit)
+        let mut outcome = experiment.repeat(self.repeat.get(), &interrupt).await;
+        outcome.run.timelines = timeline::of_run(&experiment.scenario, &outcome.run);
+        conclude(outcome, &out)
     }
 
     pub(super) fn experiment(&self) -> Result<Experiment> {
@@ -133,4 +112,32 @@ pub(super) fn patience(text: &str) -> Result<Duration> {
     let span: Span = text.parse().map_err(Error::input)?;
     let allowed = Span::from_millis(100)..=Span::from_hours(24);
     allowed.contains(&span).then(|| span.as_wall()).ok_or(Error::input("write from 100ms to 1d"))
+}
+
+/// Shows and saves what came of a run.
+pub(super) fn conclude(
+    Outcome { run, changes, stopped_by }: Outcome,
+    out: &OutDir,
+) -> Result<Exit> {
+    match stopped_by {
+        Some(refused @ Error::Input(_)) if run.load.delivery.batches == 0 => {
+            return Err(refused);
+        }
+        Some(error) => output::error(error),
+        None => {}
+    }
+    let exit = run.verdict.into();
+    output::print(summary::of_run(&run));
+    out.write_result_and_report(Command::Run(Box::new(run)))?;
+    match changes {
+        Some(changes) => {
+            dwellbench_files::write_results(out.path(), &changes).map_err(Error::input)?;
+        }
+        None => out.remove_stale(CHANGES_FILE)?,
+    }
+    output::print(format_args!(
+        "\nSaved in {}: open {REPORT_FILE}",
+        output::harmless(out.path().display())
+    ));
+    Ok(exit)
 }

@@ -10,7 +10,11 @@ use crate::output::format;
 const FEW_EPISODES: f64 = 10.0;
 const STATES_NAMED: usize = 6;
 
-pub(super) fn of(estimate: &Estimate<'_>, flap_below: Option<Span>, tuned_at: &[Span]) -> Vec<String> {
+pub(super) fn of(
+    estimate: &Estimate<'_>,
+    flap_below: Option<Span>,
+    tuned_at: &[Span],
+) -> Vec<String> {
     let caveats = [
         Some(line(estimate, flap_below)),
         tuned(tuned_at),

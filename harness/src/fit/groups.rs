@@ -30,11 +30,16 @@ pub fn groups(survey: &Survey) -> Vec<Group<'_>> {
     let devices = || survey.devices.iter().filter(|device| device.copies.originals > 0);
     let names: BTreeSet<_> = devices().map(|device| name_in(&device.id)).collect();
     // Such as press-1 and pump-2. Where all ids are alike, or none, behaviour has to tell.
-    let by_name = names.len() > 1 && names.len() <= MAX_GROUPS && 2 * names.len() <= devices().count();
+    let by_name =
+        names.len() > 1 && names.len() <= MAX_GROUPS && 2 * names.len() <= devices().count();
     let common = names.first().filter(|_| names.len() == 1).map_or("device", String::as_str);
     let mut sorted = BTreeMap::<_, Vec<_>>::new();
     for device in devices() {
-        let key = if by_name { (name_in(&device.id), None) } else { (common.to_owned(), Some(habit(device))) };
+        let key = if by_name {
+            (name_in(&device.id), None)
+        } else {
+            (common.to_owned(), Some(habit(device)))
+        };
         sorted.entry(key).or_default().push(device);
     }
     let mut sorted: Vec<_> = sorted.into_iter().collect();

@@ -90,7 +90,8 @@ impl Lives {
     /// Flaps per second of the mean device, by [`Shape`].
     pub fn rates(&self) -> [f64; 3] {
         let devices = self.flappers.len().max(1) as f64;
-        let rate = |shape: usize| self.flappers.iter().map(move |own| own.flaps[shape] / own.calm_s);
+        let rate =
+            |shape: usize| self.flappers.iter().map(move |own| own.flaps[shape] / own.calm_s);
         [0, 1, 2].map(|shape| rate(shape).sum::<f64>() / devices)
     }
 
@@ -107,7 +108,8 @@ impl Lives {
         for (at, group) in groups.iter().enumerate() {
             let count = group.statuses.len();
             let mut states = vec![State { next: vec![0.0; count], ..State::default() }; count];
-            let poll_s = group.cadence.interval.filter(|_| !group.cadence.on_change).map(Span::as_secs_f64);
+            let poll_s =
+                group.cadence.interval.filter(|_| !group.cadence.on_change).map(Span::as_secs_f64);
             for (device, runs) in group.devices.iter().zip(&runs[at]) {
                 let odds = Odds {
                     earlier: earlier.map(|lives| (lives, &lives.states[at][..], rates)),
@@ -197,7 +199,8 @@ impl Odds<'_> {
 
     /// From 0 to 1, and the same whenever a round looks at this stretch.
     fn luck(&self, stretch: &Stretch) -> f64 {
-        id_hash(&self.salt.wrapping_add(stretch.place as u64).to_le_bytes()) as f64 / u64::MAX as f64
+        id_hash(&self.salt.wrapping_add(stretch.place as u64).to_le_bytes()) as f64
+            / u64::MAX as f64
     }
 }
 
@@ -222,7 +225,8 @@ impl Judge for Odds<'_> {
         // How often each would happen in a second of the host state, at this length.
         let flap = |shape: Shape| {
             let lasts = lives.flap_lasts[shape as usize];
-            let likelihood = lasts.map_or(0.0, |lasts| lasts.likelihood(unpolled(seconds, self.poll_s)));
+            let likelihood =
+                lasts.map_or(0.0, |lasts| lasts.likelihood(unpolled(seconds, self.poll_s)));
             rates[shape as usize] / (states.len() - 1) as f64 * likelihood
         };
         let single = if self.poll_s.is_none() { flap(Shape::Single) } else { 0.0 };

@@ -65,9 +65,11 @@ pub fn fit(survey: &Survey, flap_below: Option<Span>) -> Result<Fitted> {
     let device_seconds = survey.devices.len() as f64 * survey.duration().as_secs_f64();
     let aim = Aim::new(|at| survey.total(|device| device.changes[at]), device_seconds);
     let devices = estimate.devices_for(TUNING_ROWS, &Knobs::default())?;
-    let tuned = aim.tune(estimate.lives.flaps() > 0.0, |knobs| estimate.fleet(knobs, devices, TUNING_SEED))?;
+    let tuned = aim
+        .tune(estimate.lives.flaps() > 0.0, |knobs| estimate.fleet(knobs, devices, TUNING_SEED))?;
     let tuned_at: Vec<_> = aim.places().filter(|_| tuned.is_some()).map(|at| DWELLS[at]).collect();
-    let (knobs, caveats) = (tuned.unwrap_or_default(), caveats::of(&estimate, flap_below, &tuned_at));
+    let (knobs, caveats) =
+        (tuned.unwrap_or_default(), caveats::of(&estimate, flap_below, &tuned_at));
 
     let rows = COMPARED_ROWS.max(survey.counts().rows() as f64);
     let fleet = estimate.fleet(&knobs, estimate.devices_for(rows, &knobs)?, 1)?;

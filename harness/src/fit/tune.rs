@@ -77,7 +77,11 @@ impl Aim {
     }
 
     /// None if the fleet is close enough as it is, or nothing helps.
-    pub fn tune(&self, has_flaps: bool, fleet: impl Fn(&Knobs) -> Result<Fleet>) -> Result<Option<Knobs>> {
+    pub fn tune(
+        &self,
+        has_flaps: bool,
+        fleet: impl Fn(&Knobs) -> Result<Fleet>,
+    ) -> Result<Option<Knobs>> {
         let measure = |knobs: &Knobs| fleet(knobs).map(|fleet| self.misses(&fleet));
         if self.rates.is_empty() {
             return Ok(None);
@@ -92,7 +96,9 @@ impl Aim {
             let mut slopes = Vec::new();
             for probed in 0..used {
                 let moved = measure(&knobs.turned(|at| if at == probed { PROBE } else { 0.0 }))?;
-                slopes.push(moved.iter().zip(&misses).map(|(to, from)| (to.by - from.by) / PROBE).collect());
+                slopes.push(
+                    moved.iter().zip(&misses).map(|(to, from)| (to.by - from.by) / PROBE).collect(),
+                );
             }
             let before = cost(&misses);
             for damping in [DAMPING, 10.0 * DAMPING, 100.0 * DAMPING] {
@@ -114,10 +120,14 @@ impl Aim {
 
     fn misses(&self, fleet: &Fleet) -> Vec<Miss> {
         let pipeline = Pipeline::default();
-        let by_device = (0..fleet.devices()).into_par_iter().map_init(History::default, |history, index| {
-            fleet.history(index, history);
-            changes_by_dwell(&DeviceModel::new(history.rows(), &pipeline, fleet.end()), fleet.end())
-        });
+        let by_device =
+            (0..fleet.devices()).into_par_iter().map_init(History::default, |history, index| {
+                fleet.history(index, history);
+                changes_by_dwell(
+                    &DeviceModel::new(history.rows(), &pipeline, fleet.end()),
+                    fleet.end(),
+                )
+            });
         let by_device: Vec<[u64; DWELLS.len()]> = by_device.collect();
         let seconds = fleet.end().since(fleet.start()).as_secs_f64();
         let miss = |&(at, rate): &(usize, f64)| {

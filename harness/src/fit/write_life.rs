@@ -46,7 +46,8 @@ pub fn group(toml: &mut Toml, group: &Group<'_>, states: &[State], knobs: &Knobs
         };
         let next = group.statuses.iter().copied().zip(state.next.iter().copied());
         let next: Vec<_> = next.filter(|(_, count)| *count > 0.0).collect();
-        let next = (!next.is_empty()).then(|| format!(", next = {}", inline_table(next.into_iter())));
+        let next =
+            (!next.is_empty()).then(|| format!(", next = {}", inline_table(next.into_iter())));
         let (next, seen) = (next.unwrap_or_default(), state.next.iter().sum::<f64>());
         toml.set(&key(status), format_args!("{{ lasts = {lasts}{next} }} # left {seen} times"));
     }
@@ -65,8 +66,8 @@ fn sensors(toml: &mut Toml, group: &Group<'_>) {
         let levels: Vec<_> = levels
             .filter_map(|(state, values)| Some((group.statuses[(*state)?], number(values.mean, 4))))
             .collect();
-        let levels =
-            (!levels.is_empty()).then(|| format!(", levels = {}", inline_table(levels.into_iter())));
+        let levels = (!levels.is_empty())
+            .then(|| format!(", levels = {}", inline_table(levels.into_iter())));
         let (level, spread) = (number(all.mean, 4), number(within.deviation(), 2));
         toml.set(
             &format!("sensors.{}", key(name)),
@@ -82,8 +83,14 @@ pub fn flaps(toml: &mut Toml, lives: &Lives, knobs: &Knobs) {
         "Taken for flaps: {single} single misreports, {burst} bursts and {sustained} spells."
     );
     toml.table("[noise.flaps]", &evidence);
-    let keys = [("every", "flip_lasts"), ("burst_every", "burst_lasts"), ("sustained_every", "sustained_lasts")];
-    for (((every, lasts), rate), lengths) in keys.into_iter().zip(lives.rates()).zip(lives.flap_lasts) {
+    let keys = [
+        ("every", "flip_lasts"),
+        ("burst_every", "burst_lasts"),
+        ("sustained_every", "sustained_lasts"),
+    ];
+    for (((every, lasts), rate), lengths) in
+        keys.into_iter().zip(lives.rates()).zip(lives.flap_lasts)
+    {
         let wait = (rate > 0.0).then(|| quoted(1.0 / knobs.flap_rate(rate)));
         toml.set(every, wait.as_deref().unwrap_or("\"unlimited\""));
         lengths.into_iter().for_each(|lengths| toml.set(lasts, knobs.flaps(lengths)));

@@ -46,7 +46,9 @@ fn recurring(
 }
 
 fn other_messages(toml: &mut Toml, survey: &Survey) {
-    recurring(toml, survey, ["repeats", "every", "extra reading"], |own| own.readings.cadence.extra);
+    recurring(toml, survey, ["repeats", "every", "extra reading"], |own| {
+        own.readings.cadence.extra
+    });
     for (remark, table, noun) in [
         (Remark::Heartbeat, "heartbeats", "heartbeat"),
         (Remark::Calibration, "calibrations", "calibration row"),
@@ -89,7 +91,9 @@ fn copies(toml: &mut Toml, survey: &Survey) {
         toml.share("again", later - resent as f64, later);
         toml.share("new_timestamp", restamped, later);
         let gap = LogNormal::through(&survey.spreads.resend_waits);
-        gap.filter(|_| survey.setting.has_arrivals).into_iter().for_each(|gap| toml.set("gap", gap));
+        gap.filter(|_| survey.setting.has_arrivals)
+            .into_iter()
+            .for_each(|gap| toml.set("gap", gap));
     }
     if at_reconnect > 0 {
         let evidence = format!("{} came again after an outage.", counted(at_reconnect, "row"));
@@ -97,7 +101,8 @@ fn copies(toml: &mut Toml, survey: &Survey) {
         let outages = |own: &Device| own.timing.as_ref().map_or(0, |timing| timing.outages.len());
         // The rows that the outages would have caught with a second's wait for an ack.
         let exposed = |own: &Device| outages(own) as f64 * own.copies.originals as f64;
-        let per_second = survey.devices.iter().map(exposed).sum::<f64>() / survey.duration().as_secs_f64();
+        let per_second =
+            survey.devices.iter().map(exposed).sum::<f64>() / survey.duration().as_secs_f64();
         toml.set("unacked", quoted(at_reconnect as f64 / per_second));
         toml.set("in_flight", 1000);
     }
@@ -154,13 +159,15 @@ fn network(toml: &mut Toml, survey: &Survey) {
 
 fn outages(toml: &mut Toml, downtime: &Downtime) {
     if let Some(outages) = &downtime.outages {
-        let evidence = format!("Devices sent {} after a silence.", counted(outages.seen, "backlog"));
+        let evidence =
+            format!("Devices sent {} after a silence.", counted(outages.seen, "backlog"));
         toml.table("[noise.outages]", &evidence);
         toml.set("every", quoted(outages.every_s));
         toml.set("lasts", outages.lasts);
     }
     if let Some(storms) = &downtime.storms {
-        let evidence = format!("{} cut off much of the fleet at once.", counted(storms.seen, "outage"));
+        let evidence =
+            format!("{} cut off much of the fleet at once.", counted(storms.seen, "outage"));
         toml.table("[noise.storms]", &evidence);
         toml.share("gateways", storms.share, 1.0);
         toml.set("at", quoted(storms.at.as_secs_f64()));

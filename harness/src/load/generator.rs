@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use dwellbench_proto::{BatchBuilder, FleetTime};
+use dwellbench_proto::{Batch, BatchBuilder, FleetTime};
 use dwellbench_simulator::{NoiseCounts, Stream};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
@@ -22,17 +22,43 @@ const ROWS_AHEAD_AT_MAX: usize = 1 << 15;
 const ROWS_AHEAD_PACED: usize = 1 << 19;
 const MOST_PARCELS_AHEAD: usize = 128;
 
+/// Rows in order of arrival. The methods are those of a simulated [`Stream`].
+pub trait RowSource: Send + 'static {
+    fn clock(&self) -> FleetTime;
+    fn next_arrival(&self) -> Option<FleetTime>;
+    fn next_batch(&mut self, until: FleetTime, most_rows: usize) -> Batch;
+    fn noise_counts(&self) -> NoiseCounts;
+}
+
+impl RowSource for Stream {
+    fn clock(&self) -> FleetTime {
+        self.clock()
+    }
+
+    fn next_arrival(&self) -> Option<FleetTime> {
+        self.next_arrival()
+    }
+
+    fn next_batch(&mut self, until: FleetTime, most_rows: usize) -> Batch {
+        self.next_batch(until, most_rows)
+    }
+
+    fn noise_counts(&self) -> NoiseCounts {
+        self.noise_counts()
+    }
+}
+
 /// Some devices' rows, and how many parcels of them were made. It can be driven again and again.
 pub struct Producer {
     name: String,
-    stream: Stream,
+    stream: Box<dyn RowSource>,
     sequence: u64,
 }
 
 impl Producer {
     /// Each producer of a target needs a name of its own.
-    pub fn new(name: &str, stream: Stream) -> Self {
-        Self { name: name.to_owned(), stream, sequence: 0 }
+    pub fn new(name: &str, stream: impl RowSource) -> Self {
+        Self { name: name.to_owned(), stream: Box::new(stream), sequence: 0 }
     }
 
     pub fn name(&self) -> &str {

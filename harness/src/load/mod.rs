@@ -18,7 +18,7 @@ use dwellbench_record::Load;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep_until, timeout};
 
-pub use generator::Producer;
+pub use generator::{Producer, RowSource};
 pub use merge::Measured;
 pub use schedule::{DueTimes, Speed};
 

@@ -96,8 +96,10 @@ impl<'a> Repeated<'a> {
 }
 
 fn is_copy(row: &Timed<'_>, original: &Timed<'_>) -> bool {
-    let apart = row.timestamp.since(original.timestamp).max(original.timestamp.since(row.timestamp));
-    let says_the_same = (row.row.status, row.row.value) == (original.row.status, original.row.value);
+    let apart =
+        row.timestamp.since(original.timestamp).max(original.timestamp.since(row.timestamp));
+    let says_the_same =
+        (row.row.status, row.row.value) == (original.row.status, original.row.value);
     apart == Span::ZERO || (says_the_same && (row.row.value.is_some() || apart <= RESTAMPED_WITHIN))
 }
 

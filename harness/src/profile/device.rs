@@ -112,9 +112,10 @@ impl Device {
         let count = |fate, fits: fn(&Row<'_>) -> bool| {
             fated().filter(|(row, own)| *own == fate && fits(row)).count() as u64
         };
-        let timed = fated().filter(|(_, fate)| *fate != Fate::Malformed).filter_map(|(row, fate)| {
-            Some(Timed { row, fate, timestamp: row.timestamp?, arrival: row.arrival? })
-        });
+        let timed =
+            fated().filter(|(_, fate)| *fate != Fate::Malformed).filter_map(|(row, fate)| {
+                Some(Timed { row, fate, timestamp: row.timestamp?, arrival: row.arrival? })
+            });
         let Repeated { mut originals, copies, resends } = Repeated::among(timed, setting.has_ids);
 
         let mut remarks = [0; 4];

@@ -120,7 +120,8 @@ impl Cadence {
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
     fn of(readings: &[Reading], intervals: &mut Spread) -> Self {
         let step = |pair: &[Reading]| (pair[1].0.since(pair[0].0), pair[0].1 == pair[1].1);
-        let steps: Vec<_> = readings.windows(2).map(step).filter(|step| step.0 > Span::ZERO).collect();
+        let steps: Vec<_> =
+            readings.windows(2).map(step).filter(|step| step.0 > Span::ZERO).collect();
         steps.iter().for_each(|(gap, _)| intervals.record(*gap));
         let changes = || steps.iter().filter(|(_, is_repeat)| !is_repeat).map(|(gap, _)| *gap);
         let repeats = steps.len() - changes().count();
@@ -130,7 +131,12 @@ impl Cadence {
         let quiet = steps.windows(2).filter(|pair| pair[0].1 && pair[1].1);
         let Some((interval, jitter)) = rhythm(quiet.map(|pair| pair[1].0).collect()) else {
             if repeats < LEAST_GAPS || 2 * repeats < steps.len() {
-                return Self { interval: None, jitter: 0.0, on_change: true, extra: repeats as u64 };
+                return Self {
+                    interval: None,
+                    jitter: 0.0,
+                    on_change: true,
+                    extra: repeats as u64,
+                };
             }
             let interval = Some(Span::from_secs_f64(time / steps.len() as f64));
             return Self { interval, jitter: 1.0, on_change: false, extra: 0 };

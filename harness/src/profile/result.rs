@@ -99,7 +99,8 @@ impl Survey {
         let mut offsets: Vec<_> = timings().map(|timing| -timing.least_us).collect();
         offsets.sort_unstable();
         let steps = offsets.len().min(101);
-        let offset = |step: usize| seconds(offsets[step * (offsets.len() - 1) / (steps - 1).max(1)]);
+        let offset =
+            |step: usize| seconds(offsets[step * (offsets.len() - 1) / (steps - 1).max(1)]);
         Timing {
             lateness: self.spreads.lateness.clone(),
             out_of_order: timings().map(|timing| timing.out_of_order).sum(),
@@ -132,7 +133,8 @@ impl Survey {
     }
 
     fn worst<K: Ord>(&self, by: impl Fn(&Device) -> Option<K>) -> Vec<DeviceProfile> {
-        let mut ranked: Vec<_> = self.devices.iter().filter(|device| by(device).is_some()).collect();
+        let mut ranked: Vec<_> =
+            self.devices.iter().filter(|device| by(device).is_some()).collect();
         ranked.sort_by_key(|device| Reverse(by(device)));
         ranked.into_iter().take(DEVICES_NAMED).map(|device| self.line(device)).collect()
     }

@@ -85,8 +85,14 @@ impl Timing {
         row.arrival.since(self.due(row))
     }
 
-    fn find_backlogs(&mut self, rows: &[&Timed<'_>], interval: Option<Span>, spreads: &mut Spreads) {
-        let alike = |a: &&Timed<'_>, b: &&Timed<'_>| (self.overdue(a) > LATE) == (self.overdue(b) > LATE);
+    fn find_backlogs(
+        &mut self,
+        rows: &[&Timed<'_>],
+        interval: Option<Span>,
+        spreads: &mut Spreads,
+    ) {
+        let alike =
+            |a: &&Timed<'_>, b: &&Timed<'_>| (self.overdue(a) > LATE) == (self.overdue(b) > LATE);
         let mut last_arrival = None;
         for stretch in rows.chunk_by(alike).collect::<Vec<_>>() {
             let (first, last) = (stretch[0], stretch[stretch.len() - 1]);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dwellbench_checker::{Conformance, Digest, Findings, Layer, Tally, Verdict};
-use dwellbench_proto::{histogram, pb};
+use dwellbench_proto::{FleetTime, histogram, pb};
 use dwellbench_record::{
     Agent, Distribution, LayerResult, LayerWork, Resources, Run, Setup, Shard, Usage,
 };
@@ -11,8 +11,22 @@ use dwellbench_record::{
 use super::observe::{Observed, Snapshot};
 use super::{Experiment, Outcome, reproduce};
 use crate::faults;
+use crate::scenario::{Scenario, Settings};
 
 pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
+    let Scenario { fleet, settings, .. } = &experiment.scenario;
+    let reproduce = |found: &Conformance| reproduce::first_difference(experiment, found);
+    assemble(setup(experiment), fleet.end(), settings, seen, reproduce)
+}
+
+/// `reproduce` gives the command that shows the first difference.
+pub fn assemble(
+    setup: Setup,
+    now: FleetTime,
+    settings: &Settings,
+    seen: Observed,
+    reproduce: impl FnOnce(&Conformance) -> Option<String>,
+) -> Outcome {
     // A load that was cut short has only its last figures.
     let loaded = if seen.after_load.target.is_some() { &seen.after_load } else { &seen.at_end };
     let stats = loaded.target.clone().unwrap_or_default();
@@ -25,15 +39,14 @@ pub fn outcome(experiment: &Experiment, seen: Observed) -> Outcome {
     problems
         .extend(stats.incomplete.iter().map(|why| format!("the answers are incomplete: {why}")));
     let undisturbed = if problems.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
-    let settings = &experiment.scenario.settings;
     super::freshness::add_layers(&mut conformance, settings, &stats, seen.dashboard.as_ref());
     let run = Run {
         verdict: conformance.verdict().max(undisturbed),
         problems,
-        reproduce: reproduce::first_difference(experiment, &conformance),
-        now: experiment.scenario.fleet.end(),
+        reproduce: reproduce(&conformance),
+        now,
         seed: settings.fleet.seed,
-        setup: setup(experiment),
+        setup,
         counts: stats.counts.unwrap_or_default().into(),
         load,
         feed,
@@ -64,6 +77,7 @@ fn setup(experiment: &Experiment) -> Setup {
         target: target.to_string(),
         devices: devices.end - devices.start,
         device: device.map(|index| scenario.fleet.device_id(index)),
+        from_file: false,
         duration: settings.fleet.duration,
         lookback: settings.pipeline.lookback,
         min_dwell: settings.pipeline.min_dwell,

@@ -18,6 +18,8 @@ use dwellbench_checker::Verdict;
 use dwellbench_proto::{Retention, pb};
 use dwellbench_record::{Run, Sample};
 
+pub use self::assemble::assemble;
+pub use self::observe::{Observed, Snapshot, part};
 use crate::connect::Peer;
 use crate::error::{Error, Result};
 use crate::gate::limits;

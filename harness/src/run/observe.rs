@@ -56,7 +56,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    async fn take(target: &dyn Target, patience: Duration) -> Result<Self> {
+    pub async fn take(target: &dyn Target, patience: Duration) -> Result<Self> {
         let harness = process_stats();
         Ok(Self { target: Some(retrying(patience, || target.stats()).await?), harness })
     }
@@ -85,7 +85,7 @@ async fn on_new_target(
     let mut phases =
         Phases { experiment, host: &mut host, target, crew: &mut crew, interrupt, seen };
     let outcome = phases.go_through(extent).await;
-    phases.part().await;
+    phases.seen.at_end = part(&*phases.target, experiment.patience, experiment.keep).await;
     seen.agents = crew.disband();
     host.stop().await;
     outcome
@@ -225,7 +225,7 @@ impl Phases<'_> {
     async fn hear_out(&mut self, feed: Option<Subscription>, due_times: &Due) -> Option<Heard> {
         let broke_off = |error| self.seen.problems.push(format!("the feed broke off: {error}"));
         let heard = feed?.finish().await.map_err(broke_off).ok()?;
-        self.seen.feed = Some(heard.measure(due_times));
+        self.seen.feed = Some(heard.measure(|device, time| due_times.of(device, time)));
         Some(heard)
     }
 
@@ -247,20 +247,21 @@ impl Phases<'_> {
         Ok(Some(changes))
     }
 
-    /// Takes the last figures and leaves nothing behind, however the run went.
-    async fn part(&mut self) {
-        let patience = self.experiment.patience.min(PARTING_PATIENCE);
-        let last = Snapshot::take(&*self.target, patience).await;
-        let reachable = last.is_ok();
-        self.seen.at_end = last.unwrap_or(Snapshot { target: None, harness: process_stats() });
-        if let Some(kept) = self.target.tables().filter(|_| self.experiment.keep) {
-            output::note(format_args!("the namespace {} is kept", kept.namespace));
-        } else if reachable && let Err(error) = retrying(patience, || self.target.close()).await {
-            output::warn(format_args!("the run's namespace could not be dropped: {error}"));
-        }
-    }
-
     fn answers_for(&self, layer: Layer) -> bool {
         self.target.layers().contains(&layer)
     }
+}
+
+/// Takes the last figures and, unless told to `keep` it, leaves nothing behind.
+pub async fn part(target: &dyn Target, patience: Duration, keep: bool) -> Snapshot {
+    let patience = patience.min(PARTING_PATIENCE);
+    let last = Snapshot::take(target, patience).await;
+    if let Some(kept) = target.tables().filter(|_| keep) {
+        output::note(format_args!("the namespace {} is kept", kept.namespace));
+    } else if last.is_ok()
+        && let Err(error) = retrying(patience, || target.close()).await
+    {
+        output::warn(format_args!("the run's namespace could not be dropped: {error}"));
+    }
+    last.unwrap_or(Snapshot { target: None, harness: process_stats() })
 }

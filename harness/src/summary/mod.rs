@@ -62,7 +62,7 @@ pub fn section(title: &str, aside: &str, table: &Table) -> String {
 }
 
 /// A title over indented lines, if there are any.
-fn list(title: &str, lines: &[String]) -> Option<String> {
+pub fn list(title: &str, lines: &[String]) -> Option<String> {
     let lines: Vec<_> = lines.iter().map(harmless).collect();
     (!lines.is_empty()).then(|| format!("{title}\n  {}", lines.join("\n  ")))
 }

@@ -9,7 +9,6 @@ use futures::StreamExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use crate::crew::Due;
 use crate::error::{Error, Result};
 use crate::load::nanos;
 use crate::target::{Replies, Retry, Target, TargetError, retrying};
@@ -136,9 +135,10 @@ impl Heard {
         }
     }
 
-    pub fn measure(&self, due: &Due) -> Feed {
+    /// `due` tells when a device's fleet time was due.
+    pub fn measure(&self, due: impl Fn(&str, FleetTime) -> Option<Instant>) -> Feed {
         let due_time = |message: &pb::FeedMessage| {
-            due.of(&message.change.as_ref()?.device_id, FleetTime(message.at_us))
+            due(&message.change.as_ref()?.device_id, FleetTime(message.at_us))
         };
         let mut latencies = histogram::new();
         for (heard_at, messages) in self.pages.iter().filter(|_| self.started_over == 0) {

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use dwellbench_checker::{Findings, Layer, Tally, Totals};
-use dwellbench_proto::{Counts, Span, pb};
+use dwellbench_proto::{Counts, FleetTime, Span, pb};
 
 pub use equipment::{EquipmentCheck, EquipmentJob, count_outliers};
 pub use feed::{Heard, Subscription};
@@ -70,16 +70,16 @@ impl Check<'_> {
             findings.conformance.layers.insert(Layer::Feed, folded);
         }
         if self.target.layers().contains(&Layer::Clean) {
-            findings.conformance.compare_totals(&self.totals().await?);
+            findings.conformance.compare_totals(
+                &totals(self.target, self.stats, self.scenario.fleet.end(), self.patience).await?,
+            );
         }
         Ok((findings, changes))
     }
 
     /// One for each share.
     fn jobs(&self, changes: Option<Vec<pb::Change>>, feed: Option<Heard>) -> Vec<PagesJob> {
-        let rows_per_device = (self.counts().rows() / self.devices.len() as u64).max(1);
-        let size = u32::try_from(PAGE_ROWS / rows_per_device).unwrap_or(u32::MAX);
-        let size = size.clamp(1, MAX_PAGE_DEVICES);
+        let size = page_devices(self.counts().rows(), self.devices.len() as u64);
         let job = |share: Range<u32>| {
             let blank =
                 |first| Page { devices: first..share.end.min(first + size), ..Page::default() };
@@ -111,15 +111,27 @@ impl Check<'_> {
     fn counts(&self) -> Counts {
         self.stats.counts.unwrap_or_default().into()
     }
+}
 
-    async fn totals(&self) -> Result<Totals> {
-        let (no_id, now) = ([String::new()], self.scenario.fleet.end());
-        let answers = retrying(self.patience, || self.target.answers(&no_id, now)).await?;
-        let without_id = answers.fates.unwrap_or_default();
-        Ok(Totals {
-            counts: self.counts(),
-            devices: self.stats.shards.iter().map(|shard| shard.devices).sum(),
-            without_device: without_id.iter().filter_map(|row| row.counts).map(Counts::from).sum(),
-        })
-    }
+/// For how many devices to ask at once, of a fleet with so many rows and devices.
+pub fn page_devices(rows: u64, devices: u64) -> u32 {
+    let size = PAGE_ROWS / (rows / devices.max(1)).max(1);
+    u32::try_from(size).unwrap_or(u32::MAX).clamp(1, MAX_PAGE_DEVICES)
+}
+
+/// What a target says of all its devices together.
+pub async fn totals(
+    target: &dyn Target,
+    stats: &pb::NamespaceStats,
+    now: FleetTime,
+    patience: Duration,
+) -> Result<Totals> {
+    let no_id = [String::new()];
+    let answers = retrying(patience, || target.answers(&no_id, now)).await?;
+    let without_id = answers.fates.unwrap_or_default();
+    Ok(Totals {
+        counts: stats.counts.unwrap_or_default().into(),
+        devices: stats.shards.iter().map(|shard| shard.devices).sum(),
+        without_device: without_id.iter().filter_map(|row| row.counts).map(Counts::from).sum(),
+    })
 }

@@ -158,6 +158,12 @@ impl Conformance {
         self.merge(rest);
     }
 
+    /// Notes rows without a device id that were sent, and are in no device's model.
+    pub fn expect_without_device(&mut self, rows: u64) {
+        self.counts[Fate::Malformed] += rows;
+        self.rows_without_device += rows;
+    }
+
     /// The last step, once every device was compared. It finds rows and devices that the target
     /// made up, which no query by device shows.
     pub fn compare_totals(&mut self, found: &Totals) {

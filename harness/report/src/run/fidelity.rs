@@ -9,6 +9,24 @@ use crate::{Exhibit, Table, Tone, format};
 /// Each figure of the whole fleet, with its meaning.
 pub fn costs(run: &Run) -> Option<Exhibit> {
     let figures = &run.fidelity.as_ref()?.fleet.figures;
+    let mut table = of_changes(figures);
+    for (name, count, meaning) in [
+        (
+            "leaked duplicates",
+            figures.leaked_duplicates,
+            "resends that came after the lookback, and count twice",
+        ),
+        ("lost readings", figures.lost_readings, "taken for resends, as their id was reused"),
+    ] {
+        table.row([name.into(), format::count(count).into(), Tone::Dim.cell(meaning)]);
+    }
+    let (lookback, dwell) = (run.setup.lookback, run.setup.min_dwell);
+    let title = format!("What lookback {lookback} and dwell {dwell} cost");
+    Some(Exhibit::new(&title, "against what really happened, in fleet time", table))
+}
+
+/// The figures that rest on the changes alone.
+pub fn of_changes(figures: &Figures) -> Table {
     let mut table = Table::bare("<><");
     let mut row = |name: &str, figure: Option<String>, meaning: &str| {
         if let Some(figure) = figure {
@@ -37,13 +55,7 @@ pub fn costs(run: &Run) -> Option<Exhibit> {
     row("detection delay", delay, &format!("median, from a real change to its announcement{tail}"));
     let (error, tail) = median_and_tail(&figures.timing_error);
     row("timing error", error, &format!("median, between its reported and its real time{tail}"));
-    let leaked = count(figures.leaked_duplicates);
-    row("leaked duplicates", leaked, "resends that came after the lookback, and count twice");
-    row("lost readings", count(figures.lost_readings), "taken for resends, as their id was reused");
-
-    let (lookback, dwell) = (run.setup.lookback, run.setup.min_dwell);
-    let title = format!("What lookback {lookback} and dwell {dwell} cost");
-    Some(Exhibit::new(&title, "against what really happened, in fleet time", table))
+    table
 }
 
 /// A row for each name and its figures. The second figures are those of its devices as a whole.

@@ -1,5 +1,6 @@
 //! Whether the pipeline was right, and where it was not.
 
+use dwellbench_checker::Tally;
 use dwellbench_checker::{Tally, Verdict};
 use dwellbench_proto::Fate;
 use dwellbench_record::{LayerResult, Run};
@@ -67,6 +68,9 @@ pub fn fleet(run: &Run) -> String {
         "null" => "a gRPC server that discards them".to_owned(),
         other => other.to_owned(),
     };
+    if setup.from_file {
+        return format!("{devices} over {} sent {rows} to {target}", format::fleet(setup.duration));
+    }
     format!("{devices} over {} (seed {}) sent {rows} to {target}", setup.duration, run.seed)
 }
 
@@ -98,7 +102,7 @@ pub fn remarks(run: &Run) -> Vec<String> {
         .filter_map(|problem| problem.lines().next())
         .map(str::to_owned)
         .collect();
-    remarks.extend(run.layers.iter().flat_map(excused));
+    remarks.extend(run.layers.iter().flat_map(|layer| excused(&layer.name, &layer.check)));
     if delivery.rows_unanswered > 0 {
         remarks
             .push(format!("no ack came for {}", format::counted(delivery.rows_unanswered, "row")));
@@ -130,9 +134,9 @@ pub fn remarks(run: &Run) -> Vec<String> {
 }
 
 /// For each liberty that a layer took, how many differences are due to it.
-pub fn excused(layer: &LayerResult) -> impl Iterator<Item = String> {
-    layer.check.excused.iter().map(|(liberty, excused)| {
+pub fn excused(layer: &str, tally: &Tally) -> impl Iterator<Item = String> {
+    tally.excused.iter().map(move |(liberty, excused)| {
         let (count, cause) = (format::counted(excused.differences, "difference"), liberty.cause());
-        format!("{}: {count} due to {cause} (no fault)", layer.name)
+        format!("{layer}: {count} due to {cause} (no fault)")
     })
 }

@@ -34,7 +34,7 @@ need_kafka() {
 
 # What librdkafka is built with.
 need_headers() {
-    local packages=(make libssl-dev zlib1g-dev)
+    local packages=(make libssl-dev zlib1g-dev libcurl4-openssl-dev)
     dpkg --status "${packages[@]}" >/dev/null 2>&1 ||
         { apt-get update -qq && apt-get install --yes -qq "${packages[@]}"; }
 }

@@ -180,7 +180,7 @@ impl Shards {
         }
         match gate {
             Some(mut gate) => {
-                self.take(gate.admit(producer, clock, &delivery.incoming.batch, queued))
+                self.take(gate.admit(producer, clock, &delivery.incoming.batch, queued));
             }
             None => self.closes.send_replace(()),
         }

@@ -13,6 +13,11 @@ pub(crate) fn is_missing(text: &str) -> bool {
     text.len() <= 4 && (text.is_empty() || MISSING.iter().any(|w| w.eq_ignore_ascii_case(text)))
 }
 
+/// The cell that shows `text` as it is in a spreadsheet, and reads back as it.
+pub fn spreadsheet_text(text: &str) -> String {
+    if needs_guard(text) { format!("{GUARD}{text}") } else { text.to_owned() }
+}
+
 /// Whether text is written behind a [`GUARD`]. Text that looks guarded already is too, so that
 /// taking one guard off always restores it.
 #[inline]

@@ -13,6 +13,7 @@ mod table;
 mod values;
 mod write;
 
+pub use cell::spreadsheet_text;
 pub use devices::{DeviceFile, DeviceLine};
 pub use encoding_rs::Encoding;
 pub use error::FileError;

@@ -112,7 +112,7 @@ fn noise(profile: &Profile) -> Exhibit {
     }
     let mut exhibit = Exhibit::new("Noise", "", table);
     if profile.copies.is_none() {
-        exhibit.after.push("There is no id column, so no row is a duplicate.".to_owned());
+        exhibit.after = Some("There is no id column, so no row is a duplicate.".to_owned());
     }
     exhibit
 }

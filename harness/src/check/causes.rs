@@ -65,8 +65,8 @@ pub fn find(request: &Request, handed: &Handed<'_>, wrong: &[(Layer, u32)]) -> V
                 .map(|suspect| suspect.layers.contains(&layer) && fits(suspect))
                 .collect()
         };
-        let matches: Vec<_> = devices.par_iter().map_init(tools, matches).collect();
-        let matched = |place: usize| matches.iter().filter(|fits| fits[place]).count();
+        let by_device: Vec<_> = devices.par_iter().map_init(tools, matches).collect();
+        let matched = |place: usize| by_device.iter().filter(|fits| fits[place]).count();
         // Of equals the first wins. One that explains few devices may do so by chance.
         let place = (0..suspects.len()).rev().max_by_key(|place| matched(*place))?;
         (2 * matched(place) > devices.len()).then(|| Cause {

@@ -29,6 +29,8 @@ pub fn summary(check: &Check) -> String {
         format::counted(check.counts.rows(), "row"),
     )];
     sections.push(exhibit(tables(check)));
+    let excused = layers.iter().flat_map(|(layer, tally)| verdict::excused(name(*layer), tally));
+    sections.extend(list(&paint(BOLD, "Counted apart"), &excused.collect::<Vec<_>>()));
     let causes: Vec<_> = check.causes.iter().flat_map(cause).collect();
     sections.extend(list(&paint(BOLD, "The likely cause"), &causes));
     let examples = layers.iter().flat_map(|(layer, tally)| {
@@ -57,7 +59,6 @@ fn name(layer: Layer) -> &'static str {
 
 fn tables(check: &Check) -> Exhibit {
     let mut table = Table::new("<>>>><", ["", "rows", "missing", "extra", "different", ""]);
-    let mut after = Vec::new();
     for layer in Results::LAYERS {
         let Some(tally @ &Tally { rows, differences, missing, extra, .. }) =
             check.layers.get(&layer)
@@ -75,9 +76,8 @@ fn tables(check: &Check) -> Exhibit {
         let verdict =
             Tone::from(tally.verdict()).cell(if differences > 0 { "wrong" } else { "right" });
         table.row([name(layer).into()].into_iter().chain(counts).chain([verdict]));
-        after.extend(verdict::excused(name(layer), tally));
     }
-    Exhibit { after, ..Exhibit::new("Tables", "", table) }
+    Exhibit::new("Tables", "", table)
 }
 
 fn cause(Cause { layer, pipeline, fix, devices_matched, devices_tried }: &Cause) -> [String; 2] {

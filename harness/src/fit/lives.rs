@@ -73,11 +73,11 @@ impl Lives {
             None if group.cadence.on_change && is_restless(runs) => 0.0,
             None => f64::INFINITY,
         };
-        let lines: Vec<_> = groups.iter().zip(&runs).map(line_of).collect();
-        let mut lives = Self::split(groups, &runs, &lines, None, 0);
+        let dividers: Vec<_> = groups.iter().zip(&runs).map(line_of).collect();
+        let mut lives = Self::split(groups, &runs, &dividers, None, 0);
         for round in 1..=ROUNDS {
             if lives.flaps() > 0.0 && (line.is_none() || round == 1) {
-                lives = Self::split(groups, &runs, &lines, Some(&lives), round);
+                lives = Self::split(groups, &runs, &dividers, Some(&lives), round);
             }
         }
         lives
@@ -98,7 +98,7 @@ impl Lives {
     fn split(
         groups: &[Group<'_>],
         runs: &[Vec<Vec<Stretch>>],
-        lines: &[f64],
+        dividers: &[f64],
         earlier: Option<&Self>,
         round: u64,
     ) -> Self {
@@ -113,7 +113,7 @@ impl Lives {
             for (device, runs) in group.devices.iter().zip(&runs[at]) {
                 let odds = Odds {
                     earlier: earlier.map(|lives| (lives, &lives.states[at][..], rates)),
-                    line_s: lines[at],
+                    line_s: dividers[at],
                     poll_s,
                     salt: id_hash(device.id.as_bytes()).wrapping_add(round << 40),
                 };

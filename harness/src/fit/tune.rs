@@ -104,9 +104,9 @@ impl Aim {
             for damping in [DAMPING, 10.0 * DAMPING, 100.0 * DAMPING] {
                 let step = step(&slopes, &misses, damping);
                 let tried = knobs.turned(|at| step.get(at).copied().unwrap_or(0.0));
-                let missed = measure(&tried)?;
-                if cost(&missed) < before {
-                    (best, misses) = (Some(tried), missed);
+                let left = measure(&tried)?;
+                if cost(&left) < before {
+                    (best, misses) = (Some(tried), left);
                     break;
                 }
             }

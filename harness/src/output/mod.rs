@@ -74,16 +74,22 @@ pub fn prose(style: Style, text: &str) -> String {
 
 /// As [`prose`], with each line indented.
 pub fn wrapped(text: &str, indent: &str) -> String {
+    let lines = wrap_words(&harmless(text), WIDTH - indent.len());
+    lines.iter().map(|line| format!("{indent}{line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// Lines of at most `width` characters, but for a longer word.
+pub fn wrap_words(text: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for word in harmless(text).split(' ') {
+    for word in text.split(' ') {
         match lines.last_mut() {
-            Some(line) if line.chars().count() + word.chars().count() < WIDTH => {
+            Some(line) if line.chars().count() + word.chars().count() < width => {
                 line.extend([" ", word]);
             }
-            _ => lines.push(format!("{indent}{word}")),
+            _ => lines.push(word.to_owned()),
         }
     }
-    lines.join("\n")
+    lines
 }
 
 /// Spells out the characters that would steer a terminal or reorder what it shows.

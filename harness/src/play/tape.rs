@@ -69,7 +69,7 @@ impl Tape {
     }
 
     pub fn duration(&self) -> Span {
-        self.end().since(self.first) + INSTANT
+        self.end().since(self.first - INSTANT)
     }
 
     pub fn rows(&self) -> u64 {

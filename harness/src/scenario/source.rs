@@ -45,6 +45,11 @@ impl Source {
             || Self::read(path).is_ok_and(|source| DeTable::parse(&source.text).is_ok())
     }
 
+    /// One that is in no file yet.
+    pub fn of_text(label: &str, text: String) -> Self {
+        Self { name: label.to_owned(), label: label.to_owned(), text: text.into() }
+    }
+
     pub fn all_built_in() -> impl Iterator<Item = Self> {
         BUILT_IN.iter().map(|&(name, text)| Self {
             name: name.to_owned(),

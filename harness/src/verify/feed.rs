@@ -28,7 +28,7 @@ pub struct Heard {
     complete_through: Option<FleetTime>,
     resumed: u64,
     /// How often the subscription was gone. Only the pages since the last time are held.
-    pub(super) started_over: u64,
+    pub started_over: u64,
 }
 
 impl Subscription {

@@ -141,7 +141,9 @@ impl<'a> Converter<'a> {
         let [mut event_id, device_id, timestamp, arrival, kind, status, sensor, value] = texts;
         let mut digits = itoa::Buffer::new();
         out.records += 1;
-        if !self.mapping.has(Field::EventId) {
+        if self.mapping.has(Field::EventId) {
+            out.notes.has_ids = true;
+        } else {
             event_id = digits.format(out.records);
         }
         if record.overflows() {

@@ -35,6 +35,8 @@ impl Troubles {
 pub struct Notes {
     /// For each file, its format and where each field came from.
     pub understood: Vec<String>,
+    /// Whether some file has event ids. Without them no row is a copy of another.
+    pub has_ids: bool,
     /// Rows that `--where` left out.
     pub left_out: u64,
     /// Rows that could not be read. They are delivered without a timestamp, and so are malformed.

@@ -1,6 +1,5 @@
 //! Whether the pipeline was right, and where it was not.
 
-use dwellbench_checker::Tally;
 use dwellbench_checker::{Tally, Verdict};
 use dwellbench_proto::Fate;
 use dwellbench_record::{LayerResult, Run};

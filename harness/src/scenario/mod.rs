@@ -7,6 +7,8 @@ mod diagnostic;
 mod faults;
 mod load;
 mod lookalike;
+#[cfg(test)]
+mod mutations;
 mod plan;
 mod policies;
 mod source;

@@ -44,7 +44,7 @@ pub fn find(request: &Request, handed: &Handed<'_>, wrong: &[(Layer, u32)]) -> V
     let best = |layer: Layer| {
         let devices = wrong.iter().filter(|(wrong, _)| *wrong == layer).map(|(_, index)| *index);
         let devices: Vec<_> = devices.take(MOST_DEVICES).collect();
-        let matches = |(history, cleaned): &mut (History, Replayer), &index: &u32| -> Vec<bool> {
+        let try_all = |(history, cleaned): &mut (History, Replayer), &index: &u32| -> Vec<bool> {
             let device = given.device(index, *now, history);
             cleaned.load(device.rows.iter().copied());
             let fits = |suspect: &Suspect| {
@@ -65,7 +65,7 @@ pub fn find(request: &Request, handed: &Handed<'_>, wrong: &[(Layer, u32)]) -> V
                 .map(|suspect| suspect.layers.contains(&layer) && fits(suspect))
                 .collect()
         };
-        let by_device: Vec<_> = devices.par_iter().map_init(tools, matches).collect();
+        let by_device: Vec<_> = devices.par_iter().map_init(tools, try_all).collect();
         let matched = |place: usize| by_device.iter().filter(|fits| fits[place]).count();
         // Of equals the first wins. One that explains few devices may do so by chance.
         let place = (0..suspects.len()).rev().max_by_key(|place| matched(*place))?;

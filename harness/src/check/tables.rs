@@ -96,7 +96,7 @@ impl Cells {
                 Ok(Current { timestamp: line.time, status, sensor, value: line.number(3)? })
             })
         });
-        let rollup = self.rollup.as_ref().map(|sheet| sheet.rows(|line| line.bin()));
+        let rollup = self.rollup.as_ref().map(|sheet| sheet.rows(bin));
         Ok(Handed {
             changes,
             kept: kept.transpose()?,
@@ -241,14 +241,12 @@ impl<'a> Line<'a, '_> {
             .read(self.text(column))
             .map_err(|why| format!("{}: {why}", self.columns[column].0))
     }
+}
 
-    fn bin(&mut self) -> Result<Bin<'a>, String> {
-        let count =
-            self.text(2).trim_end_matches(".0").parse().or(Err("count is no whole number"))?;
-        let mut needed = |column| {
-            self.number(column)?.ok_or_else(|| format!("{} is empty", self.columns[column].0))
-        };
-        let (mean, min, max) = (needed(3)?, needed(4)?, needed(5)?);
-        Ok(Bin { sensor: self.text(1), start: self.time, count, mean, min, max })
-    }
+fn bin<'a>(line: &mut Line<'a, '_>) -> Result<Bin<'a>, String> {
+    let count = line.text(2).trim_end_matches(".0").parse().or(Err("count is no whole number"))?;
+    let mut needed =
+        |column| line.number(column)?.ok_or_else(|| format!("{} is empty", line.columns[column].0));
+    let (mean, min, max) = (needed(3)?, needed(4)?, needed(5)?);
+    Ok(Bin { sensor: line.text(1), start: line.time, count, mean, min, max })
 }

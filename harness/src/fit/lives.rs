@@ -126,7 +126,9 @@ impl Lives {
                 lengths.extend(short.map(|(_, seconds)| *seconds));
                 lengths.extend(split.episodes.iter().map(|episode| episode.seconds));
             }
-            states.iter_mut().for_each(|state| state.lasts = state.sample.fit());
+            for state in &mut states {
+                state.lasts = state.sample.fit();
+            }
             lives.states.push(states);
         }
         lives.flap_lasts = flap_lengths.map(|sample| sample.fit());
@@ -156,7 +158,9 @@ fn add_episodes(states: &mut [State], episodes: &[Stretch]) {
     for (at, episode) in episodes.iter().enumerate() {
         let (state, next) = (&mut states[episode.state], episodes.get(at + 1));
         state.seconds += episode.seconds;
-        next.iter().for_each(|next| state.next[next.state] += 1.0);
+        if let Some(next) = next {
+            state.next[next.state] += 1.0;
+        }
         match (at, next) {
             (0, _) => {}
             (_, Some(_)) => state.sample.add(episode.seconds),

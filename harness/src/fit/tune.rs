@@ -132,7 +132,9 @@ impl Aim {
         let seconds = fleet.end().since(fleet.start()).as_secs_f64();
         let miss = |&(at, rate): &(usize, f64)| {
             let mut changes = Moments::default();
-            by_device.iter().for_each(|own| changes.add(own[at] as f64));
+            for own in &by_device {
+                changes.add(own[at] as f64);
+            }
             let mean = changes.mean.max(0.5 / changes.count);
             let standard_error = changes.deviation() / changes.count.sqrt() / mean;
             Miss { by: (mean / seconds / rate).ln(), standard_error }

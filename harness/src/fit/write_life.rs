@@ -60,7 +60,9 @@ fn sensors(toml: &mut Toml, group: &Group<'_>) {
     }
     for (name, by_state) in sensors {
         let mut all = Moments::default();
-        by_state.values().for_each(|values| all.merge(*values));
+        for values in by_state.values() {
+            all.merge(*values);
+        }
         let within = Moments { squares: by_state.values().map(|own| own.squares).sum(), ..all };
         let levels = by_state.iter().filter(|_| by_state.len() > 1);
         let levels: Vec<_> = levels
@@ -93,7 +95,9 @@ pub fn flaps(toml: &mut Toml, lives: &Lives, knobs: &Knobs) {
     {
         let wait = (rate > 0.0).then(|| quoted(1.0 / knobs.flap_rate(rate)));
         toml.set(every, wait.as_deref().unwrap_or("\"unlimited\""));
-        lengths.into_iter().for_each(|lengths| toml.set(lasts, knobs.flaps(lengths)));
+        if let Some(lengths) = lengths {
+            toml.set(lasts, knobs.flaps(lengths));
+        }
     }
     let (devices, share) = noisy(&lives.flappers).unwrap_or_default();
     toml.share("noisy_devices", devices, 1.0);
@@ -103,7 +107,9 @@ pub fn flaps(toml: &mut Toml, lives: &Lives, knobs: &Knobs) {
 /// The share of devices that flap most, and their share of the flaps; none if all are alike.
 fn noisy(flappers: &[Flapper]) -> Option<(f64, f64)> {
     let (count, mut counts) = (|own: &Flapper| own.flaps.iter().sum::<f64>(), Moments::default());
-    flappers.iter().for_each(|own| counts.add(count(own)));
+    for own in flappers {
+        counts.add(count(own));
+    }
     // By chance alone, the variance of the counts would equal their mean.
     if flappers.len() < LEAST_DEVICES || counts.deviation().powi(2) < 2.0 * counts.mean {
         return None;

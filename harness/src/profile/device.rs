@@ -30,7 +30,7 @@ pub struct Device {
     pub id: String,
     pub counts: Counts,
     /// Only a simulated device is known to have sent rows without its id.
-    pub without_device: u64,
+    pub nameless_rows: u64,
     /// Malformed rows that have a timestamp, and so lack an event id.
     pub without_event_id: u64,
     /// Kept rows that have a status.
@@ -130,7 +130,7 @@ impl Device {
         Self {
             id: id.to_owned(),
             counts: model.counts(),
-            without_device: model.rows_without_device(),
+            nameless_rows: model.rows_without_device(),
             without_event_id: count(Fate::Malformed, |row| {
                 row.timestamp.is_some() && !row.device_id.is_empty()
             }),

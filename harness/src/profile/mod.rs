@@ -92,7 +92,7 @@ impl Survey {
                 let rows: Vec<_> = history.rows().collect();
                 Device::new(history.device_id(), &rows, &setting, spreads)
             });
-        let without_device = devices.iter().map(|device| device.without_device).sum();
+        let without_device = devices.iter().map(|device| device.nameless_rows).sum();
         Self { name: self.name.clone(), setting, devices, spreads, without_device }
     }
 

@@ -96,7 +96,9 @@ impl Readings {
         }
         all.dedup();
         let mut statuses = vec![String::new(); codes.len()];
-        codes.into_iter().for_each(|(status, code)| statuses[code] = status);
+        for (status, code) in codes {
+            statuses[code] = status;
+        }
         let main = by_sensor.values().map(|(readings, _)| readings).max_by_key(|own| own.len());
         let cadence = Cadence::of(main.map_or(&[], Vec::as_slice), intervals);
         let measured = by_sensor.into_iter().filter(|(_, (_, values))| !values.is_empty());
@@ -122,7 +124,9 @@ impl Cadence {
         let step = |pair: &[Reading]| (pair[1].0.since(pair[0].0), pair[0].1 == pair[1].1);
         let steps: Vec<_> =
             readings.windows(2).map(step).filter(|step| step.0 > Span::ZERO).collect();
-        steps.iter().for_each(|(gap, _)| intervals.record(*gap));
+        for (gap, _) in &steps {
+            intervals.record(*gap);
+        }
         let changes = || steps.iter().filter(|(_, is_repeat)| !is_repeat).map(|(gap, _)| *gap);
         let repeats = steps.len() - changes().count();
         let time: f64 = steps.iter().map(|(gap, _)| gap.as_secs_f64()).sum();

@@ -51,7 +51,9 @@ impl Timing {
     /// `rows` are in order of delivery, and have no copy or broken timestamp.
     pub fn new(rows: &[Timed<'_>], interval: Option<Span>, spreads: &mut Spreads) -> Option<Self> {
         let mut lateness: Vec<_> = rows.iter().map(lateness_us).collect();
-        lateness.iter().for_each(|micros| spreads.lateness.record(Span::from_micros(*micros)));
+        for micros in &lateness {
+            spreads.lateness.record(Span::from_micros(*micros));
+        }
         let [least, median, p99] = [10, 50, 99].map(|at| percentile(&mut lateness, at));
         let mut newest = FleetTime::MIN;
         let (in_order, overtaken): (Vec<&Timed<'_>>, Vec<_>) = rows.iter().partition(|row| {
@@ -68,7 +70,9 @@ impl Timing {
             outages: Vec::new(),
         };
         timing.find_backlogs(&in_order, interval, spreads);
-        overtaken.into_iter().for_each(|row| timing.hold(row, spreads));
+        for row in overtaken {
+            timing.hold(row, spreads);
+        }
         Some(timing)
     }
 
@@ -104,7 +108,9 @@ impl Timing {
                     spreads.delay.record(Span::from_micros(lateness_us(row)));
                 }
             } else if read_over == Span::ZERO {
-                stretch.iter().for_each(|row| self.hold(row, spreads));
+                for row in stretch {
+                    self.hold(row, spreads);
+                }
             } else if caught_up >= overdue.min(read_over).micros() / 2 {
                 // A full buffer has dropped its oldest rows, and only the silence shows them.
                 let missed = last_arrival.zip(interval).map(|(last, interval)| last + interval);

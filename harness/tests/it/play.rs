@@ -25,7 +25,8 @@ fn a_played_file_gives_the_answers_of_shape() {
 fn copies_are_named_and_all_times_are_shifted() {
     let sandbox = Sandbox::new();
     sandbox.write("events.csv", EVENTS);
-    sandbox.exits(0, "play events.csv --copies 2 --start 2030-06-01T12:00:00Z --speed 6000 --out o");
+    sandbox
+        .exits(0, "play events.csv --copies 2 --start 2030-06-01T12:00:00Z --speed 6000 --out o");
     assert_eq!(
         sandbox.read("o/changes.csv"),
         "device_id,changed_at,previous_status,status

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The exported KQL satisfies Microsoft's parser and answers the worked cases.
+# The exported KQL satisfies Microsoft's parser and answers the worked cases, and the Kusto target
+# works against a stand-in.
 source "$(dirname "$0")/../lib.sh"
 
 need_dwellbench
@@ -8,4 +9,4 @@ need_python
 cd integrations/kql
 npm ci --no-audit --no-fund
 npm test
-pytest --quiet -p no:cacheprovider
+pytest --quiet -p no:cacheprovider . ../kusto

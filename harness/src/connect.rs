@@ -34,7 +34,7 @@ pub struct CredentialArgs {
     #[arg(help = "The token that servers ask for and clients send [default: in DWELLBENCH_TOKEN]")]
     #[arg(long, value_name = "FILE", global = true, help_heading = "Access")]
     token_file: Option<PathBuf>,
-    /// The certificates, in PEM, to trust for grpcs:// addresses
+    /// The certificates, in PEM, to trust for grpcs:// and kusto:// addresses
     #[arg(long, value_name = "FILE", global = true, help_heading = "Access")]
     tls_ca: Option<PathBuf>,
 }
@@ -95,6 +95,17 @@ pub fn token() -> Option<Token> {
     CREDENTIALS.get()?.token.clone()
 }
 
+/// The certificates of `--tls-ca`, in PEM.
+pub fn trusted() -> Option<&'static [u8]> {
+    CREDENTIALS.get()?.trusted.as_ref().map(Certificate::get_ref)
+}
+
+pub fn is_loopback(host: &str) -> bool {
+    let host = host.trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost")
+        || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback())
+}
+
 /// A gRPC server, written `grpc://HOST:PORT`, `grpcs://HOST:PORT` for TLS, or `HOST:PORT`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Peer {
@@ -146,25 +157,7 @@ impl Peer {
             let trusted = trusted.ok_or_else(|| {
                 Error::Input(format!("{self} needs --tls-ca, with the certificates to trust"))
             })?;
-            let host = self.authority.host().trim_matches(['[', ']']);
-            let tls = ClientTlsConfig::new().ca_certificate(trusted).domain_name(host);
-            endpoint = endpoint
-                .tls_config(tls)
-                .map_err(|cause| Error::Input(format!("--tls-ca: {}", root_cause(&cause))))?;
-        }
-        let header = token().map(|token| {
-            let mut header = MetadataValue::try_from(token.header()).expect("a token is ASCII");
-            header.set_sensitive(true);
-            header
-        });
-        Ok(InterceptedService::new(transport::client(endpoint).connect_lazy(), Bearer(header)))
-    }
-
-    /// Whether its address can only mean this machine.
-    pub fn is_loopback(&self) -> bool {
-        let host = self.authority.host().trim_matches(['[', ']']);
-        host.eq_ignore_ascii_case("localhost")
-            || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback())
+            is_loopback(self.authority.host())
     }
 
     /// For a server that never answered. `command` is the one that should be serving.

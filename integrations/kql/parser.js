@@ -22,6 +22,21 @@ const VIEW_AGGREGATIONS = ["arg_max", "arg_min", "avg", "count", "max", "min", "
  * @param {string} script
  */
 export function check(script) {
+  return items(deploy(script).Members).map((member) => member.Name);
+}
+
+/**
+ * Throws the first problem of commands and queries that follow the script.
+ * @param {string} script
+ * @param {string[]} requests
+ */
+export function checkRequests(script, requests) {
+  const database = deploy(script);
+  for (const request of requests) analyze(request, database);
+}
+
+/** @param {string} script */
+function deploy(script) {
   let database = new Symbols.DatabaseSymbol.ctor("db", []);
   // Kusto's own tools split at blank lines. The first block is the `.execute` around the others.
   for (const block of script.split("\n\n").slice(1)) {
@@ -29,7 +44,7 @@ export function check(script) {
     const command = analyze(block, database).Syntax;
     database = database.AddMembers(apply(command, database));
   }
-  return items(database.Members).map((member) => member.Name);
+  return database;
 }
 
 /**

@@ -9,7 +9,7 @@ const MAX_DIGESTS_PER_VALUE: i64 = 1000;
 
 /// How equipment is watched. A pipeline without it has no alerts, digests, silent devices or
 /// outliers, and spends nothing on them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Equipment {
     /// A level is the mean of the bins that start within this.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use crate::{Pipeline, PipelineError, Span, pb};
 
 /// An ingestion batching policy: a batch closes at the first of its limits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Batching {
     /// How long it stays open.
@@ -22,7 +22,7 @@ pub struct Batching {
 }
 
 /// How visible rows reach the views.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Materialization {
     /// The time between two materializations.
@@ -32,7 +32,8 @@ pub struct Materialization {
 }
 
 /// A read takes only the materialized part of a view if that is younger than this.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, schemars::JsonSchema)]
+#[schemars(with = "String")]
 pub struct MaxAge(pub Span);
 
 /// Kusto's default time. Its other limits count files, or exceed what an engine holds back.

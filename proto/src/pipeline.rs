@@ -9,7 +9,7 @@ use crate::{Batching, Materialization};
 use crate::{Equipment, Failure, FleetTime, Span, TableSettings, View, pb};
 
 /// How rows are shaped. Names in the lists match whatever their case and padding.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Pipeline {
     /// How long after a kept row a copy of it is a duplicate.
@@ -54,7 +54,7 @@ pub struct Pipeline {
 }
 
 /// How long each table and view keeps a row, counted from its arrival.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
     /// Of the rollup's bins.

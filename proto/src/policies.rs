@@ -27,7 +27,7 @@ const MAX_TABLE_NAME_BYTES: usize = 64;
 const MAX_FAILURES: usize = 1024;
 
 /// One `[pipeline.tables.NAME]`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TableSettings {
     /// The kinds of message that are routed here. A route does not change a row's fate.
@@ -38,7 +38,7 @@ pub struct TableSettings {
 }
 
 /// A stretch of fleet time in which the policy that cleans and routes fails.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Failure {
     /// The first arrival that fails.
     pub from: FleetTime,
@@ -49,7 +49,9 @@ pub struct Failure {
 }
 
 /// A view over the kept rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum View {
     /// The current state.

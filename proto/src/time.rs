@@ -8,11 +8,17 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// An instant of fleet time, in microseconds since 1970 in UTC. Arithmetic saturates.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema,
+)]
+#[schemars(with = "String")]
 pub struct FleetTime(pub i64);
 
 /// A length of fleet time, never negative.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema,
+)]
+#[schemars(with = "String", extend("type" = ["string", "integer"], "maximum" = 0, "pattern" = r"[A-Za-zµ:]|^\s*0\s*$"))]
 pub struct Span(i64);
 
 /// Why some text is not a time or a duration, and what to write instead.

@@ -17,7 +17,7 @@ const MAX_ROWS: u32 = 10_000_000;
 const NEVER: Range<FleetTime> = FleetTime::MAX..FleetTime::MAX;
 
 /// The `[fleet.buffer]` table: each device's store for rows that it cannot send yet.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BufferSettings {
     /// When it holds so many, the oldest makes room for a new one.

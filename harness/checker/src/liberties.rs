@@ -9,8 +9,12 @@ use serde::{Deserialize, Serialize};
 pub struct Liberties {
     /// A device's rows with one timestamp may be read in any order.
     pub ties: bool,
+    /// A device's time may stand still at its last reading, so that no dwell ends after that.
+    pub open_end: bool,
     /// A copy that arrives within this of the lookback's end may be kept or dropped.
     pub lookback_edge: Option<Span>,
+    /// A copy that arrives after the lookback's end may still be dropped.
+    pub longer_lookback: bool,
     /// Of copies that differ, any may be the one that is kept.
     pub any_copy: bool,
     /// A row stamped more than this behind the fleet's newest timestamp may be dropped, and the id
@@ -25,7 +29,9 @@ pub struct Liberties {
 #[allow(missing_docs, reason = "named after the fields of `Liberties`")]
 pub enum Liberty {
     Ties,
+    OpenEnd,
     LookbackEdge,
+    LongerLookback,
     AnyCopy,
     Watermark,
 }
@@ -35,7 +41,9 @@ impl Liberties {
     pub(crate) fn taken(&self) -> impl Iterator<Item = Liberty> + use<> {
         let all = [
             (Liberty::Ties, self.ties),
+            (Liberty::OpenEnd, self.open_end),
             (Liberty::LookbackEdge, self.lookback_edge.is_some()),
+            (Liberty::LongerLookback, self.longer_lookback),
             (Liberty::AnyCopy, self.any_copy),
             (Liberty::Watermark, self.watermark.is_some()),
         ];
@@ -49,6 +57,8 @@ impl Liberty {
         match self {
             Self::Ties => "tied timestamps",
             Self::LookbackEdge => "the lookback's edge",
+            Self::OpenEnd => "a dwell that ends after the device's last reading",
+            Self::LongerLookback => "copies later than the lookback",
             Self::AnyCopy => "which copy is kept",
             Self::Watermark => "rows later than the watermark",
         }

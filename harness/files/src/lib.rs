@@ -18,10 +18,10 @@ pub use devices::{DeviceFile, DeviceLine};
 pub use encoding_rs::Encoding;
 pub use error::FileError;
 pub use events::{Delivered, Delivery, EventFiles, EventOptions, Field, Notes, Troubles};
-pub use table::{Block, Record, Source, Table, TableOptions, named_column};
+pub use table::{Block, Record, Source, Table, TableOptions, is_same_name, named_column};
 pub use values::{CellError, DateOrder, DecimalMark, NumberReader, RepeatedHour};
 pub use values::{TimeOptions, TimeReader};
 pub use write::{
-    Chunk, EventWriter, ParquetWriter, ResultRow, TableCsv, TruthRow, csv_line, json_bytes,
-    push_json_event, write_results, write_table,
+    Chunk, EventWriter, JsonKeys, ParquetWriter, ResultRow, TableCsv, TruthRow, csv_line,
+    json_bytes, write_results, write_table,
 };

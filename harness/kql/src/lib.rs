@@ -4,12 +4,14 @@
 
 mod literal;
 mod prefix;
+mod requests;
 mod script;
 mod storage;
 
 use dwellbench_proto::Span;
 
 pub use prefix::{NamePrefix, NamePrefixError};
+pub use requests::{MAPPING, ingest_inline, own_query};
 pub use script::script;
 
 /// What a deployment decides beyond the pipeline's settings.

@@ -23,7 +23,6 @@ use crate::verify::{Heard, Subscription};
 const FEED_DEVICES: u32 = 32;
 /// Their ids must fit in one request.
 const MOST_DEVICES_CHECKED: u32 = 2000;
-const PARTING_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Rig {
     host: Host,
@@ -33,6 +32,8 @@ pub struct Rig {
     /// Gone once a stretch has broken off, since the target's state is then unknown.
     producer: Option<Producer>,
     clock: FleetTime,
+    /// No row was sent beyond this, even if a stretch broke off.
+    pub sent_until: FleetTime,
     rows: u64,
     heard: Heard,
     /// Where the next check goes on.
@@ -56,12 +57,12 @@ impl Rig {
             retrying(patience, || equipment.set_devices(&table)).await?;
         }
         let (clock, heard) = (scenario.fleet.start(), Heard::default());
-        Ok(Self { host, target, scenario, patience, producer, clock, rows: 0, heard, unchecked: 0 })
+        Ok(Self { host, target, scenario, patience, producer, clock, sent_until: clock, rows: 0, heard, unchecked: 0 })
     }
 
     /// Leaves nothing behind.
     pub async fn close(self) {
-        let patience = self.patience.min(PARTING_PATIENCE);
+        let patience = self.patience.min(self.target.closing_time());
         if let Err(error) = retrying(patience, || self.target.close()).await {
             output::warn(format_args!("a trial's namespace could not be dropped: {error}"));
         }
@@ -109,6 +110,7 @@ impl Rig {
     ) -> (Seen, Result<()>) {
         let batch_rows = self.scenario.settings.load.batch_rows.get();
         let plan = Plan { until: self.clock + span, speed, batch_rows, patience: self.patience };
+        self.sent_until = plan.until;
         let mut seen = Seen::default();
         let outcome = Box::pin(self.drive(plan, interrupt, &mut seen)).await;
         (seen, outcome)
@@ -159,7 +161,8 @@ impl Rig {
         self.unchecked = fleet.devices().min(first + affordable.clamp(1, MOST_DEVICES_CHECKED));
 
         let settings = &self.scenario.settings;
-        let checker = Arc::new(Checker::new(&fleet, &settings.pipeline, settings.score.margin));
+        let checker = Checker::new(&fleet, &settings.pipeline, settings.score.margin);
+let checker = Arc::new(checker.allowing(self.target.liberties()));
         let changes = self.changes().await?;
         let (with_feed, mut without) = tokio::try_join!(
             self.compare(&checker, watched, changes.as_deref(), self.heard.whole()),

@@ -1,7 +1,7 @@
 //! The scenario as trials use it: at a steady rate, with state that stops growing, and long.
 
 use dwellbench_proto::{FleetTime, Span};
-use dwellbench_simulator::{Fleet, FleetSettings, SettingError};
+use dwellbench_simulator::{Fleet, FleetSettings, SettingError, Start};
 
 use crate::error::{Error, Result};
 use crate::scenario::Scenario;
@@ -62,8 +62,9 @@ impl Steady {
     }
 
     /// The first so many devices, which are the same as in the whole fleet.
-    pub fn of(&self, devices: u32) -> Scenario {
+    pub fn of(&self, devices: u32, start: Option<FleetTime>) -> Scenario {
         let mut scenario = self.scenario.clone();
+ scenario.settings.fleet.start = start.map_or(scenario.settings.fleet.start, Start::At);
         let fleet = fleet(&scenario, devices, scenario.settings.fleet.duration);
         scenario.fleet = fleet.expect("a larger fleet was accepted");
         scenario.settings.fleet.devices = devices;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dwellbench_checker::{Conformance, Verdict};
-use dwellbench_proto::Span;
+use dwellbench_proto::{FleetTime, Span};
 use dwellbench_record::{Capacity, Fill, GaveWay, Search, Trial};
 use tokio::time::Instant;
 
@@ -39,6 +39,8 @@ pub struct Trials<'a> {
     result: &'a mut Capacity,
     started: Instant,
     rig: Option<Rig>,
+    /// When the next fleet starts, on a target that would take an earlier one for late.
+    next_start: Option<FleetTime>,
 }
 
 impl<'a> Trials<'a> {
@@ -47,7 +49,7 @@ impl<'a> Trials<'a> {
         interrupt: &'a Interrupt,
         result: &'a mut Capacity,
     ) -> Result<()> {
-        let mut trials = Self { request, interrupt, result, started: Instant::now(), rig: None };
+        let mut trials = Self { request, interrupt, result, started: Instant::now(), rig: None, next_start: None };
         let outcome = trials.go_through().await;
         trials.close().await;
         trials.result.wall_s = trials.started.elapsed().as_secs_f64();
@@ -107,13 +109,16 @@ impl<'a> Trials<'a> {
     ) -> Result<()> {
         self.close().await;
         let Request { steady, patience, .. } = self.request;
-        let opening = Box::pin(Rig::open(address, steady.of(devices), shards, *patience));
+        let opening = Box::pin(Rig::open(address, steady.of(devices, self.next_start), shards, *patience));
         self.rig = Some(self.interrupt.guard(opening).await?);
         Ok(())
     }
 
     async fn close(&mut self) {
         if let Some(rig) = self.rig.take() {
+            if self.request.target.has_watermark() {
+                self.next_start = Some(rig.sent_until + Span::from_hours(1));
+            }
             rig.close().await;
         }
     }

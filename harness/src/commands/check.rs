@@ -69,6 +69,7 @@ impl Args {
             lookback_edge: Some(LOOKBACK_EDGE),
             any_copy: true,
             watermark: self.watermark,
+            ..Liberties::default()
         };
         let request = Request {
             name,

@@ -5,6 +5,7 @@ mod capacity;
 mod check;
 mod compare;
 mod engine;
+mod examples;
 mod explain;
 mod export;
 mod export_parquet;
@@ -19,6 +20,7 @@ mod replay;
 mod report;
 mod run;
 mod scenarios;
+mod setup;
 mod shape;
 mod suite;
 mod sweep;
@@ -37,6 +39,7 @@ const EXIT_STATUSES: &str = "Exit status: 0 pass, 1 a check failed, 2 bad usage 
 /// Simulate a noisy device fleet and measure every layer of the pipeline that shapes it.
 #[derive(Debug, Parser)]
 #[command(name = "dwellbench", version, after_help = EXIT_STATUSES, max_term_width = 100)]
+#[command(mut_subcommands = examples::add)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -80,6 +83,12 @@ enum Command {
     Mistakes(mistakes::Args),
     /// List the built-in scenarios, or print one
     Scenarios(scenarios::Args),
+    /// Write a short scenario to start from
+    Init(setup::InitArgs),
+    /// Print the JSON Schema of scenarios, for an editor
+    Schema,
+    /// Print the script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
     /// Serve the engine over gRPC
     Engine(Box<engine::Args>),
     /// Simulate, send and check a share of a fleet for a command with --agents
@@ -124,6 +133,9 @@ impl Cli {
             Command::Replay(args) => args.execute(),
             Command::AddView(args) => args.execute(),
             Command::Scenarios(args) => args.execute(),
+            Command::Init(args) => args.execute(),
+            Command::Schema => Ok(setup::schema()),
+            Command::Completions { shell } => Ok(setup::completions(shell)),
         }
     }
 }

@@ -44,7 +44,7 @@ pub struct Args {
     batch_rows: Option<BatchRows>,
     #[arg(long, value_name = "URL", help_heading = "Load", default_value = "engine")]
     #[arg(
-        help = "grpc://HOST:PORT of a running engine, or kafka://BROKERS; engine starts one; null only acks"
+        help = "engine starts one; null only acks; or grpc://HOST:PORT, kafka://BROKERS, kusto://HOST/DB"
     )]
     target: Address,
     #[command(flatten)]
@@ -86,11 +86,14 @@ impl Args {
         load.shards = self.shards.or(load.shards);
         load.batch_rows = self.batch_rows.unwrap_or(load.batch_rows);
         let target = self.data_dir.clone().map_or_else(|| self.target.clone(), Address::Durable);
-        if self.keep && matches!(target, Address::Engine | Address::Null | Address::Limited(_)) {
+        if self.keep && !matches!(target, Address::Durable(_) | Address::Grpc(_) | Address::Kafka(_)) {
             return Err(Error::input("--keep needs --data-dir, or a running engine as --target"));
         }
         if let Address::Kafka(url) = &target {
             url.admit(&scenario, self.keep)?;
+        }
+        if target.has_watermark() && self.repeat.get() > 1 {
+            return Err(Error::input("--repeat: a watermark would drop all rows of the second run"));
         }
         faults::admit(&scenario, &target, self.timeout)?;
         if let Some(folder) = &self.data_dir {

@@ -40,6 +40,10 @@ impl Url {
         match *self {}
     }
 
+    pub fn has_watermark(&self) -> bool {
+        match *self {}
+    }
+
     pub fn admit(&self, _: &Scenario, _: bool) -> Result<()> {
         match *self {}
     }

@@ -18,6 +18,9 @@ pub struct ClientArgs {
     /// Properties for librdkafka, such as those of SASL and TLS, one NAME=VALUE to a line
     #[arg(long, value_name = "FILE", global = true, help_heading = "Kafka")]
     pub kafka_properties: Option<PathBuf>,
+    #[arg(help = "The brokers are Event Hubs or Eventstream; sign in with DWELLBENCH_CONNECTION_STRING")]
+    #[arg(long, global = true, help_heading = "Kafka")]
+    pub event_hubs: bool,
     /// Start the brokers of a kafka:// target with this, such as integrations/kafka/kafka.sh
     #[arg(long, value_name = "PROGRAM", global = true, help_heading = "Kafka")]
     pub kafka_start: Option<PathBuf>,
@@ -29,9 +32,10 @@ impl ClientArgs {
         #[cfg(feature = "kafka")]
         return super::client::install(self);
         #[cfg(not(feature = "kafka"))]
-        match self.kafka_properties.as_ref().or(self.kafka_start.as_ref()) {
-            Some(_) => Err(crate::error::Error::input(super::absent::NOT_BUILT)),
-            None => Ok(()),
+        if self.event_hubs || self.kafka_properties.is_some() || self.kafka_start.is_some() {
+            Err(crate::error::Error::input(super::absent::NOT_BUILT))
+        } else {
+            Ok(())
         }
     }
 }

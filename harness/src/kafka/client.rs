@@ -16,6 +16,7 @@ use rdkafka::types::RDKafkaConfRes;
 use super::ClientArgs;
 use crate::error::{Error, Result};
 
+const CONNECTION_VARIABLE: &str = "DWELLBENCH_CONNECTION_STRING";
 /// Room for a certificate chain or two.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -23,9 +24,32 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 static INSTALLED: OnceLock<(ClientArgs, Vec<(String, String)>)> = OnceLock::new();
 
 pub fn install(args: &ClientArgs) -> Result<()> {
-    let properties = args.kafka_properties.as_deref().map(read_properties).transpose()?;
-    INSTALLED.get_or_init(|| (args.clone(), properties.unwrap_or_default()));
+    let preset = args.event_hubs.then(event_hubs).transpose()?;
+    let own = args.kafka_properties.as_deref().map(read_properties).transpose()?;
+    INSTALLED.get_or_init(|| (args.clone(), preset.into_iter().chain(own).flatten().collect()));
     Ok(())
+}
+
+fn event_hubs() -> Result<Vec<(String, String)>> {
+    let secret = std::env::var(CONNECTION_VARIABLE).unwrap_or_default();
+    if !secret.contains("Endpoint=") {
+        return Err(Error::Input(format!(
+            "--event-hubs: set {CONNECTION_VARIABLE} to the whole connection string, Endpoint=sb://..."
+        )));
+    }
+    let properties = [
+        ("security.protocol", "SASL_SSL"),
+        ("sasl.mechanism", "PLAIN"),
+        ("sasl.username", "$ConnectionString"),
+        ("sasl.password", secret.trim()),
+        // The service closes a connection that sends more at once, or is idle for 240 s.
+        ("message.max.bytes", "1000000"),
+        ("connections.max.idle.ms", "180000"),
+        ("metadata.max.age.ms", "180000"),
+        ("socket.keepalive.enable", "true"),
+        ("request.timeout.ms", "60000"),
+    ];
+    Ok(properties.map(|(name, value)| (name.to_owned(), value.to_owned())).into())
 }
 
 /// The flags that the process was given.

@@ -122,7 +122,7 @@ impl FanOut {
         let claims = self.topic.claims().await.map_err(to_status)?;
         self.connections.lock().retain(|owner, _| claims.iter().any(|claim| claim.owner == *owner));
         let mut calls = Vec::new();
-        for Claim { partition, end, owner } in claims {
+        for Claim { partition, end, owner, .. } in claims {
             let mut request = Request::new(request.clone());
             let (topic, namespace) = (self.topic.name.to_string(), namespace.to_owned());
             Note { topic, partition, end, namespace, ..Note::default() }

@@ -1,7 +1,6 @@
 //! What a run starts for a `kafka://` target, and the faults that it makes there.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -13,13 +12,14 @@ use tokio::time::{Instant, sleep};
 
 use super::brokers::Brokers;
 use super::client;
+use super::outside::OutsideTarget;
 use super::target::KafkaTarget;
 use super::topic::Topic;
 use super::url::{Readers, Url};
 use crate::error::{Error, Result};
 use crate::output::{self, format};
 use crate::scenario::{Scenario, Shards};
-use crate::target::{ChildServer, Target, TargetError, retrying};
+use crate::target::{ChildServer, Target, TargetError, retrying, unique_name};
 
 /// One, two, three, four or six nodes get equal shares.
 const DEFAULT_PARTITIONS: usize = 12;
@@ -43,6 +43,10 @@ impl Url {
             }
             FaultKind::Cut => false,
         }
+    }
+
+    pub fn has_watermark(&self) -> bool {
+        self.output.as_ref().is_some_and(|output| output.watermark.is_some())
     }
 
     /// Refuses a run that could not end well here. `keep` is `--keep`.
@@ -107,14 +111,10 @@ impl fmt::Debug for Host {
     }
 }
 
-fn new_name(prefix: &str) -> String {
-    format!("{prefix}-{:016x}", RandomState::new().hash_one(()))
-}
-
 impl Host {
     /// Returns once every node that it has started has its share of the partitions.
     pub async fn start(url: &Url) -> Result<Self> {
-        let (args, own_name) = (client::args(), new_name("dwellbench"));
+        let (args, own_name) = (client::args(), unique_name("dwellbench"));
         let name = url.topic.clone().unwrap_or(own_name.clone());
         let (group, nodes) = match &url.readers {
             Readers::Nodes(nodes) => (Some(own_name), *nodes),
@@ -137,6 +137,7 @@ impl Host {
         let flags = flags.chain(group.iter().map(|group| ("--group", group)));
         let flags = flags.chain(properties.iter().map(|path| ("--kafka-properties", path)));
         let flags = flags.map(|(flag, value)| format!("{flag}={value}"));
+        let flags = flags.chain(args.event_hubs.then(|| "--event-hubs".to_owned()));
         let node_arguments = ["engine".to_owned()].into_iter().chain(flags).collect();
         let readers = group.map_or(Readers::Others, Readers::Group);
         let owns_topic = url.topic.is_none();
@@ -157,8 +158,11 @@ impl Host {
         shards: Option<Shards>,
         patience: Duration,
     ) -> Result<Arc<dyn Target>> {
+        if let Some(output) = &self.url.output {
+            return Ok(Arc::new(OutsideTarget::open(&self.url, output, self.partitions, patience).await?));
+        }
         let mut target =
-            KafkaTarget::new(self.url.clone(), &new_name("run"), self.partitions, patience)?;
+            KafkaTarget::new(self.url.clone(), &unique_name("run"), self.partitions, patience)?;
         target.create(pipeline, shards, patience).await?;
         Ok(Arc::new(target))
     }

@@ -6,6 +6,7 @@
 //! The producing side (`client`, `topic`, `records`, `producer`) knows nothing of engines. A `node`
 //! keeps a `partition` for each that it is given. A `gateway` answers for the whole topic, by a
 //! `fan_out` to the nodes; every node has one, and so has a run's `target`.
+//! An `outside` pipeline reads the topic in place of nodes, and is judged by its `output`.
 
 #[cfg(not(feature = "kafka"))]
 mod absent;
@@ -28,6 +29,10 @@ mod host;
 mod merge;
 #[cfg(feature = "kafka")]
 mod node;
+#[cfg(feature = "kafka")]
+mod output;
+#[cfg(feature = "kafka")]
+mod outside;
 #[cfg(feature = "kafka")]
 mod partition;
 #[cfg(feature = "kafka")]

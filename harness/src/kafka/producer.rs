@@ -4,8 +4,9 @@
 //! the brokers store it once and in order. So a parcel is handed over once.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use dwellbench_proto::{Batch, BatchBuilder, Row, pb};
+use dwellbench_proto::{Batch, BatchBuilder, FleetTime, Row, pb};
 use futures::{StreamExt, stream};
 use rdkafka::ClientContext;
 use rdkafka::error::KafkaError;
@@ -18,7 +19,8 @@ use super::client::{self, Complaints};
 use super::records::{self, Command, Form, RECORD_BYTES};
 use super::topic::Topic;
 use crate::error::Result;
-use crate::target::{Parcel, Replies, TargetError};
+use crate::outside::Dialect;
+use crate::target::{Grain, Parcel, Replies, TargetError};
 
 const DEFAULTS: [(&str, &str); 5] = [
     ("enable.idempotence", "true"),
@@ -29,6 +31,8 @@ const DEFAULTS: [(&str, &str); 5] = [
     ("queue.buffering.max.messages", "0"),
     ("retry.backoff.max.ms", "250"),
 ];
+/// A parcel is a record in every partition, and a broker's ack takes some milliseconds.
+pub const GRAIN: Grain = Grain { time: Duration::from_millis(10), unacked_rows: 1 << 18 };
 /// Two ends, three codes and three numbers, and what a label takes in a dictionary.
 const BYTES_BESIDE_TEXTS: usize = 48;
 
@@ -67,6 +71,7 @@ pub struct Layout {
     pub form: Form,
     /// For engine nodes. Without one there are only JSON events: no header, and no clock.
     pub namespace: Option<String>,
+    pub dialect: Dialect,
 }
 
 impl Producer {
@@ -77,19 +82,19 @@ impl Producer {
         Ok(Self { client, complaints, topic: Arc::clone(&topic.name) })
     }
 
-    /// Replies to each parcel, in order, once the brokers have acked all of its records.
+    /// Replies to each parcel with its number and clock, in order, once the brokers have acked all of its records.
     pub fn ingest(
         &self,
         layout: Layout,
         name: &str,
         parcels: UnboundedReceiver<Parcel>,
-    ) -> Replies<u64> {
+    ) -> Replies<(u64, FleetTime)> {
         let parts = (0..layout.partitions).map(|_| Part::default()).collect();
         let (producer, name) = (self.clone(), name.to_owned());
         let mut writer = Writer { producer, layout, name, parts, json: Vec::new() };
         let acks = UnboundedReceiverStream::new(parcels).map(move |parcel| {
             let acked = writer.producer.clone().deliver(|delivery| writer.write(&parcel, delivery));
-            async move { acked.await.map(|()| parcel.sequence) }
+            async move { acked.await.map(|()| (parcel.sequence, parcel.clock)) }
         });
         // A parcel goes out when it comes, and not when the reader next looks for an ack.
         let (tell, sent) = unbounded_channel();
@@ -175,9 +180,10 @@ impl Writer {
     /// clock, whether or not it has rows.
     fn write(&mut self, parcel: &Parcel, delivery: &Delivery) {
         for row in parcel.batch.rows() {
-            let partition = records::partition_of(row.device_id.as_bytes(), self.parts.len());
+            let key = self.layout.dialect.id_there(row.device_id);
+let partition = records::partition_of(key.as_bytes(), self.parts.len());
             match self.layout.form {
-                Form::Json => self.event(partition, &row, delivery),
+                Form::Json => self.event(partition, &key, &row, delivery),
                 Form::Batches => self.add(partition, &row, delivery),
             }
         }
@@ -188,14 +194,14 @@ impl Writer {
         }
     }
 
-    fn event(&mut self, partition: usize, row: &Row<'_>, delivery: &Delivery) {
+    fn event(&mut self, partition: usize, key: &str, row: &Row<'_>, delivery: &Delivery) {
         self.json.clear();
-        dwellbench_files::push_json_event(&mut self.json, row);
+        self.layout.dialect.push_event(&mut self.json, row);
         let namespace = self.layout.namespace.as_deref();
         let headers = namespace.map(|namespace| records::event_headers(namespace, &self.name));
         self.producer.send(
             partition,
-            Some(row.device_id.as_bytes()),
+            Some(key.as_bytes()),
             headers,
             &self.json,
             delivery,

@@ -7,16 +7,17 @@ use std::time::Duration;
 use dwellbench_checker::{Answers, Layer};
 use dwellbench_engine::Door;
 use dwellbench_proto::{Dwell, FleetTime, Pipeline, pb};
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 
 use super::gateway::{Gateway, SERVICES};
-use super::producer::{Layout, Producer};
+use super::producer::{GRAIN, Layout, Producer};
 use super::topic::Topic;
 use super::url::{Readers, Url};
 use crate::connect;
 use crate::error::{Error, Result};
+use crate::outside::Dialect;
 use crate::scenario::Shards;
 use crate::target::{
     EquipmentTarget, Grain, GrpcTarget, Parcel, Replies, Tables, Target, TargetError, Ticket,
@@ -61,7 +62,7 @@ impl KafkaTarget {
         let nodes =
             gateway.map(|gateway| Nodes::behind(gateway, namespace, patience)).transpose()?;
         let layout =
-            Layout { partitions, form: url.form, namespace: group.map(|_| namespace.to_owned()) };
+            Layout { partitions, form: url.form, namespace: group.map(|_| namespace.to_owned()), dialect: Dialect::new(url.fields.clone()) };
         Ok(Self { url, producer, layout, nodes })
     }
 
@@ -114,13 +115,12 @@ impl Target for KafkaTarget {
         self.engine().map_or(&[], Target::layers)
     }
 
-    /// A parcel is a record in every partition, and a broker's ack takes some milliseconds.
     fn grain(&self) -> Grain {
-        Grain { time: Duration::from_millis(10), unacked_rows: 1 << 18 }
-    }
+ GRAIN
+}
 
     fn ingest(&self, producer: &str, parcels: UnboundedReceiver<Parcel>) -> Replies<u64> {
-        self.producer.ingest(self.layout.clone(), producer, parcels)
+        self.producer.ingest(self.layout.clone(), producer, parcels).map_ok(|(sequence, _)| sequence).boxed()
     }
 
     fn visible(&self, producer: &str) -> Option<Replies<FleetTime>> {

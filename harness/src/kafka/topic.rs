@@ -19,11 +19,13 @@ const ADMIN_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLICAS: usize = 3;
 
 /// A partition, as a query finds it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Claim {
     pub partition: i32,
     /// The offset after the last record that was acked.
     pub end: i64,
+    /// The group's offset, if it has one.
+    pub committed: Option<i64>,
     /// What the node that last had it wrote beside its offset. It is empty if none has.
     pub owner: String,
 }
@@ -33,6 +35,7 @@ pub struct Claim {
 pub struct Topic {
     pub brokers: Arc<str>,
     pub name: Arc<str>,
+    has_group: bool,
     client: Arc<BaseConsumer<Complaints>>,
 }
 
@@ -40,7 +43,7 @@ impl Topic {
     pub fn new(brokers: &str, name: &str, group: Option<&str>) -> Result<Self> {
         let fixed: Vec<_> = group.map(|group| ("group.id", group)).into_iter().collect();
         let client = Arc::new(client::create(brokers, &[], &fixed, Complaints::default())?);
-        Ok(Self { brokers: brokers.into(), name: name.into(), client })
+        Ok(Self { brokers: brokers.into(), name: name.into(), has_group: group.is_some(), client })
     }
 
     /// The number of partitions, once each has a leader. A missing topic is created with
@@ -69,13 +72,18 @@ impl Topic {
     pub async fn claims(&self) -> Result<Vec<Claim>, TargetError> {
         self.ask(|topic| {
             let ends = topic.ends()?;
-            let committed = topic.client.committed_offsets(ends.clone(), TIMEOUT)?;
+            let mut committed = ends.clone();
+            committed.set_all_offsets(Offset::Invalid)?;
+            if topic.has_group {
+                committed = topic.client.committed_offsets(committed, TIMEOUT)?;
+            }
             let claims =
                 ends.elements().into_iter().zip(committed.elements()).map(|(end, committed)| {
                     committed.error()?;
                     let (partition, owner) = (end.partition(), committed.metadata().to_owned());
+                    let committed = committed.offset().to_raw().filter(|offset| *offset >= 0);
                     match end.offset() {
-                        Offset::Offset(end) => Ok(Claim { partition, end, owner }),
+                        Offset::Offset(end) => Ok(Claim { partition, end, committed, owner }),
                         _ => Err(KafkaError::OffsetFetch(RDKafkaErrorCode::OffsetNotAvailable)),
                     }
                 });

@@ -3,10 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
+use dwellbench_checker::Layer;
+use dwellbench_proto::Span;
+
 use super::args::MAX_PARTITIONS;
 use super::records::Form;
 use crate::connect::Peer;
+use crate::outside::FieldNames;
+use crate::target::options::Options;
 
+const OPTIONS: [&str; 8] = ["nodes", "group", "records", "partitions", "fields", "output", "tables", "watermark"];
 /// Each is a process on this machine.
 pub const MAX_NODES: usize = 64;
 /// Kafka's own limit.
@@ -34,6 +40,18 @@ pub struct Url {
     pub form: Form,
     /// Of a topic that has to be created.
     pub partitions: Option<usize>,
+    pub fields: FieldNames,
+    pub output: Option<Output>,
+}
+
+/// Where the user's own pipeline writes its results.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Output {
+    pub topic: String,
+    /// It commits an offset once the results up to there are written.
+    pub group: Option<String>,
+    pub layers: Vec<Layer>,
+    pub watermark: Option<Span>,
 }
 
 impl FromStr for Url {
@@ -46,24 +64,13 @@ impl FromStr for Url {
         let brokers = checked_brokers(brokers)?;
         let topic = Some(topic.trim_end_matches('/')).filter(|topic| !topic.is_empty());
         let topic = topic.map(|topic| checked_name("topic", topic)).transpose()?;
-        let (mut nodes, mut group, mut form, mut partitions) = (None, None, None, None);
-        for option in options.split('&').filter(|option| !option.is_empty()) {
-            let (name, value) = option.split_once('=').unwrap_or((option, ""));
-            let is_repeated = match name {
-                "nodes" => nodes.replace(count(name, value, MAX_NODES)?).is_some(),
-                "group" => group.replace(checked_name(name, value)?).is_some(),
-                "records" => form.replace(value.parse()?).is_some(),
-                "partitions" => partitions.replace(count(name, value, MAX_PARTITIONS)?).is_some(),
-                _ => {
-                    return Err(format!(
-                        "{name:?} is no option; there are nodes, group, records and partitions, \
-                         and client properties go in --kafka-properties"
-                    ));
-                }
-            };
-            if is_repeated {
-                return Err(format!("{name} is given twice"));
-            }
+        let options = Options::parse(options, &OPTIONS).map_err(|why| format!("{why}; client properties go in --kafka-properties"))?;
+        let count = |name, most| options.text(name).map(|text| count(name, text, most)).transpose();
+        let (nodes, partitions) = (count("nodes", MAX_NODES)?, count("partitions", MAX_PARTITIONS)?);
+        let mut group = options.text("group").map(|name| checked_name("group", name)).transpose()?;
+        let (form, output) = (options.get("records")?, Output::among(&options, &mut group)?);
+        if output.as_ref().is_some_and(|output| topic.as_ref().is_none_or(|it| *it == output.topic)) {
+            return Err("name the other topic, which the pipeline reads: /TOPIC?output=OUT".into());
         }
         let readers = match (nodes, group, &topic) {
             (Some(_), Some(_), _) => {
@@ -76,6 +83,10 @@ impl FromStr for Url {
             (None, None, Some(_)) => Readers::Others,
             (nodes, None, _) => Readers::Nodes(nodes.unwrap_or(1)),
         };
+        if readers != Readers::Others {
+            options.refuse(&["output", "fields"], "is for a pipeline of your own, not for engine nodes")?;
+        }
+        let fields = options.get("fields")?.unwrap_or_default();
         let form = match (form, &readers) {
             (Some(Form::Batches), Readers::Others) => {
                 return Err("only engine nodes read batches; add nodes=N or group=G".into());
@@ -83,7 +94,28 @@ impl FromStr for Url {
             (_, Readers::Others) => Form::Json,
             (form, _) => form.unwrap_or(Form::Batches),
         };
-        Ok(Self { brokers, topic, readers, form, partitions })
+        Ok(Self { brokers, topic, readers, form, partitions, fields, output })
+    }
+}
+
+impl Output {
+    /// It takes the group for its own.
+    fn among(options: &Options, group: &mut Option<String>) -> Result<Option<Self>, String> {
+        let Some(topic) = options.text("output") else {
+            options.refuse(&["tables", "watermark"], "describes an output; add output=TOPIC")?;
+            return Ok(None);
+        };
+        let layer = |name: &str| {
+            let known = [Layer::Changes, Layer::Current, Layer::Rollup];
+            let layer = known.into_iter().find(|layer| layer.name() == name.trim());
+            layer.ok_or("tables are among changes, current and rollup")
+        };
+        Ok(Some(Self {
+            topic: checked_name("topic", topic)?,
+            group: group.take(),
+            layers: options.text("tables").unwrap_or("changes").split(',').map(layer).collect::<Result<_, _>>()?,
+            watermark: options.get("watermark")?,
+        }))
     }
 }
 
@@ -91,13 +123,23 @@ impl fmt::Display for Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "kafka://{}", self.brokers)?;
         self.topic.iter().try_for_each(|topic| write!(f, "/{topic}"))?;
-        write!(f, "?records={}", self.form.name())?;
+        let mut options = Options::default();
+        options.set("records", Some(self.form.name()));
         match &self.readers {
-            Readers::Nodes(nodes) => write!(f, "&nodes={nodes}")?,
-            Readers::Group(group) => write!(f, "&group={group}")?,
+            Readers::Nodes(nodes) => options.set("nodes", Some(nodes)),
+            Readers::Group(group) => options.set("group", Some(group)),
             Readers::Others => {}
         }
-        self.partitions.iter().try_for_each(|partitions| write!(f, "&partitions={partitions}"))
+        options.set("partitions", self.partitions);
+        options.set("fields", Some(&self.fields).filter(|fields| !fields.is_empty()));
+        if let Some(Output { topic, group, layers, watermark }) = &self.output {
+            let tables: Vec<_> = layers.iter().map(|layer| layer.name()).collect();
+            options.set("output", Some(topic));
+            options.set("group", group.as_ref());
+            options.set("tables", Some(tables.join(",")));
+            options.set("watermark", *watermark);
+        }
+        options.fmt(f)
     }
 }
 
@@ -135,6 +177,7 @@ mod tests {
             ("kafka://a:1, [::1]:2/?nodes=3&records=json", Readers::Nodes(3), Form::Json),
             ("kafka://a:1/rows?group=g&partitions=9", Readers::Group("g".into()), Form::Batches),
             ("kafka://a:1/rows/", Readers::Others, Form::Json),
+("kafka://a:1/in?output=out&group=g&tables=changes,rollup&watermark=10m&fields=arrival:", Readers::Others, Form::Json),
         ] {
             let url: Url = text.parse().unwrap();
             assert_eq!((&url.readers, url.form), (&readers, form), "{text}");
@@ -155,6 +198,9 @@ mod tests {
             ("kafka://a:1/t?group=g&nodes=2", "give one"),
             ("kafka://a:1/t?records=batches", "nodes=N"),
             ("kafka://a:1?records=avro", "json"),
+("kafka://a:1/t?output=t", "the other topic"),
+("kafka://a:1/t?watermark=10m", "add output"),
+("kafka://a:1/t?nodes=2&fields=arrival:", "not for engine nodes"),
         ] {
             assert!(text.parse::<Url>().unwrap_err().contains(fix), "{text}");
         }

@@ -125,6 +125,7 @@ impl Play {
     ) -> Result<()> {
         let (tape, pipeline, patience) = (&*self.tape, &self.settings.pipeline, self.patience);
         seen.after_load = Snapshot::take(target, patience).await?;
+        seen.problems.extend(target.caveats());
         if target.layers().is_empty() {
             seen.problems.push("this target answers no query".to_owned());
             return Ok(());
@@ -138,7 +139,8 @@ impl Play {
         if target.layers().contains(&Layer::Changes) {
             let (query, changes) =
                 time_changes(target, tape.end(), &pipeline.dwell(), patience).await?;
-            (seen.queries, seen.changes) = (vec![query], Some(changes));
+            seen.queries.extend(target.takes_queries().then_some(query));
+seen.changes = Some(changes);
         }
         let (judge, stats) = (
             Judge { tape, pipeline, target, patience },

@@ -23,9 +23,6 @@ use crate::scenario::Scenario;
 use crate::target::{Host, Target, retrying};
 use crate::verify::{self, Check, Heard, Subscription};
 
-/// The user is waiting for a run that is over, so tidying up gets little time.
-const PARTING_PATIENCE: Duration = Duration::from_secs(2);
-
 /// What a run has seen. A phase that was not reached leaves its part empty.
 #[derive(Debug, Default)]
 pub struct Observed {
@@ -172,6 +169,7 @@ impl Phases<'_> {
     ) -> Result<()> {
         let Experiment { scenario, patience, .. } = self.experiment;
         self.seen.after_load = Snapshot::take(&*self.target, *patience).await?;
+        self.seen.problems.extend(self.target.caveats());
         if self.target.layers().is_empty() {
             self.seen.problems.push("this target answers no query".to_owned());
             return Ok(());
@@ -241,6 +239,9 @@ impl Phases<'_> {
         let other = Dwell::from(Span::from_mins(other));
         let time =
             |dwell| verify::time_changes(&*self.target, scenario.fleet.end(), dwell, *patience);
+        if !self.target.takes_queries() {
+            return Ok(Some(time(&own).await?.1));
+        }
         let (with_other, _) = time(&other).await?;
         let (with_own, changes) = time(&own).await?;
         self.seen.queries = vec![with_own, with_other];
@@ -254,14 +255,14 @@ impl Phases<'_> {
 
 /// Takes the last figures and, unless told to `keep` it, leaves nothing behind.
 pub async fn part(target: &dyn Target, patience: Duration, keep: bool) -> Snapshot {
-    let patience = patience.min(PARTING_PATIENCE);
+    let patience = patience.min(target.closing_time());
     let last = Snapshot::take(target, patience).await;
     if let Some(kept) = target.tables().filter(|_| keep) {
         output::note(format_args!("the namespace {} is kept", kept.namespace));
     } else if last.is_ok()
         && let Err(error) = retrying(patience, || target.close()).await
     {
-        output::warn(format_args!("the run's namespace could not be dropped: {error}"));
+        output::warn(format_args!("what the run has created could not be dropped: {error}"));
     }
     last.unwrap_or(Snapshot { target: None, harness: process_stats() })
 }

@@ -15,7 +15,7 @@ const MAX_QUERIES_PER_S: f64 = 10_000.0;
 const MAX_TIMEOUT: Span = Span::from_mins(1);
 const MAX_REFRESH: Span = Span::from_hours(24);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DashboardSettings {
     pub viewers: Count<1_000_000>,

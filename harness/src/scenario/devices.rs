@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::output;
 
 /// What the device table has for one device, or for each of a group.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DeviceSettings {
     #[serde(skip_serializing_if = "String::is_empty")]

@@ -12,7 +12,7 @@ use super::policies::{key, refuse};
 const LONGEST_DOWN: Span = Span::from_hours(1);
 
 /// One `[[fault]]`.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FaultSettings {
     pub kind: FaultKind,

@@ -14,7 +14,7 @@ const RATES: std::ops::RangeInclusive<f64> = 0.001..=1e12;
 pub type Shards = Count<{ dwellbench_engine::MAX_SHARDS }>;
 pub type BatchRows = Count<MAX_BATCH_ROWS>;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LoadSettings {
     pub rate: Rate,
@@ -31,8 +31,9 @@ impl Default for LoadSettings {
 }
 
 /// A whole number from 1 to `MAX`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "i64")]
+#[schemars(inline, extend("minimum" = 1, "maximum" = MAX))]
 pub struct Count<const MAX: usize>(usize);
 
 impl<const MAX: usize> Count<MAX> {
@@ -69,7 +70,8 @@ impl From<Shards> for u32 {
 }
 
 /// How fast rows are sent.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, schemars::JsonSchema)]
+#[schemars(with = "String", extend("type" = ["string", "number"]))]
 pub enum Rate {
     /// As fast as the target takes them.
     Max,

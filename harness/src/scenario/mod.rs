@@ -40,8 +40,9 @@ use crate::output;
 const FORMAT: u32 = 1;
 
 /// What a scenario file says.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(title = "A dwellbench scenario")]
 pub struct Settings {
     format: u32,
     pub description: String,
@@ -69,11 +70,12 @@ pub struct Settings {
     pub goals: GoalSettings,
     /// Its keys name figures of the result, so [`limits`] reads it.
     #[serde(skip_serializing_if = "toml::Table::is_empty")]
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub limits: toml::Table,
 }
 
 /// The `[score]` table.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ScoreSettings {
     /// So much of the end of a run is too recent to judge.
@@ -81,7 +83,7 @@ pub struct ScoreSettings {
 }
 
 /// The `[goals]` table: what a sweep's recommendation must meet.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GoalSettings {
     pub meet: Vec<String>,

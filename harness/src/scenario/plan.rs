@@ -17,7 +17,7 @@ const MOST_MESSAGE_BYTES: u64 = 1 << 30;
 const SAMPLED_ROWS: usize = 4096;
 const SAMPLED_DEVICES: u32 = 1000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema, clap::Args)]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Plan")]
 pub struct PlanSettings {
@@ -103,9 +103,10 @@ impl Scenario {
 macro_rules! typed {
     ($(#[$doc:meta])* $name:ident$(<$most:ident>)?($inner:ty)) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
         #[serde(try_from = "toml::Value")]
-        struct $name$(<const $most: u8>)?($inner);
+        #[schemars(inline, with = "String", extend("type" = ["string", "number"]))]
+struct $name$(<const $most: u8>)?($inner);
 
         impl$(<const $most: u8>)? TryFrom<toml::Value> for $name$(<$most>)? {
             type Error = String;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Scenario;
 
 /// One `[[failure]]`.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FailureSettings {
     /// From the start of the run.
@@ -20,7 +20,7 @@ pub struct FailureSettings {
 }
 
 /// The `[replay]` table.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReplaySettings {
     /// Whether a gap is mended once it has been measured.

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use dwellbench_record::FaultKind;
 
 use crate::connect::Peer;
-use crate::kafka;
+use crate::{kafka, kusto};
 use crate::scenario::Rate;
 
 /// Where a target is.
@@ -25,13 +25,20 @@ pub enum Address {
     /// An engine that is running.
     Grpc(Peer),
     /// A topic, and whoever reads it.
-    Kafka(kafka::Url),
+    Kafka(Box<kafka::Url>),
+    /// A database of Azure Data Explorer or a Fabric Eventhouse.
+    Kusto(Box<kusto::Url>),
 }
 
 impl Address {
     /// Whether the harness starts it, on this machine.
     pub fn is_child(&self) -> bool {
         matches!(self, Self::Engine | Self::Durable(_) | Self::Null | Self::Limited(_))
+    }
+
+    /// Whether it drops rows that are far older than any it was sent before, by whichever run.
+    pub fn has_watermark(&self) -> bool {
+        matches!(self, Self::Kafka(url) if url.has_watermark())
     }
 
     /// Only processes that the harness starts are ever harmed.
@@ -55,15 +62,18 @@ impl FromStr for Address {
             return whole.map(Self::Limited).ok_or("write null:RATE, like null:250k".into());
         }
         if text.starts_with("kafka:") {
-            return text.parse().map(Self::Kafka);
+            return text.parse().map(Box::new).map(Self::Kafka);
         }
+        if text.starts_with("kusto") && text.contains("://") {
+ return text.parse().map(Box::new).map(Self::Kusto);
+}
         match text {
             "engine" => Ok(Self::Engine),
             "null" => Ok(Self::Null),
             _ => text
                 .parse()
                 .map(Self::Grpc)
-                .or(Err("write grpc://HOST:PORT, kafka://HOST:PORT, engine or null".into())),
+                .or(Err("write grpc://HOST:PORT, kafka://HOST:PORT, kusto://HOST/DATABASE, engine or null".into())),
         }
     }
 }
@@ -76,6 +86,7 @@ impl fmt::Display for Address {
             Self::Limited(rate) => write!(f, "null:{rate}"),
             Self::Grpc(peer) => peer.fmt(f),
             Self::Kafka(url) => url.fmt(f),
+            Self::Kusto(url) => url.fmt(f),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! A namespace of an engine, reached over gRPC.
 
 use std::error::Error as _;
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use dwellbench_checker::{Answers, Layer};
@@ -42,7 +41,7 @@ impl GrpcTarget {
         pipeline: &Pipeline,
         patience: Duration,
     ) -> Result<Self> {
-        let namespace = format!("run-{:016x}", RandomState::new().hash_one(()));
+        let namespace = super::unique_name("run");
         Ok(Self { layers, pipeline: pipeline.clone(), ..Self::named(peer, namespace, patience)? })
     }
 

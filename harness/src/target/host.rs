@@ -11,6 +11,7 @@ use super::engine_host::EngineHost;
 use super::{Address, Target};
 use crate::error::Result;
 use crate::kafka;
+use crate::kusto::{self, KustoTarget};
 use crate::scenario::Shards;
 
 /// A target that was never there is most likely mistyped, and the user should soon hear of it.
@@ -21,6 +22,7 @@ pub const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(3);
 pub enum Host {
     Engine(Box<EngineHost>),
     Kafka(Box<kafka::Host>),
+    Kusto(Box<kusto::Url>),
 }
 
 impl Host {
@@ -37,6 +39,7 @@ impl Host {
             Address::Null => EngineHost::discarding(None).await?,
             Address::Limited(rate) => EngineHost::discarding(Some(*rate)).await?,
             Address::Grpc(peer) => EngineHost::running(peer.clone()),
+            Address::Kusto(url) => return Ok(Self::Kusto(url.clone())),
             Address::Kafka(url) => {
                 return Box::pin(kafka::Host::start(url)).await.map(Box::new).map(Self::Kafka);
             }
@@ -54,6 +57,7 @@ impl Host {
         match self {
             Self::Engine(host) => host.open(pipeline, shards, patience).await,
             Self::Kafka(host) => Box::pin(host.open(pipeline, shards, patience)).await,
+            Self::Kusto(url) => Ok(Arc::new(Box::pin(KustoTarget::open(url, pipeline, patience)).await?)),
         }
     }
 
@@ -62,6 +66,7 @@ impl Host {
         match self {
             Self::Engine(host) => host.harm(fault).await,
             Self::Kafka(host) => host.harm(fault).await,
+Self::Kusto(_) => Err(io::ErrorKind::Unsupported.into()),
         }
     }
 
@@ -70,6 +75,7 @@ impl Host {
         match self {
             Self::Engine(host) => host.heal(fault).await,
             Self::Kafka(host) => host.heal(fault).await,
+Self::Kusto(_) => Ok(()),
         }
     }
 
@@ -78,6 +84,7 @@ impl Host {
         match self {
             Self::Engine(host) => host.stop().await,
             Self::Kafka(host) => host.stop().await,
+Self::Kusto(_) => {}
         }
     }
 }

@@ -7,17 +7,19 @@ mod equipment;
 mod grpc;
 mod host;
 pub mod null;
+pub mod options;
 mod relay;
 mod retry;
 mod tables;
 mod ticket;
 mod views;
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use dwellbench_checker::{Answers, Layer, Liberties};
 use dwellbench_proto::{Batch, Dwell, FleetTime, pb};
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream, StreamExt};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 pub use address::Address;
@@ -29,6 +31,11 @@ pub use retry::{Retry, retrying};
 pub use tables::{Arrivals, Tables};
 pub use ticket::Ticket;
 pub use views::Views;
+
+/// A name that no other run has.
+pub fn unique_name(prefix: &str) -> String {
+    format!("{prefix}-{:016x}", RandomState::new().hash_one(()))
+}
 
 /// A batch as its producer sends it, and sends it again until it is acked.
 #[derive(Clone, Debug)]
@@ -81,6 +88,16 @@ pub trait Target: Send + Sync {
         Liberties::default()
     }
 
+    /// What a reader of the result must know, once the load is over.
+    fn caveats(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// False if its answers are what it has pushed, so that there is no query to time.
+    fn takes_queries(&self) -> bool {
+        true
+    }
+
     fn grain(&self) -> Grain {
         Grain::default()
     }
@@ -100,7 +117,9 @@ pub trait Target: Send + Sync {
     }
 
     /// The change feed for the pipeline's dwell, from the start or after a cursor.
-    fn feed(&self, resume: Option<pb::FeedCursor>) -> Replies<pb::FeedPage>;
+    fn feed(&self, _resume: Option<pb::FeedCursor>) -> Replies<pb::FeedPage> {
+ stream::empty().boxed()
+}
 
     /// The changes of the whole fleet, in pages.
     fn changes(&self, now: FleetTime, dwell: &Dwell) -> Replies<Vec<pb::Change>>;
@@ -129,8 +148,17 @@ pub trait Target: Send + Sync {
     }
 
     /// What it has counted and timed itself.
-    async fn stats(&self) -> Result<pb::NamespaceStats, TargetError>;
+    async fn stats(&self) -> Result<pb::NamespaceStats, TargetError> {
+        Ok(pb::NamespaceStats::default())
+    }
+
+    /// How long closing may take. The user is waiting for a run that is over.
+    fn closing_time(&self) -> Duration {
+        Duration::from_secs(2)
+    }
 
     /// Removes all that the run has left there.
-    async fn close(&self) -> Result<(), TargetError>;
+    async fn close(&self) -> Result<(), TargetError> {
+ Ok(())
+}
 }

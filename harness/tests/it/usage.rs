@@ -1,8 +1,51 @@
 //! The command line itself.
 
-use crate::support::Sandbox;
+use std::process::Stdio;
+
+use crate::support::{Finished, Sandbox};
 
 #[test]
 fn an_unknown_flag_is_bad_usage() {
     Sandbox::new().exits(2, "--frobnicate").complains(&["--frobnicate"]);
+}
+
+#[test]
+fn the_starter_scenario_runs_and_replaces_no_file() {
+    let sandbox = Sandbox::new();
+    sandbox.exits(0, "init");
+    sandbox.exits(0, "run fleet.toml --devices 10 --out out");
+    sandbox.write("mine.toml", "mine");
+    sandbox.exits(2, "init mine.toml").complains(&["it exists"]);
+    assert_eq!(sandbox.read("mine.toml"), "mine");
+}
+
+#[test]
+fn help_has_examples_and_completions_have_flags() {
+    let sandbox = Sandbox::new();
+    assert!(sandbox.exits(0, "run --help").stdout.contains("  dwellbench run factory"));
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        assert!(sandbox.exits(0, &format!("completions {shell}")).stdout.contains("min-dwell"));
+    }
+}
+
+#[test]
+fn no_color_switches_colour_off() {
+    let is_coloured = |no_color| {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.command("scenarios");
+        let output = command.env("CLICOLOR_FORCE", "1").env("NO_COLOR", no_color).output();
+        output.unwrap().stdout.contains(&0x1b)
+    };
+    assert!(is_coloured("") && !is_coloured("1"));
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let sandbox = Sandbox::new();
+    for arguments in ["schema", "completions zsh", "scenarios", "generate factory --out -"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = sandbox.command(arguments).stdout(writer).stderr(Stdio::piped()).output();
+        Finished::from(output.unwrap()).with(0);
+    }
 }

@@ -7,7 +7,7 @@ use crate::settings::Place;
 use crate::{Lengths, SettingError};
 
 /// Stretches in which a device makes no message. Unlike in an outage, none is made up for later.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Deaths {

@@ -11,7 +11,7 @@ use crate::{Group, Lengths, SettingError};
 const MAX_RISE: f64 = 1e10;
 
 /// Stretches in which one sensor really reads high, whatever the device's state.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Overheating {

@@ -4,7 +4,7 @@
 macro_rules! noise_table {
     ($(#[$doc:meta])* $table:ident { $($(#[$key_doc:meta])* $key:ident: $type:ty = $default:expr,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(default, deny_unknown_fields)]
         #[non_exhaustive]
         pub struct $table {
@@ -94,7 +94,7 @@ use crate::random::Salt;
 use crate::settings::Place;
 
 /// Every kind of noise. One without a table is off.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each table's type says what it is")]

@@ -17,7 +17,7 @@ const DEFAULT_START: FleetTime = FleetTime(1_767_225_600_000_000);
 const LATEST_START: FleetTime = FleetTime(7_258_118_400_000_000);
 
 /// How many devices there are, and when they run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FleetSettings {
     /// The same seed gives the same rows.
@@ -58,7 +58,8 @@ impl FleetSettings {
 }
 
 /// When a fleet begins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, schemars::JsonSchema)]
+#[schemars(with = "String")]
 pub enum Start {
     /// At a fixed time, so that every run gives the same rows.
     At(FleetTime),

@@ -17,7 +17,7 @@ const MAX_WEIGHT: f64 = 1e12;
 const MAX_LEVEL: f64 = 1e11;
 
 /// Devices that live and report alike.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Group {
     /// Its devices are called `NAME-000007`.
@@ -43,7 +43,7 @@ pub struct Group {
 }
 
 /// One state of a device's real life.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct State {
     /// How long its episodes are.
@@ -54,7 +54,7 @@ pub struct State {
 }
 
 /// A value that follows the device's real state.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sensor {
     /// What it reads in a state that `levels` does not name.

@@ -15,8 +15,9 @@ use crate::random::{Random, normal_quantiles};
 const P99_DEVIATIONS: f64 = 2.326_348;
 
 /// A long-tailed (log-normal) distribution of durations. A duration alone stands for the median.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, remote = "Self")]
+#[schemars(extend("type" = ["object", "string"]))]
 pub struct Lengths {
     /// Half are shorter.
     pub median: Span,

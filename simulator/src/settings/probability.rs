@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 /// A chance or a share, from 0 to 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "f64", into = "f64")]
+#[schemars(extend("minimum" = 0, "maximum" = 1))]
 pub struct Probability(pub(crate) f64);
 
 impl Probability {

@@ -47,6 +47,7 @@ impl Stretches {
                     found: &found[..to.map_or(found.len(), |pin| pin + 1)],
                     dwell: asked.dwell,
                     ties: leeway.ties,
+                    open_end: leeway.open_end,
                 };
                 let rows = &states[from.map_or(0, |pin| up_to(found[pin].changed_at))..up_to(*end)];
                 if liberty.is_none()
@@ -92,6 +93,7 @@ struct Search<'a> {
     found: &'a [Change<'a>],
     dwell: Span,
     ties: bool,
+    open_end: bool,
 }
 
 impl<'a> Search<'a> {
@@ -123,8 +125,14 @@ impl<'a> Search<'a> {
                 }
             }
         }
+        let is_all =
+            |path, end| self.close(path, end).is_some_and(|it| it.given == self.found.len());
+        let last_reading =
+            rows.iter().rfind(|it| it.certain).map_or(FleetTime::MIN, |it| it.row.timestamp);
         paths.into_iter().any(|path| match now {
-            Some(now) => self.close(path, now).is_some_and(|path| path.given == self.found.len()),
+            Some(now) => {
+                is_all(path, now) || self.open_end && is_all(path, last_reading.max(path.start))
+            }
             None => path.given + 1 == self.found.len() && self.is_awaited(path),
         })
     }

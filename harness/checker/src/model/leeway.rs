@@ -11,6 +11,7 @@ use crate::{Liberties, Liberty};
 pub(crate) struct Leeway<'a> {
     pub liberty: Liberty,
     pub ties: bool,
+    pub open_end: bool,
     /// In reading order.
     pub rows: Vec<Candidate<'a>>,
 }
@@ -55,7 +56,8 @@ impl<'a> DeviceModel<'a> {
                 }
             }
             rows.sort_by_key(|it| it.row.timestamp);
-            Leeway { liberty, ties: liberties.ties, rows }
+            let open_end = liberties.open_end && liberty >= Liberty::OpenEnd;
+            Leeway { liberty, ties: liberties.ties, open_end, rows }
         };
         Self { leeways: liberties.taken().map(leeway).collect(), ..self }
     }
@@ -67,7 +69,7 @@ impl<'a> DeviceModel<'a> {
 
     /// For each row, the first liberty that leaves open whether it is kept.
     fn doubts(&self, liberties: Liberties, fleet_lead: Span) -> Vec<Option<Liberty>> {
-        let Liberties { lookback_edge, any_copy, watermark, .. } = liberties;
+        let Liberties { lookback_edge, longer_lookback, any_copy, watermark, .. } = liberties;
         let is_behind = |timestamp, arrival: FleetTime| {
             watermark.is_some_and(|by| elapsed(timestamp, arrival + fleet_lead) > length(by))
         };
@@ -85,6 +87,9 @@ impl<'a> DeviceModel<'a> {
                 let from_edge = (length(self.pipeline.lookback) - gap).abs();
                 let at_edge = lookback_edge.is_some_and(|reach| from_edge <= length(reach));
                 doubt = first(first(doubt, inherited), at_edge.then_some(Liberty::LookbackEdge));
+                if longer_lookback && gap > length(self.pipeline.lookback) {
+                    doubt = first(doubt, Some(Liberty::LongerLookback));
+                }
                 if self.fates[place] == Fate::Duplicate {
                     kept = earlier;
                     if is_behind(rows[kept].timestamp, row.arrival) {

@@ -12,8 +12,14 @@ use rand::{RngExt, SeedableRng};
 
 use crate::support::{answers, compare, failed_layers, model, question, row};
 
-const NONE: Liberties =
-    Liberties { ties: false, lookback_edge: None, any_copy: false, watermark: None };
+const NONE: Liberties = Liberties {
+    ties: false,
+    open_end: false,
+    lookback_edge: None,
+    longer_lookback: false,
+    any_copy: false,
+    watermark: None,
+};
 const TIES: Liberties = Liberties { ties: true, ..NONE };
 const WATERMARK: Liberties = Liberties { watermark: Some(Span::from_mins(10)), ..NONE };
 
@@ -67,6 +73,29 @@ fn a_watermark_excuses_a_late_row_and_not_a_punctual_one_of_the_same_device() {
     let longer = Liberties { watermark: Some(Span::from_secs(601)), ..NONE };
     let in_time = judge(&sent, &without(&["2"]), longer, 2000);
     assert_eq!(failed_layers(&in_time), [Rollup, Changes, Transitions]);
+}
+
+#[test]
+fn an_open_end_excuses_only_a_change_that_no_reading_confirms() {
+    let open_end = Liberties { open_end: true, ..NONE };
+    for (last, differences) in [(419, 0), (420, 1)] {
+        let sent = [row("1", 0, 0, "ON"), row("2", 300, 300, "OFF"), row("3", last, last, "OFF")];
+        let changes = &judge(&sent, &sent[..1], open_end, 900).layers[&Changes];
+        assert_eq!(
+            (changes.differences, changes.excused_differences()),
+            (differences, 1 - differences)
+        );
+    }
+}
+
+#[test]
+fn a_longer_lookback_may_drop_a_late_copy_and_not_keep_an_early_one() {
+    let longer = Liberties { longer_lookback: true, ..NONE };
+    let late = [row("1", 0, 0, "ON"), row("1", 0, 7 * 3600, "ON")];
+    assert_eq!(failed_layers(&judge(&late, &late[..1], longer, 30_000)), []);
+    assert_eq!(failed_layers(&judge(&late, &late[..1], TIES, 30_000)), [Rollup]);
+    let (early, kept) = ([late[0], row("1", 0, 60, "ON")], [late[0], row("2", 0, 60, "ON")]);
+    assert_eq!(failed_layers(&judge(&early, &kept, longer, 30_000)), [Rollup]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::table::{columns_like, letters};
+use crate::table::{columns_like, is_same_name};
 use crate::{DecimalMark, TableOptions, TimeOptions};
 
 /// A field of a row.
@@ -35,7 +35,7 @@ impl Field {
 
     /// The field that a column or a key of this name maps to by itself.
     pub fn of_column(name: &str) -> Option<Self> {
-        let is_alike = |own: &&str| letters(own).eq(letters(name));
+        let is_alike = |own: &&str| is_same_name(own, name);
         Self::ALL.into_iter().find(|field| field.names().iter().any(is_alike))
     }
 

@@ -16,8 +16,8 @@ use std::path::PathBuf;
 use encoding_rs::Encoding;
 
 pub use self::block::{Block, Record};
-pub use self::names::named_column;
 pub(crate) use self::names::{columns_like, letters, listed};
+pub use self::names::{is_same_name, named_column};
 use self::source::Content;
 pub use self::source::Source;
 use crate::FileError;

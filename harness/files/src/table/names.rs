@@ -9,6 +9,11 @@ pub(crate) fn letters(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
 }
 
+/// Whether two names differ only in case, spaces and punctuation.
+pub fn is_same_name(one: &str, other: &str) -> bool {
+    letters(one).next().is_some() && letters(one).eq(letters(other))
+}
+
 fn columns_where(columns: &[String], fits: impl Fn(&str) -> bool) -> Vec<usize> {
     (0..columns.len()).filter(|column| fits(&columns[*column])).collect()
 }
@@ -16,7 +21,7 @@ fn columns_where(columns: &[String], fits: impl Fn(&str) -> bool) -> Vec<usize> 
 /// The columns with this name, whatever the case, spaces and punctuation. Failing those, the
 /// nested ones with this name, such as `payload.status` for `status`.
 pub(crate) fn columns_like(columns: &[String], name: &str) -> Vec<usize> {
-    let alike = |column: &str| letters(name).next().is_some() && letters(column).eq(letters(name));
+    let alike = |column: &str| is_same_name(name, column);
     let whole = columns_where(columns, alike);
     if !whole.is_empty() {
         return whole;

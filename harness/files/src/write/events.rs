@@ -10,13 +10,14 @@ use flate2::write::GzEncoder;
 use jiff::fmt::temporal::DateTimePrinter;
 
 use super::chunks::{Events, TRUE_TIME};
-use super::lines::{CsvLines, push_time};
+use super::json::push_json_line;
+use super::lines::CsvLines;
 use super::parquet::ParquetFile;
 use crate::error::Problem;
 use crate::{Field, FileError};
 
 /// Every time has the same number of digits, because some readers take the form from the first.
-const TIMES: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
+pub(super) const TIMES: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
 
 /// Writes rows as they come. The file is whole only after [`finish`](Self::finish).
 pub struct EventWriter {
@@ -117,7 +118,7 @@ impl Format {
             }
             Self::JsonLines(sink, lines) => {
                 for (row, true_time) in rows {
-                    push_json(lines, &row, true_time)?;
+                    push_json_line(lines, &row, true_time);
                 }
                 Ok(sink.drain(lines)?)
             }
@@ -144,51 +145,4 @@ fn push_csv(line: &mut CsvLines, row: &Row<'_>, true_time: Option<FleetTime>) {
         line.time_as(true_time, &TIMES);
     }
     line.end();
-}
-
-/// How many bytes these rows take in JSON Lines.
-pub fn json_bytes(batch: &Batch) -> usize {
-    let mut lines = Vec::new();
-    for row in batch.rows() {
-        push_json(&mut lines, &row, None).expect("memory takes any text");
-    }
-    lines.len()
-}
-
-/// Appends the row as one JSON object, as in JSON Lines but without the line's end.
-pub fn push_json_event(out: &mut Vec<u8>, row: &Row<'_>) {
-    push_json(out, row, None).expect("memory takes any text");
-    out.pop();
-}
-
-fn push_json(
-    out: &mut Vec<u8>,
-    row: &Row<'_>,
-    true_time: Option<FleetTime>,
-) -> serde_json::Result<()> {
-    let text = |out: &mut Vec<u8>, key: &str, text: &str| {
-        out.extend_from_slice(key.as_bytes());
-        serde_json::to_writer(out, text)
-    };
-    let time = |out: &mut Vec<u8>, key: &str, time: Option<FleetTime>| {
-        out.extend_from_slice(key.as_bytes());
-        let Some(time) = time else { return out.extend_from_slice(b"null") };
-        out.push(b'"');
-        push_time(out, time, &TIMES);
-        out.push(b'"');
-    };
-    text(out, "{\"event_id\":", row.event_id)?;
-    text(out, ",\"device_id\":", row.device_id)?;
-    time(out, ",\"timestamp\":", row.timestamp);
-    time(out, ",\"arrival\":", row.arrival);
-    text(out, ",\"kind\":", row.kind)?;
-    text(out, ",\"status\":", row.status)?;
-    text(out, ",\"sensor\":", row.sensor)?;
-    out.extend_from_slice(b",\"value\":");
-    serde_json::to_writer(&mut *out, &row.value)?;
-    if true_time.is_some() {
-        time(out, ",\"true_time\":", true_time);
-    }
-    out.extend_from_slice(b"}\n");
-    Ok(())
 }

@@ -1,0 +1,179 @@
+//! The user's own pipeline as a target: events go to the topic that it reads, and answers come from
+//! the one that it writes.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dwellbench_checker::{Answers, Layer, Liberties};
+use dwellbench_proto::{Dwell, FleetTime, Span, pb};
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::{Instant, sleep};
+
+use super::output::{OutputReader, Results};
+use super::producer::{GRAIN, Layout, Producer};
+use super::records::Form;
+use super::topic::{Claim, Topic};
+use super::url::{Output, Url};
+use crate::error::Result;
+use crate::outside::Dialect;
+use crate::target::{Grain, Parcel, Replies, Target, TargetError, retrying};
+
+/// Between two looks at the offsets. It is the precision of the latency.
+const PAUSE: Duration = Duration::from_millis(20);
+/// Without a group to follow, a pipeline that has written nothing for so long is taken to be done.
+const QUIET: Duration = Duration::from_secs(10);
+
+pub struct OutsideTarget {
+    producer: Producer,
+    layout: Layout,
+    state: Arc<State>,
+}
+
+struct State {
+    settings: Output,
+    /// With the pipeline's group, if it has one.
+    input: Topic,
+    /// Where the input ended before the run.
+    before: Vec<Claim>,
+    output: Topic,
+    reader: Mutex<OutputReader>,
+    /// The clock of the last parcel that the brokers acked.
+    acked: Mutex<FleetTime>,
+    /// Where the output ended, and when either topic last grew.
+    stirred: Mutex<(i64, Instant)>,
+}
+
+impl OutsideTarget {
+    pub async fn open(url: &Url, settings: &Output, partitions: usize, patience: Duration) -> Result<Self> {
+        let name = url.topic.as_deref().unwrap_or_default();
+        let input = Topic::new(&url.brokers, name, settings.group.as_deref())?;
+        let output = Topic::new(&url.brokers, &settings.topic, None)?;
+        output.prepare(url.partitions, patience).await?;
+        let dialect = Dialect::tagged(url.fields.clone());
+        let ends = retrying(patience, || output.claims()).await?;
+        let state = State {
+            settings: settings.clone(),
+            before: retrying(patience, || input.claims()).await?,
+            reader: Mutex::new(OutputReader::new(&output, &ends, dialect.clone())?),
+            input,
+            output,
+            acked: Mutex::new(FleetTime::MIN),
+            stirred: Mutex::new((0, Instant::now())),
+        };
+        let layout = Layout { partitions, form: Form::Json, namespace: None, dialect };
+        Ok(Self { producer: Producer::new(&state.input)?, layout, state: Arc::new(state) })
+    }
+}
+
+impl State {
+    /// Waits for a clock whose rows the group has all committed. `waiting` has earlier clocks, each
+    /// with where the input then ended.
+    async fn next_done(
+        &self,
+        waiting: &mut VecDeque<(FleetTime, Vec<Claim>)>,
+    ) -> Result<FleetTime, TargetError> {
+        loop {
+            sleep(PAUSE).await;
+            let clock = *self.acked.lock();
+            let claims = self.input.claims().await?;
+            if waiting.back().is_none_or(|(last, _)| *last < clock) {
+                waiting.push_back((clock, claims.clone()));
+            }
+            // A group has no offset in a partition where it never found a record.
+            let is_done = |(_, then): &mut (FleetTime, Vec<Claim>)| {
+                let mut partitions = then.iter().zip(&claims).zip(&self.before);
+                partitions.all(|((then, now), before)| then.end <= now.committed.unwrap_or(0).max(before.end))
+            };
+            if let Some((clock, _)) = std::iter::from_fn(|| waiting.pop_front_if(is_done)).last() {
+                return Ok(clock);
+            }
+        }
+    }
+
+    async fn results<T: Send + 'static>(
+        self: Arc<Self>,
+        take: impl FnOnce(&Results) -> T + Send + 'static,
+    ) -> Result<T, TargetError> {
+        let ends = self.final_ends().await?;
+        let reading = tokio::task::spawn_blocking(move || {
+            let mut reader = self.reader.lock();
+            reader.read_to(&ends).map(|()| take(&reader.results))
+        });
+        reading.await.map_err(|cause| TargetError::Lost(cause.to_string()))?
+    }
+
+    async fn final_ends(&self) -> Result<Vec<Claim>, TargetError> {
+        loop {
+            let ends = self.output.claims().await?;
+            let (total, (before, since)) = (ends.iter().map(|claim| claim.end).sum(), *self.stirred.lock());
+            if self.settings.group.is_some() || total == before && since.elapsed() >= QUIET {
+                return Ok(ends);
+            }
+            if total != before {
+                *self.stirred.lock() = (total, Instant::now());
+            }
+            sleep(10 * PAUSE).await;
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl Target for OutsideTarget {
+    fn layers(&self) -> &[Layer] {
+        &self.state.settings.layers
+    }
+
+    fn liberties(&self) -> Liberties {
+        Liberties {
+            ties: true,
+            open_end: true,
+            lookback_edge: Some(Span::from_secs(1)),
+            any_copy: true,
+            watermark: self.state.settings.watermark,
+            ..Liberties::default()
+        }
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        let said = "throughput and latency are the brokers' alone; add group=G for the pipeline's";
+        self.state.settings.group.is_none().then(|| said.to_owned()).into_iter().collect()
+    }
+
+    fn takes_queries(&self) -> bool {
+        false
+    }
+
+    fn grain(&self) -> Grain {
+        GRAIN
+    }
+
+    fn ingest(&self, producer: &str, parcels: UnboundedReceiver<Parcel>) -> Replies<u64> {
+        let state = Arc::clone(&self.state);
+        let note = move |(sequence, clock)| {
+            *state.acked.lock() = clock;
+            state.stirred.lock().1 = Instant::now();
+            sequence
+        };
+        self.producer.ingest(self.layout.clone(), producer, parcels).map_ok(note).boxed()
+    }
+
+    fn visible(&self, _: &str) -> Option<Replies<FleetTime>> {
+        self.state.settings.group.as_ref()?;
+        let next = |(state, mut waiting): (Arc<State>, _)| async move {
+            Ok(Some((state.next_done(&mut waiting).await?, (state, waiting))))
+        };
+        Some(stream::try_unfold((Arc::clone(&self.state), VecDeque::new()), next).boxed())
+    }
+
+    fn changes(&self, _: FleetTime, _: &Dwell) -> Replies<Vec<pb::Change>> {
+        stream::once(Arc::clone(&self.state).results(Results::changes)).boxed()
+    }
+
+    async fn answers(&self, devices: &[String], _: FleetTime) -> Result<Answers, TargetError> {
+        let (devices, layers) = (devices.to_vec(), self.layers().to_vec());
+        Arc::clone(&self.state).results(move |results| results.answers(&devices, &layers)).await
+    }
+}

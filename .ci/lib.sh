@@ -49,6 +49,13 @@ need_dwellbench() {
     fi
 }
 
+# exits STATUS COMMAND...: insists on that exit status.
+exits() {
+    local status=0
+    "${@:2}" || status=$?
+    ((status == $1)) || { echo "exit status $status, not $1: ${*:2}" >&2; return 1; }
+}
+
 # serve LOG ARGUMENT...: starts a server of ours on a free port, and waits until it listens.
 servers=()
 serve() {

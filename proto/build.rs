@@ -12,8 +12,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
     // Scenarios name tiles too.
-    let by_name =
-        "#[derive(serde::Serialize, serde::Deserialize)] #[serde(rename_all = \"lowercase\")]";
+    let by_name = "#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)] \
+                   #[serde(rename_all = \"lowercase\")]";
     let builder = tonic_prost_build::configure().enum_attribute(".dwellbench.v1.Tile", by_name);
     builder.bytes(".").btree_map(".").compile_fds(descriptors)?;
     Ok(())

@@ -14,8 +14,5 @@ fleet=(factory --duration 4h)
 cat "$examples"/{pipeline,broken}.sql | python -c 'import sys, duckdb; duckdb.execute(sys.stdin.read())'
 "$DWELLBENCH" check "${fleet[@]}" --strict --changes changes.csv \
     --kept kept.csv --current current.csv --rollup rollup.csv
-status=0
-"$DWELLBENCH" check "${fleet[@]}" --changes broken.csv >said || status=$?
-cat said
-[[ $status == 1 ]]
+exits 1 "$DWELLBENCH" check "${fleet[@]}" --changes broken.csv | tee said
 grep -q 'match a pipeline without the third pass' said

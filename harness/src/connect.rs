@@ -157,7 +157,23 @@ impl Peer {
             let trusted = trusted.ok_or_else(|| {
                 Error::Input(format!("{self} needs --tls-ca, with the certificates to trust"))
             })?;
-            is_loopback(self.authority.host())
+            let host = self.authority.host().trim_matches(['[', ']']);
+            let tls = ClientTlsConfig::new().ca_certificate(trusted).domain_name(host);
+            endpoint = endpoint
+                .tls_config(tls)
+                .map_err(|cause| Error::Input(format!("--tls-ca: {}", root_cause(&cause))))?;
+        }
+        let header = token().map(|token| {
+            let mut header = MetadataValue::try_from(token.header()).expect("a token is ASCII");
+            header.set_sensitive(true);
+            header
+        });
+        Ok(InterceptedService::new(transport::client(endpoint).connect_lazy(), Bearer(header)))
+    }
+
+    /// Whether its address can only mean this machine.
+    pub fn is_loopback(&self) -> bool {
+        is_loopback(self.authority.host())
     }
 
     /// For a server that never answered. `command` is the one that should be serving.

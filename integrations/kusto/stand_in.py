@@ -23,8 +23,20 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 DATABASE = "Plant floor"
 # What each query reads: the file that `shape` writes for it.
-SOURCES = {"Changes": "changes", "Flapping": "transitions", "Current": "current", "Rollup": "rollup"}
-NUMBERS = {"value": float, "mean": float, "min": float, "max": float, "count": int, "transitions": int}
+SOURCES = {
+    "Changes": "changes",
+    "Flapping": "transitions",
+    "Current": "current",
+    "Rollup": "rollup",
+}
+NUMBERS = {
+    "value": float,
+    "mean": float,
+    "min": float,
+    "max": float,
+    "count": int,
+    "transitions": int,
+}
 
 Reply = tuple[int, Any]
 
@@ -70,7 +82,11 @@ class Database:
         path, options = urlsplit(url).path, parse_qs(urlsplit(url).query)
         if path.startswith("/v1/rest/ingest/"):
             database, name = map(unquote, path.split("/")[4:])
-            if database != DATABASE or name not in self.streaming or options["streamFormat"] != ["Json"]:
+            if (
+                database != DATABASE
+                or name not in self.streaming
+                or options["streamFormat"] != ["Json"]
+            ):
                 return error(400, f"{name} takes no such stream")
             return self._ingest(name, body)
         request = json.loads(body)
@@ -103,7 +119,10 @@ class Database:
         if not asked or asked[0] not in self.names or not text.startswith("set notruncation;"):
             return error(400, "Semantic error")
         flags = list(self.flags)
-        for flag, pattern in [("--now", r"as_of = datetime\((.*?)\)"), ("--min-dwell", r"min_dwell = (\w+)")]:
+        for flag, pattern in [
+            ("--now", r"as_of = datetime\((.*?)\)"),
+            ("--min-dwell", r"min_dwell = (\w+)"),
+        ]:
             if (given := re.search(pattern, text)) and flag not in flags:
                 flags += [flag, given[1]]
         columns, *rows = self._shaped(asked[1] + "Raw", SOURCES[asked[2]], flags)
@@ -115,8 +134,21 @@ class Database:
     def _shaped(self, name: str, result: str, flags: list[str]) -> list[list[str]]:
         """A sped-up run is over long before Kusto's lookback is, so that is unlimited."""
         with tempfile.TemporaryDirectory() as out:
-            shape = [os.environ["DWELLBENCH"], "shape", "-", "--lookback", "unlimited", "--out", out]
-            subprocess.run(shape + flags, input="\n".join(self.rows[name]).encode(), check=True, capture_output=True)
+            shape = [
+                os.environ["DWELLBENCH"],
+                "shape",
+                "-",
+                "--lookback",
+                "unlimited",
+                "--out",
+                out,
+            ]
+            subprocess.run(
+                shape + flags,
+                input="\n".join(self.rows[name]).encode(),
+                check=True,
+                capture_output=True,
+            )
             return list(csv.reader(Path(out, f"{result}.csv").read_text().splitlines()))
 
 

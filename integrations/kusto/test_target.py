@@ -26,7 +26,16 @@ def run(database, options="", flags=(), tls=None, status=3):
     """Gives all that was said and stored, and the verdicts of the layers that were checked."""
     with serving(database, tls) as port:
         target = f"kusto{'' if tls else '+http'}://127.0.0.1:{port}/Plant floor?{options}"
-        command = [os.environ["DWELLBENCH"], "run", *FLEET, "--target", target, "--out", "out", *flags]
+        command = [
+            os.environ["DWELLBENCH"],
+            "run",
+            *FLEET,
+            "--target",
+            target,
+            "--out",
+            "out",
+            *flags,
+        ]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == status, done.stdout + done.stderr
     result = Path("out/result.json").read_text()

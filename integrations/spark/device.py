@@ -73,7 +73,11 @@ class Device:
         for sensor, start in touched:
             values = self.values[sensor, start]
             place: Record = {"sensor": sensor, "bin": start, "count": len(values)}
-            yield place | {"mean": sum(values) / len(values), "min": min(values), "max": max(values)}
+            yield place | {
+                "mean": sum(values) / len(values),
+                "min": min(values),
+                "max": max(values),
+            }
         self.values = {key: it for key, it in self.values.items() if key[1] + BIN > watermark}
 
     def _changes(self, readings: list[Reading], watermark: int, dwell: int) -> Iterator[Record]:

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 /// What a pipeline leaves open. The default is nothing: it follows the rules to the letter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is taken or not, whatever the others are")]
 pub struct Liberties {
     /// A device's rows with one timestamp may be read in any order.
     pub ties: bool,

@@ -75,7 +75,8 @@ pub struct TrueEpisode {
     pub outcome: Option<Outcome>,
     /// Of a true change.
     pub detection_delay: Option<Span>,
-    /// Whether most of its readings bear a time that is off by more than its own length.
+    /// Whether most of its readings bear a time that is off by more than its own length, or a
+    /// later reading with its status bears a time before it.
     #[serde(default)]
     pub clock_was_off: bool,
 }

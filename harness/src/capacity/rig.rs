@@ -57,7 +57,18 @@ impl Rig {
             retrying(patience, || equipment.set_devices(&table)).await?;
         }
         let (clock, heard) = (scenario.fleet.start(), Heard::default());
-        Ok(Self { host, target, scenario, patience, producer, clock, sent_until: clock, rows: 0, heard, unchecked: 0 })
+        Ok(Self {
+            host,
+            target,
+            scenario,
+            patience,
+            producer,
+            clock,
+            sent_until: clock,
+            rows: 0,
+            heard,
+            unchecked: 0,
+        })
     }
 
     /// Leaves nothing behind.
@@ -162,7 +173,7 @@ impl Rig {
 
         let settings = &self.scenario.settings;
         let checker = Checker::new(&fleet, &settings.pipeline, settings.score.margin);
-let checker = Arc::new(checker.allowing(self.target.liberties()));
+        let checker = Arc::new(checker.allowing(self.target.liberties()));
         let changes = self.changes().await?;
         let (with_feed, mut without) = tokio::try_join!(
             self.compare(&checker, watched, changes.as_deref(), self.heard.whole()),

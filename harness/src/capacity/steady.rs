@@ -64,7 +64,7 @@ impl Steady {
     /// The first so many devices, which are the same as in the whole fleet.
     pub fn of(&self, devices: u32, start: Option<FleetTime>) -> Scenario {
         let mut scenario = self.scenario.clone();
- scenario.settings.fleet.start = start.map_or(scenario.settings.fleet.start, Start::At);
+        scenario.settings.fleet.start = start.map_or(scenario.settings.fleet.start, Start::At);
         let fleet = fleet(&scenario, devices, scenario.settings.fleet.duration);
         scenario.fleet = fleet.expect("a larger fleet was accepted");
         scenario.settings.fleet.devices = devices;

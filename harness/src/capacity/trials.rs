@@ -49,7 +49,14 @@ impl<'a> Trials<'a> {
         interrupt: &'a Interrupt,
         result: &'a mut Capacity,
     ) -> Result<()> {
-        let mut trials = Self { request, interrupt, result, started: Instant::now(), rig: None, next_start: None };
+        let mut trials = Self {
+            request,
+            interrupt,
+            result,
+            started: Instant::now(),
+            rig: None,
+            next_start: None,
+        };
         let outcome = trials.go_through().await;
         trials.close().await;
         trials.result.wall_s = trials.started.elapsed().as_secs_f64();
@@ -109,7 +116,8 @@ impl<'a> Trials<'a> {
     ) -> Result<()> {
         self.close().await;
         let Request { steady, patience, .. } = self.request;
-        let opening = Box::pin(Rig::open(address, steady.of(devices, self.next_start), shards, *patience));
+        let opening =
+            Box::pin(Rig::open(address, steady.of(devices, self.next_start), shards, *patience));
         self.rig = Some(self.interrupt.guard(opening).await?);
         Ok(())
     }

@@ -35,7 +35,11 @@ query --target grpc://127.0.0.1:50051 current
 pub fn add(command: clap::Command) -> clap::Command {
     let own = EXAMPLES.lines().filter(|line| line.split(' ').next() == Some(command.get_name()));
     let own: Vec<_> = own.map(|line| format!("  dwellbench {line}")).collect();
-    if own.is_empty() { command } else { command.after_help(format!("Examples:\n{}", own.join("\n"))) }
+    if own.is_empty() {
+        command
+    } else {
+        command.after_help(format!("Examples:\n{}", own.join("\n")))
+    }
 }
 
 #[cfg(test)]
@@ -63,8 +67,11 @@ mod tests {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
         let pages = fs::read_dir(root.join("docs")).unwrap().map(|page| page.unwrap().path());
         let mut commands = 0;
-        for page in pages.chain([root.join("README.md")]).filter(|it| it.extension().unwrap() == "md") {
-            let (text, mut is_fenced) = (fs::read_to_string(page).unwrap().replace("\\\n", ""), false);
+        for page in
+            pages.chain([root.join("README.md")]).filter(|it| it.extension().unwrap() == "md")
+        {
+            let (text, mut is_fenced) =
+                (fs::read_to_string(page).unwrap().replace("\\\n", ""), false);
             for line in text.lines() {
                 is_fenced ^= line.starts_with("```");
                 let code = line.strip_prefix("    ").or(is_fenced.then_some(line));

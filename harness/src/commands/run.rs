@@ -86,14 +86,18 @@ impl Args {
         load.shards = self.shards.or(load.shards);
         load.batch_rows = self.batch_rows.unwrap_or(load.batch_rows);
         let target = self.data_dir.clone().map_or_else(|| self.target.clone(), Address::Durable);
-        if self.keep && !matches!(target, Address::Durable(_) | Address::Grpc(_) | Address::Kafka(_)) {
+        if self.keep
+            && !matches!(target, Address::Durable(_) | Address::Grpc(_) | Address::Kafka(_))
+        {
             return Err(Error::input("--keep needs --data-dir, or a running engine as --target"));
         }
         if let Address::Kafka(url) = &target {
             url.admit(&scenario, self.keep)?;
         }
         if target.has_watermark() && self.repeat.get() > 1 {
-            return Err(Error::input("--repeat: a watermark would drop all rows of the second run"));
+            return Err(Error::input(
+                "--repeat: a watermark would drop all rows of the second run",
+            ));
         }
         faults::admit(&scenario, &target, self.timeout)?;
         if let Some(folder) = &self.data_dir {

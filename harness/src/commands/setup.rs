@@ -24,10 +24,15 @@ impl InitArgs {
         let starter = include_bytes!("starter.toml");
         let written = File::create_new(&self.file).and_then(|mut file| file.write_all(starter));
         written.map_err(|cause| match cause.kind() {
-            ErrorKind::AlreadyExists => Error::file("create", &self.file, "it exists; name another file"),
+            ErrorKind::AlreadyExists => {
+                Error::file("create", &self.file, "it exists; name another file")
+            }
             _ => Error::file("create", &self.file, cause),
         })?;
-        output::print(format_args!("Saved as {0}. Next: dwellbench run {0}", harmless(self.file.display())));
+        output::print(format_args!(
+            "Saved as {0}. Next: dwellbench run {0}",
+            harmless(self.file.display())
+        ));
         Ok(Exit::Pass)
     }
 }

@@ -18,7 +18,9 @@ pub struct ClientArgs {
     /// Properties for librdkafka, such as those of SASL and TLS, one NAME=VALUE to a line
     #[arg(long, value_name = "FILE", global = true, help_heading = "Kafka")]
     pub kafka_properties: Option<PathBuf>,
-    #[arg(help = "The brokers are Event Hubs or Eventstream; sign in with DWELLBENCH_CONNECTION_STRING")]
+    #[arg(
+        help = "The brokers are Event Hubs or Eventstream; sign in with DWELLBENCH_CONNECTION_STRING"
+    )]
     #[arg(long, global = true, help_heading = "Kafka")]
     pub event_hubs: bool,
     /// Start the brokers of a kafka:// target with this, such as integrations/kafka/kafka.sh

@@ -156,7 +156,7 @@ mod tests {
             let row =
                 Row { event_id: "\"\n", status: " null", value: Some(0.1 + 0.2), ..Row::default() };
             let (row, mut json) = (Row { timestamp, arrival, ..row }, Vec::new());
-            dwellbench_files::push_json_event(&mut json, &row);
+            dwellbench_files::JsonKeys::new(|field| field.to_string()).push(&mut json, &row);
             assert_eq!(read(&json).unwrap().row(0), row);
         }
     }

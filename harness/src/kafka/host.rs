@@ -159,7 +159,9 @@ impl Host {
         patience: Duration,
     ) -> Result<Arc<dyn Target>> {
         if let Some(output) = &self.url.output {
-            return Ok(Arc::new(OutsideTarget::open(&self.url, output, self.partitions, patience).await?));
+            return Ok(Arc::new(
+                OutsideTarget::open(&self.url, output, self.partitions, patience).await?,
+            ));
         }
         let mut target =
             KafkaTarget::new(self.url.clone(), &unique_name("run"), self.partitions, patience)?;

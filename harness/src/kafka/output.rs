@@ -30,7 +30,7 @@ struct Device {
 }
 
 impl Results {
-    fn add(&mut self, reader: &mut RowReader<'_>, json: &[u8]) -> Result<(), String> {
+    fn add(&mut self, reader: &mut RowReader, json: &[u8]) -> Result<(), String> {
         let row: Object = serde_json::from_slice(json).map_err(|_| "it is no JSON object")?;
         let Some(id) = reader.device(&row)? else { return Ok(()) };
         let device = self.0.entry(id.clone()).or_default();
@@ -109,7 +109,9 @@ impl OutputReader {
         for &Claim { partition, end, .. } in ends {
             let from = *next.entry(partition).or_default();
             if from < end {
-                wanted.add_partition_offset(topic, partition, Offset::Offset(from)).map_err(lost)?;
+                wanted
+                    .add_partition_offset(topic, partition, Offset::Offset(from))
+                    .map_err(lost)?;
                 behind.insert(partition);
             }
         }
@@ -125,9 +127,13 @@ impl OutputReader {
                 polled => polled.map_err(lost)?,
             };
             let (partition, offset) = (record.partition(), record.offset());
-            record.payload().map_or(Ok(()), |json| results.add(&mut reader, json)).map_err(|why| {
-                TargetError::Refused(format!("{topic}, partition {partition}, offset {offset}: {why}"))
-            })?;
+            record.payload().map_or(Ok(()), |json| results.add(&mut reader, json)).map_err(
+                |why| {
+                    TargetError::Refused(format!(
+                        "{topic}, partition {partition}, offset {offset}: {why}"
+                    ))
+                },
+            )?;
             next.insert(partition, offset + 1);
             if ends.iter().any(|claim| claim.partition == partition && claim.end <= offset + 1) {
                 behind.remove(&partition);
@@ -162,7 +168,8 @@ mod tests {
         assert!(add(r#""since": "soon", "status": "ON""#).unwrap_err().contains("Since"));
         results.add(&mut reader, br#"{"device_id": "real", "since": 5, "status": "ON"}"#).unwrap();
 
-        let changes: Vec<_> = results.changes().into_iter().map(|it| (it.device_id, it.status)).collect();
+        let changes: Vec<_> =
+            results.changes().into_iter().map(|it| (it.device_id, it.status)).collect();
         assert_eq!(changes, [("a".to_owned(), "ON".to_owned())]);
         let Answers { rollup, current, .. } = results.answers(&["a".to_owned()], &[Layer::Rollup]);
         assert_eq!((rollup.unwrap()[0].count, current), (2, None));

@@ -47,7 +47,12 @@ struct State {
 }
 
 impl OutsideTarget {
-    pub async fn open(url: &Url, settings: &Output, partitions: usize, patience: Duration) -> Result<Self> {
+    pub async fn open(
+        url: &Url,
+        settings: &Output,
+        partitions: usize,
+        patience: Duration,
+    ) -> Result<Self> {
         let name = url.topic.as_deref().unwrap_or_default();
         let input = Topic::new(&url.brokers, name, settings.group.as_deref())?;
         let output = Topic::new(&url.brokers, &settings.topic, None)?;
@@ -85,7 +90,9 @@ impl State {
             // A group has no offset in a partition where it never found a record.
             let is_done = |(_, then): &mut (FleetTime, Vec<Claim>)| {
                 let mut partitions = then.iter().zip(&claims).zip(&self.before);
-                partitions.all(|((then, now), before)| then.end <= now.committed.unwrap_or(0).max(before.end))
+                partitions.all(|((then, now), before)| {
+                    then.end <= now.committed.unwrap_or(0).max(before.end)
+                })
             };
             if let Some((clock, _)) = std::iter::from_fn(|| waiting.pop_front_if(is_done)).last() {
                 return Ok(clock);
@@ -108,7 +115,8 @@ impl State {
     async fn final_ends(&self) -> Result<Vec<Claim>, TargetError> {
         loop {
             let ends = self.output.claims().await?;
-            let (total, (before, since)) = (ends.iter().map(|claim| claim.end).sum(), *self.stirred.lock());
+            let (total, (before, since)) =
+                (ends.iter().map(|claim| claim.end).sum(), *self.stirred.lock());
             if self.settings.group.is_some() || total == before && since.elapsed() >= QUIET {
                 return Ok(ends);
             }

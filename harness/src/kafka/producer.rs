@@ -181,7 +181,7 @@ impl Writer {
     fn write(&mut self, parcel: &Parcel, delivery: &Delivery) {
         for row in parcel.batch.rows() {
             let key = self.layout.dialect.id_there(row.device_id);
-let partition = records::partition_of(key.as_bytes(), self.parts.len());
+            let partition = records::partition_of(key.as_bytes(), self.parts.len());
             match self.layout.form {
                 Form::Json => self.event(partition, &key, &row, delivery),
                 Form::Batches => self.add(partition, &row, delivery),
@@ -199,13 +199,7 @@ let partition = records::partition_of(key.as_bytes(), self.parts.len());
         self.layout.dialect.push_event(&mut self.json, row);
         let namespace = self.layout.namespace.as_deref();
         let headers = namespace.map(|namespace| records::event_headers(namespace, &self.name));
-        self.producer.send(
-            partition,
-            Some(key.as_bytes()),
-            headers,
-            &self.json,
-            delivery,
-        );
+        self.producer.send(partition, Some(key.as_bytes()), headers, &self.json, delivery);
     }
 
     fn add(&mut self, partition: usize, row: &Row<'_>, delivery: &Delivery) {

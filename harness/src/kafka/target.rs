@@ -61,8 +61,12 @@ impl KafkaTarget {
         let gateway = group.map(|_| Gateway::new(topic, producer.clone()));
         let nodes =
             gateway.map(|gateway| Nodes::behind(gateway, namespace, patience)).transpose()?;
-        let layout =
-            Layout { partitions, form: url.form, namespace: group.map(|_| namespace.to_owned()), dialect: Dialect::new(url.fields.clone()) };
+        let layout = Layout {
+            partitions,
+            form: url.form,
+            namespace: group.map(|_| namespace.to_owned()),
+            dialect: Dialect::new(url.fields.clone()),
+        };
         Ok(Self { url, producer, layout, nodes })
     }
 
@@ -116,11 +120,14 @@ impl Target for KafkaTarget {
     }
 
     fn grain(&self) -> Grain {
- GRAIN
-}
+        GRAIN
+    }
 
     fn ingest(&self, producer: &str, parcels: UnboundedReceiver<Parcel>) -> Replies<u64> {
-        self.producer.ingest(self.layout.clone(), producer, parcels).map_ok(|(sequence, _)| sequence).boxed()
+        self.producer
+            .ingest(self.layout.clone(), producer, parcels)
+            .map_ok(|(sequence, _)| sequence)
+            .boxed()
     }
 
     fn visible(&self, producer: &str) -> Option<Replies<FleetTime>> {

@@ -12,7 +12,8 @@ use crate::connect::Peer;
 use crate::outside::FieldNames;
 use crate::target::options::Options;
 
-const OPTIONS: [&str; 8] = ["nodes", "group", "records", "partitions", "fields", "output", "tables", "watermark"];
+const OPTIONS: [&str; 8] =
+    ["nodes", "group", "records", "partitions", "fields", "output", "tables", "watermark"];
 /// Each is a process on this machine.
 pub const MAX_NODES: usize = 64;
 /// Kafka's own limit.
@@ -64,12 +65,16 @@ impl FromStr for Url {
         let brokers = checked_brokers(brokers)?;
         let topic = Some(topic.trim_end_matches('/')).filter(|topic| !topic.is_empty());
         let topic = topic.map(|topic| checked_name("topic", topic)).transpose()?;
-        let options = Options::parse(options, &OPTIONS).map_err(|why| format!("{why}; client properties go in --kafka-properties"))?;
+        let options = Options::parse(options, &OPTIONS)
+            .map_err(|why| format!("{why}; client properties go in --kafka-properties"))?;
         let count = |name, most| options.text(name).map(|text| count(name, text, most)).transpose();
-        let (nodes, partitions) = (count("nodes", MAX_NODES)?, count("partitions", MAX_PARTITIONS)?);
-        let mut group = options.text("group").map(|name| checked_name("group", name)).transpose()?;
+        let (nodes, partitions) =
+            (count("nodes", MAX_NODES)?, count("partitions", MAX_PARTITIONS)?);
+        let mut group =
+            options.text("group").map(|name| checked_name("group", name)).transpose()?;
         let (form, output) = (options.get("records")?, Output::among(&options, &mut group)?);
-        if output.as_ref().is_some_and(|output| topic.as_ref().is_none_or(|it| *it == output.topic)) {
+        if output.as_ref().is_some_and(|output| topic.as_ref().is_none_or(|it| *it == output.topic))
+        {
             return Err("name the other topic, which the pipeline reads: /TOPIC?output=OUT".into());
         }
         let readers = match (nodes, group, &topic) {
@@ -84,7 +89,10 @@ impl FromStr for Url {
             (nodes, None, _) => Readers::Nodes(nodes.unwrap_or(1)),
         };
         if readers != Readers::Others {
-            options.refuse(&["output", "fields"], "is for a pipeline of your own, not for engine nodes")?;
+            options.refuse(
+                &["output", "fields"],
+                "is for a pipeline of your own, not for engine nodes",
+            )?;
         }
         let fields = options.get("fields")?.unwrap_or_default();
         let form = match (form, &readers) {
@@ -113,7 +121,12 @@ impl Output {
         Ok(Some(Self {
             topic: checked_name("topic", topic)?,
             group: group.take(),
-            layers: options.text("tables").unwrap_or("changes").split(',').map(layer).collect::<Result<_, _>>()?,
+            layers: options
+                .text("tables")
+                .unwrap_or("changes")
+                .split(',')
+                .map(layer)
+                .collect::<Result<_, _>>()?,
             watermark: options.get("watermark")?,
         }))
     }
@@ -177,7 +190,11 @@ mod tests {
             ("kafka://a:1, [::1]:2/?nodes=3&records=json", Readers::Nodes(3), Form::Json),
             ("kafka://a:1/rows?group=g&partitions=9", Readers::Group("g".into()), Form::Batches),
             ("kafka://a:1/rows/", Readers::Others, Form::Json),
-("kafka://a:1/in?output=out&group=g&tables=changes,rollup&watermark=10m&fields=arrival:", Readers::Others, Form::Json),
+            (
+                "kafka://a:1/in?output=out&group=g&tables=changes,rollup&watermark=10m&fields=arrival:",
+                Readers::Others,
+                Form::Json,
+            ),
         ] {
             let url: Url = text.parse().unwrap();
             assert_eq!((&url.readers, url.form), (&readers, form), "{text}");
@@ -198,9 +215,9 @@ mod tests {
             ("kafka://a:1/t?group=g&nodes=2", "give one"),
             ("kafka://a:1/t?records=batches", "nodes=N"),
             ("kafka://a:1?records=avro", "json"),
-("kafka://a:1/t?output=t", "the other topic"),
-("kafka://a:1/t?watermark=10m", "add output"),
-("kafka://a:1/t?nodes=2&fields=arrival:", "not for engine nodes"),
+            ("kafka://a:1/t?output=t", "the other topic"),
+            ("kafka://a:1/t?watermark=10m", "add output"),
+            ("kafka://a:1/t?nodes=2&fields=arrival:", "not for engine nodes"),
         ] {
             assert!(text.parse::<Url>().unwrap_err().contains(fix), "{text}");
         }

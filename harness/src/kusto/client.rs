@@ -60,7 +60,12 @@ impl Client {
             Ok(PemItem::Certificate(certificate)) => Some(certificate),
             _ => None,
         };
-        let own = connect::trusted().map(|pem| parse_pem(pem).filter_map(certificate).collect::<Vec<_>>());
+        let own = connect::trusted()
+            .map(|pem| parse_pem(pem).filter_map(certificate).collect::<Vec<_>>());
+        #[allow(
+            deprecated,
+            reason = "gRPC uses ring too, and a second library would lengthen the build"
+        )]
         let tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
             .root_certs(own.map_or(RootCerts::WebPki, |own| RootCerts::new_with_certs(&own)));
@@ -98,7 +103,8 @@ impl Client {
         lines: &[u8],
     ) -> Result<Reply, TargetError> {
         let part = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
-        let mapping = mapping.map(|name| format!("&mappingName={}", part(name))).unwrap_or_default();
+        let mapping =
+            mapping.map(|name| format!("&mappingName={}", part(name))).unwrap_or_default();
         let (database, table) = (part(&self.database), part(table));
         let path = format!("/v1/rest/ingest/{database}/{table}?streamFormat=Json{mapping}");
         self.post(&path, lines.into()).await
@@ -109,7 +115,8 @@ impl Client {
         let (request, mut attempt) = (Arc::new((format!("{}{path}", self.origin), body)), 0);
         loop {
             let (client, request) = (self.clone(), Arc::clone(&request));
-            let sending = tokio::task::spawn_blocking(move || client.authorized(&request.0, &request.1));
+            let sending =
+                tokio::task::spawn_blocking(move || client.authorized(&request.0, &request.1));
             let reply = sending.await.map_err(|cause| TargetError::Lost(cause.to_string()))??;
             attempt += 1;
             if reply.status != 429 || attempt == ATTEMPTS {

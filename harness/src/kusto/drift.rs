@@ -8,32 +8,33 @@ const REAL_TIME: Span = Span::from_mins(1);
 /// Whether the lookback includes its end is not documented.
 const EDGE: Span = Span::from_secs(1);
 
+/// In microseconds.
 #[derive(Debug, Default)]
 pub struct Drift {
     /// The least and the greatest of fleet time less wall time, so far.
-    leads_us: Option<(i64, i64)>,
+    leads: Option<(i64, i64)>,
     /// The most by which the wall time between two rows was shorter than their fleet time.
-    gained_us: i64,
+    gained: i64,
     /// The most by which it was longer.
-    lost_us: i64,
+    lost: i64,
 }
 
 impl Drift {
     pub fn note(&mut self, arrival: FleetTime, ingested: FleetTime) {
         let lead = arrival.0.saturating_sub(ingested.0);
-        let (least, most) = self.leads_us.get_or_insert((lead, lead));
+        let (least, most) = self.leads.get_or_insert((lead, lead));
         (*least, *most) = (lead.min(*least), lead.max(*most));
-        self.gained_us = self.gained_us.max(lead.saturating_sub(*least));
-        self.lost_us = self.lost_us.max(most.saturating_sub(lead));
+        self.gained = self.gained.max(lead.saturating_sub(*least));
+        self.lost = self.lost.max(most.saturating_sub(lead));
     }
 
     pub fn is_sped_up(&self) -> bool {
-        self.gained_us > REAL_TIME.micros()
+        self.gained > REAL_TIME.micros()
     }
 
     /// Sped up, Kusto remembers an id for longer than the lookback, but it still may not forget sooner.
     pub fn liberties(&self) -> Liberties {
-        let reach_us = self.lost_us.max(if self.is_sped_up() { 0 } else { self.gained_us });
+        let reach_us = self.lost.max(if self.is_sped_up() { 0 } else { self.gained });
         Liberties {
             ties: true,
             any_copy: true,
@@ -49,7 +50,8 @@ mod tests {
     use super::*;
 
     fn after(seconds: &[(i64, i64)]) -> (Option<Span>, bool) {
-        let (mut drift, time) = (Drift::default(), |seconds| FleetTime(0) + Span::from_secs(seconds));
+        let (mut drift, time) =
+            (Drift::default(), |seconds| FleetTime(0) + Span::from_secs(seconds));
         for &(fleet, wall) in seconds {
             drift.note(time(fleet), time(1000 + wall));
         }

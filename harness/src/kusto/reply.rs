@@ -72,7 +72,8 @@ fn objects(mut table: Value) -> Result<Vec<Object>, TargetError> {
 fn described(reply: &Value, what: &str, is_permanent: bool) -> TargetError {
     let error = &reply["error"];
     let message = error["@message"].as_str().or(error["message"].as_str()).unwrap_or("no reason");
-    let message = format!("Kusto: {what}: {}", message.chars().take(SHOWN_CHARS).collect::<String>());
+    let message =
+        format!("Kusto: {what}: {}", message.chars().take(SHOWN_CHARS).collect::<String>());
     if error["@permanent"].as_bool().unwrap_or(is_permanent) {
         TargetError::Refused(message)
     } else {
@@ -91,7 +92,8 @@ mod tests {
     use super::*;
 
     fn frames(rows: &Value, end: &Value) -> Vec<u8> {
-        let table = json!({"TableKind": "PrimaryResult", "Columns": [{"ColumnName": "a"}], "Rows": rows});
+        let table =
+            json!({"TableKind": "PrimaryResult", "Columns": [{"ColumnName": "a"}], "Rows": rows});
         json!([{"FrameType": "DataSetHeader"}, table, end]).to_string().into()
     }
 
@@ -99,11 +101,16 @@ mod tests {
     fn only_a_whole_result_gives_rows() {
         let errors = json!([{"error": {"@message": "too large", "@permanent": true}}]);
         let done = json!({"FrameType": "DataSetCompletion", "HasErrors": false});
-        let failed = json!({"FrameType": "DataSetCompletion", "HasErrors": true, "OneApiErrors": errors});
+        let failed =
+            json!({"FrameType": "DataSetCompletion", "HasErrors": true, "OneApiErrors": errors});
         let whole = frames(&json!([[1]]), &done);
         assert_eq!(rows(&whole).unwrap()[0]["a"], 1);
-        for body in [frames(&json!([[1]]), &failed), frames(&json!([[1], {"OneApiErrors": errors}]), &done)] {
-            assert!(matches!(rows(&body), Err(TargetError::Refused(why)) if why.contains("too large")));
+        for body in
+            [frames(&json!([[1]]), &failed), frames(&json!([[1], {"OneApiErrors": errors}]), &done)]
+        {
+            assert!(
+                matches!(rows(&body), Err(TargetError::Refused(why)) if why.contains("too large"))
+            );
         }
         for body in [&whole[..whole.len() - 9], &frames(&json!([[1]]), &json!({}))] {
             assert!(matches!(rows(body), Err(TargetError::Lost(_))));
@@ -112,7 +119,8 @@ mod tests {
 
     #[test]
     fn an_error_is_retried_unless_it_is_permanent() {
-        let is_retried = |status, body: &str| matches!(failure(status, body.as_bytes()), TargetError::Lost(_));
+        let is_retried =
+            |status, body: &str| matches!(failure(status, body.as_bytes()), TargetError::Lost(_));
         assert!(is_retried(429, "") && is_retried(503, "<html>") && !is_retried(403, "[]"));
         assert!(is_retried(400, r#"{"error": {"@permanent": false}}"#));
         assert!(!is_retried(520, r#"{"error": {"@permanent": true}}"#));

@@ -78,7 +78,8 @@ impl KustoTarget {
 }
 
 fn read_query(path: &Path) -> Result<String> {
-    let mut file = File::open(path).map_err(|cause| Error::file("read", path, cause))?.take(MAX_QUERY_BYTES);
+    let mut file =
+        File::open(path).map_err(|cause| Error::file("read", path, cause))?.take(MAX_QUERY_BYTES);
     let text = io::read_to_string(DecodeReaderBytes::new(&mut file));
     let text = text.map_err(|cause| Error::file("read", path, cause))?;
     if file.limit() == 0 {
@@ -91,7 +92,7 @@ fn read_query(path: &Path) -> Result<String> {
 async fn ask<T>(
     inlet: &Inlet,
     query: &str,
-    read: fn(&mut RowReader<'_>, String, &Object) -> Result<T, String>,
+    read: fn(&mut RowReader, String, &Object) -> Result<T, String>,
 ) -> Result<Vec<T>, TargetError> {
     let rows = inlet.client.query(query).await?;
     let mut reader = RowReader::new(&inlet.dialect);
@@ -104,7 +105,9 @@ async fn ask<T>(
 impl Target for KustoTarget {
     fn layers(&self) -> &[Layer] {
         match self.source {
-            Source::Deployed(..) => &[Layer::Current, Layer::Rollup, Layer::Changes, Layer::Transitions],
+            Source::Deployed(..) => {
+                &[Layer::Current, Layer::Rollup, Layer::Changes, Layer::Transitions]
+            }
             Source::Query(Some(_)) => &[Layer::Changes],
             Source::Query(None) => &[],
         }
@@ -115,7 +118,8 @@ impl Target for KustoTarget {
     }
 
     fn caveats(&self) -> Vec<String> {
-        let said = "the lookback is not checked: Kusto counts it in wall time, and fleet time was sped up";
+        let said =
+            "the lookback is not checked: Kusto counts it in wall time, and fleet time was sped up";
         self.drift.lock().is_sped_up().then(|| said.to_owned()).into_iter().collect()
     }
 
@@ -143,15 +147,19 @@ impl Target for KustoTarget {
     fn changes(&self, now: FleetTime, dwell: &Dwell) -> Replies<Vec<pb::Change>> {
         let inlet = Arc::clone(&self.inlet);
         let query = match &self.source {
-            Source::Deployed(prefix, own) => prefix.changes(now, (dwell != own).then_some(dwell.min_dwell)),
+            Source::Deployed(prefix, own) => {
+                prefix.changes(now, (dwell != own).then_some(dwell.min_dwell))
+            }
             Source::Query(Some(query)) => {
                 dwellbench_kql::own_query(query, now, dwell.min_dwell, &inlet.dialect.tag)
             }
             Source::Query(None) => return stream::empty().boxed(),
         };
         let answer = async move {
-            let mut changes = ask(&inlet, &query, |reader, id, row| reader.change(id, row)).await?;
-            changes.sort_by(|a, b| (&a.device_id, a.changed_at_us).cmp(&(&b.device_id, b.changed_at_us)));
+            let mut changes = ask(&inlet, &query, RowReader::change).await?;
+            changes.sort_by(|a, b| {
+                (&a.device_id, a.changed_at_us).cmp(&(&b.device_id, b.changed_at_us))
+            });
             Ok(changes)
         };
         stream::once(answer).boxed()
@@ -161,10 +169,10 @@ impl Target for KustoTarget {
         let Source::Deployed(prefix, _) = &self.source else { return Ok(Answers::default()) };
         let [current, rollup] = ["Current", "Rollup"].map(|view| prefix.view(view, devices));
         let (inlet, transitions) = (&*self.inlet, prefix.transitions(now, devices));
-        let current = ask(inlet, &current, |reader, id, row| reader.current(id, row)).await?;
-        let mut rollup = ask(inlet, &rollup, |reader, id, row| reader.bin(id, row)).await?;
+        let current = ask(inlet, &current, RowReader::current).await?;
+        let mut rollup = ask(inlet, &rollup, RowReader::bin).await?;
         rollup.sort_by(|a, b| (&a.sensor, a.bin_us).cmp(&(&b.sensor, b.bin_us)));
-        let transitions = ask(inlet, &transitions, |reader, id, row| reader.transitions(id, row)).await?;
+        let transitions = ask(inlet, &transitions, RowReader::transitions).await?;
         let (current, rollup, transitions) = (Some(current), Some(rollup), Some(transitions));
         Ok(Answers { current, rollup, transitions, ..Answers::default() })
     }

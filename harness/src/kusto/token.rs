@@ -19,7 +19,9 @@ impl Token {
     pub fn from_environment() -> Result<Option<Self>, String> {
         let set = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
         let (secret, command) = match (set(VARIABLE), set(COMMAND_VARIABLE)) {
-            (Some(_), Some(_)) => return Err(format!("set {VARIABLE} or {COMMAND_VARIABLE}, not both")),
+            (Some(_), Some(_)) => {
+                return Err(format!("set {VARIABLE} or {COMMAND_VARIABLE}, not both"));
+            }
             (Some(text), None) => (one_word(&text, VARIABLE)?, None),
             (None, Some(command)) => (printed_by(&command)?, Some(command)),
             (None, None) => return Ok(None),

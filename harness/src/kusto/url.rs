@@ -46,7 +46,8 @@ impl FromStr for Url {
         };
         let (place, options) = rest.split_once('?').unwrap_or((rest, ""));
         let (host, database) = place.trim_end_matches('/').split_once('/').ok_or(advice)?;
-        let authority = host.parse().ok().filter(|_| !host.contains('@') && !database.contains('/'));
+        let authority =
+            host.parse().ok().filter(|_| !host.contains('@') && !database.contains('/'));
         let options = Options::parse(options, &OPTIONS)?;
         let inline = match options.text("ingest") {
             None | Some("streaming") => false,

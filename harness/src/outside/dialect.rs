@@ -122,7 +122,8 @@ mod tests {
 
     #[test]
     fn fields_are_renamed_or_left_out_and_names_stay_text() {
-        let names = r#"event_id:, arrival:,kind:,sensor:,device_id:a"b,value:Temp"#.parse().unwrap();
+        let names =
+            r#"event_id:, arrival:,kind:,sensor:,device_id:a"b,value:Temp"#.parse().unwrap();
         let (dialect, mut json) = (Dialect::new(names), Vec::new());
         let row = Row { device_id: "pump", status: "ON", value: Some(1.5), ..Row::default() };
         dialect.push_event(&mut json, &row);

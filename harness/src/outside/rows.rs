@@ -11,14 +11,17 @@ use super::Dialect;
 
 pub type Object = serde_json::Map<String, Value>;
 
-pub struct RowReader<'a> {
-    dialect: &'a Dialect,
+pub struct RowReader {
+    dialect: Dialect,
     times: TimeReader,
 }
 
-impl<'a> RowReader<'a> {
-    pub fn new(dialect: &'a Dialect) -> Self {
-        Self { dialect, times: TimeReader::new(&TimeOptions::default(), iter::empty()) }
+impl RowReader {
+    pub fn new(dialect: &Dialect) -> Self {
+        Self {
+            dialect: dialect.clone(),
+            times: TimeReader::new(&TimeOptions::default(), iter::empty()),
+        }
     }
 
     /// None if the row is not about one of the run's devices.

@@ -140,7 +140,7 @@ impl Play {
             let (query, changes) =
                 time_changes(target, tape.end(), &pipeline.dwell(), patience).await?;
             seen.queries.extend(target.takes_queries().then_some(query));
-seen.changes = Some(changes);
+            seen.changes = Some(changes);
         }
         let (judge, stats) = (
             Judge { tape, pipeline, target, patience },

@@ -133,7 +133,11 @@ impl Cadence {
 
         // A report of a change falls between two periodic ones, so gaps beside it say nothing.
         let quiet = steps.windows(2).filter(|pair| pair[0].1 && pair[1].1);
-        let Some((interval, jitter)) = rhythm(quiet.map(|pair| pair[1].0).collect()) else {
+        // Repeats that come in bursts have a rhythm too, but it does not fill the time.
+        let fills =
+            |(interval, _): &(Span, f64)| 2.0 * steps.len() as f64 * interval.as_secs_f64() >= time;
+        let Some((interval, jitter)) = rhythm(quiet.map(|pair| pair[1].0).collect()).filter(fills)
+        else {
             if repeats < LEAST_GAPS || 2 * repeats < steps.len() {
                 return Self {
                     interval: None,

@@ -17,7 +17,9 @@ const MOST_MESSAGE_BYTES: u64 = 1 << 30;
 const SAMPLED_ROWS: usize = 4096;
 const SAMPLED_DEVICES: u32 = 1000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema, clap::Args)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema, clap::Args,
+)]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Plan")]
 pub struct PlanSettings {

@@ -8,8 +8,8 @@ use std::str::FromStr;
 use dwellbench_record::FaultKind;
 
 use crate::connect::Peer;
-use crate::{kafka, kusto};
 use crate::scenario::Rate;
+use crate::{kafka, kusto};
 
 /// Where a target is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,15 +65,15 @@ impl FromStr for Address {
             return text.parse().map(Box::new).map(Self::Kafka);
         }
         if text.starts_with("kusto") && text.contains("://") {
- return text.parse().map(Box::new).map(Self::Kusto);
-}
+            return text.parse().map(Box::new).map(Self::Kusto);
+        }
         match text {
             "engine" => Ok(Self::Engine),
             "null" => Ok(Self::Null),
-            _ => text
-                .parse()
-                .map(Self::Grpc)
-                .or(Err("write grpc://HOST:PORT, kafka://HOST:PORT, kusto://HOST/DATABASE, engine or null".into())),
+            _ => text.parse().map(Self::Grpc).or(Err(
+                "write grpc://HOST:PORT, kafka://HOST:PORT, kusto://HOST/DATABASE, engine or null"
+                    .into(),
+            )),
         }
     }
 }

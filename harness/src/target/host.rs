@@ -57,7 +57,9 @@ impl Host {
         match self {
             Self::Engine(host) => host.open(pipeline, shards, patience).await,
             Self::Kafka(host) => Box::pin(host.open(pipeline, shards, patience)).await,
-            Self::Kusto(url) => Ok(Arc::new(Box::pin(KustoTarget::open(url, pipeline, patience)).await?)),
+            Self::Kusto(url) => {
+                Ok(Arc::new(Box::pin(KustoTarget::open(url, pipeline, patience)).await?))
+            }
         }
     }
 
@@ -66,7 +68,7 @@ impl Host {
         match self {
             Self::Engine(host) => host.harm(fault).await,
             Self::Kafka(host) => host.harm(fault).await,
-Self::Kusto(_) => Err(io::ErrorKind::Unsupported.into()),
+            Self::Kusto(_) => Err(io::ErrorKind::Unsupported.into()),
         }
     }
 
@@ -75,7 +77,7 @@ Self::Kusto(_) => Err(io::ErrorKind::Unsupported.into()),
         match self {
             Self::Engine(host) => host.heal(fault).await,
             Self::Kafka(host) => host.heal(fault).await,
-Self::Kusto(_) => Ok(()),
+            Self::Kusto(_) => Ok(()),
         }
     }
 
@@ -84,7 +86,7 @@ Self::Kusto(_) => Ok(()),
         match self {
             Self::Engine(host) => host.stop().await,
             Self::Kafka(host) => host.stop().await,
-Self::Kusto(_) => {}
+            Self::Kusto(_) => {}
         }
     }
 }

@@ -118,8 +118,8 @@ pub trait Target: Send + Sync {
 
     /// The change feed for the pipeline's dwell, from the start or after a cursor.
     fn feed(&self, _resume: Option<pb::FeedCursor>) -> Replies<pb::FeedPage> {
- stream::empty().boxed()
-}
+        stream::empty().boxed()
+    }
 
     /// The changes of the whole fleet, in pages.
     fn changes(&self, now: FleetTime, dwell: &Dwell) -> Replies<Vec<pb::Change>>;
@@ -159,6 +159,6 @@ pub trait Target: Send + Sync {
 
     /// Removes all that the run has left there.
     async fn close(&self) -> Result<(), TargetError> {
- Ok(())
-}
+        Ok(())
+    }
 }

@@ -168,11 +168,17 @@ fn episodes(
         let is_off = |(taken, stamp): &&(FleetTime, FleetTime)| {
             *stamp < *taken - length || *stamp > *taken + length
         };
+        // A later reading that bears an earlier time can start the run that this episode is part of.
+        let shown = score.rows.iter().filter(|row| row.change.changed_at <= from);
+        let shown = shown.max_by_key(|row| row.change.changed_at);
+        let is_forestalled = shown
+            .is_some_and(|row| row.change.status == scored.episode.status && row.read_at >= to);
         TrueEpisode {
             stretch: Stretch { from, to, status: scored.episode.status.into() },
             outcome: scored.outcome,
             detection_delay: scored.detection_delay,
-            clock_was_off: 2 * stamped[first..end].iter().filter(is_off).count() > end - first,
+            clock_was_off: is_forestalled
+                || 2 * stamped[first..end].iter().filter(is_off).count() > end - first,
         }
     });
     episodes.collect()

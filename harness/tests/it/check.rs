@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::Sandbox;
 
 const FLEET: &str = "factory --devices 20 --duration 2h";
-const NOW: &str = "--now 1700001000";
+const NOW: &str = "--now 2023-11-14T22:30:00Z";
 
 /// A flap at 300 s, and two statuses at 600 s.
 const EVENTS: &str = "event_id,device_id,timestamp,status

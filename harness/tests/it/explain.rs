@@ -52,5 +52,5 @@ fn a_wrong_device_window_or_path_is_refused_with_the_fix() {
 #[test]
 fn a_miss_that_a_broken_clock_caused_is_named_so() {
     let shown = Sandbox::new().exits(0, "explain factory --device conveyor-000118").stdout;
-    assert!(shown.contains("the device's clock put its readings at another time"), "{shown}");
+    assert!(shown.contains("the device's clock put readings at another time"), "{shown}");
 }

@@ -94,6 +94,18 @@ fn a_fit_recovers_the_rates_of_resends_flaps_and_outages() {
 }
 
 #[test]
+fn repeats_in_bursts_are_not_taken_for_a_reporting_interval() {
+    let (sandbox, mut text) = (Sandbox::new(), "device_id,timestamp,status\n".to_owned());
+    for row in 0..1000 {
+        let (second, status) = (600 * (row / 10) + row % 10, ["ON", "OFF"][row / 10 % 2]);
+        writeln!(text, "a,{},{status}", 1_700_000_000 + second).unwrap();
+    }
+    sandbox.write("events.csv", text);
+    sandbox.exits(0, "fit events.csv --out fitted.toml");
+    assert!(!sandbox.read("fitted.toml").contains("interval = \"1s\""));
+}
+
+#[test]
 fn a_file_with_nothing_to_fit_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.write("events.csv", "device_id,timestamp,status\na,1700000000,RUN\n");

@@ -56,7 +56,7 @@ fn each_flaw_of_a_dirty_row_has_its_own_chance() {
     for (found, chance) in flaws.into_iter().zip([0.05, 0.04, 0.03, 0.02, 0.01]) {
         assert_about(found, READINGS * chance);
     }
-    assert_eq!(counts(&fleet).dirty_rows, flaws.iter().sum());
+    assert_eq!(counts(&fleet).dirty_rows, flaws.iter().sum::<u64>());
 }
 
 #[test]

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use encoding_rs::Encoding;
 
 pub use self::block::{Block, Record};
-pub(crate) use self::names::{columns_like, letters, listed};
+pub(crate) use self::names::{columns_like, listed};
 pub use self::names::{is_same_name, named_column};
 use self::source::Content;
 pub use self::source::Source;

@@ -67,7 +67,7 @@ fn cause(
         }
         Some(Outcome::Unseen) => "no reading of it was kept".to_owned(),
         _ if stretch.length() < dwell => format!("it was shorter than the dwell of {dwell}"),
-        _ if *clock_was_off => "the device's clock put its readings at another time".to_owned(),
+        _ if *clock_was_off => "the device's clock put readings at another time".to_owned(),
         _ => format!("its readings never held for the dwell of {dwell}"),
     }
 }

@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# With --event-hubs, a run signs in to a broker that asks what Event Hubs does: SASL PLAIN over TLS.
+source "$(dirname "$0")/../lib.sh"
+
+need_dwellbench
+need_kafka
+secret='Endpoint=sb://hub.invalid/;SharedAccessKeyName=send;SharedAccessKey=s3cret'
+if [[ -z ${KAFKA_BROKERS:-} ]]; then
+    work=$(mktemp -d)
+    trap 'rm -r "$work"' EXIT
+    openssl req -x509 -newkey rsa:2048 -nodes -keyout "$work/key.pem" -out "$work/cert.pem" \
+        -subj /CN=broker -addext subjectAltName=IP:127.0.0.1 2>/dev/null
+    cat "$work/key.pem" "$work/cert.pem" >"$work/both.pem"
+    echo "ssl.ca.location=$work/cert.pem" >"$work/client.properties"
+    cat >"$work/broker.properties" <<END
+listeners=PLAINTEXT://127.0.0.1:19092,SASL_SSL://127.0.0.1:19093,CONTROLLER://127.0.0.1:19192
+ssl.keystore.type=PEM
+ssl.keystore.location=$work/both.pem
+sasl.enabled.mechanisms=PLAIN
+listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule \
+    required "user_\$ConnectionString"="$secret";
+END
+    KAFKA_PORT=19092 KAFKA_SETTINGS=$work/broker.properties integrations/kafka/kafka.sh 1 bash "$0" "$work"
+    exit
+fi
+
+run=("$DWELLBENCH" run factory --devices 20 --duration 2h --out "$1/out" --event-hubs
+    --kafka-properties "$1/client.properties" --target 'kafka://127.0.0.1:19093?records=json')
+DWELLBENCH_CONNECTION_STRING=$secret "${run[@]}" >"$1/said" 2>&1 || { cat "$1/said"; exit 1; }
+DWELLBENCH_CONNECTION_STRING=${secret}X exits 3 "${run[@]}" >>"$1/said" 2>&1
+grep -m 1 'Invalid username or password' "$1/said"
+exits 1 grep -r s3cret "$1/said" "$1/out"

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# The Spark job is right but for what its watermark drops, and that is counted under its name.
+source "$(dirname "$0")/../lib.sh"
+
+need_dwellbench
+need_kafka
+need_python
+if [[ -z ${SPARK_TARGET:-} ]]; then
+    KAFKA_PORT=19092 exec integrations/kafka/kafka.sh 1 integrations/spark/spark.sh bash "$0"
+fi
+
+out=$TOOLS/spark
+exits 3 "$DWELLBENCH" run integrations/spark/offline-gateway.toml --target "$SPARK_TARGET" \
+    --timeout 3m --out "$out/run"
+python .ci/verdicts.py "$out/run/result.json" current rollup changes
+grep -q 'due to rows later than the watermark' "$out/run/report.html"
+
+# Told of another dwell than the job has, a run must fail. It has no group to follow, either.
+exits 1 "$DWELLBENCH" run flapping --devices 20 --duration 2h --start 2027-01-01T00:00:00Z \
+    --min-dwell 5s --target "${SPARK_TARGET/&group=spark/}" --timeout 3m --out "$out/wrong"
+
+exits 3 "$DWELLBENCH" capacity bench --devices 20 --lookback 1h --start 2028-01-01T00:00:00Z \
+    --p99 30s --trial 3s --time 40s --target "$SPARK_TARGET" --timeout 3m --out "$out/capacity"
+python - "$out/capacity/result.json" <<'END'
+import json, sys
+result = json.load(open(sys.argv[1]))
+assert result["searches"][0]["last_pass"] > 0, result["searches"]
+END

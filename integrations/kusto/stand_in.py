@@ -152,7 +152,7 @@ class Database:
             return list(csv.reader(Path(out, f"{result}.csv").read_text().splitlines()))
 
 
-def typed(column: str, text: str) -> Any:
+def typed(column: str, text: str) -> str | float | None:
     return (NUMBERS[column](text) if text else None) if column in NUMBERS else text
 
 

@@ -8,7 +8,6 @@ import argparse
 import json
 import pickle
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import pandas as pd
 from confluent_kafka import Consumer, TopicPartition
@@ -97,10 +96,10 @@ class Committer(listener.StreamingQueryListener):
         if event.progress.batchId == 0:
             print("ready", flush=True)
 
-    def onQueryStarted(self, event: Any) -> None:
+    def onQueryStarted(self, event: listener.QueryStartedEvent) -> None:
         pass
 
-    def onQueryTerminated(self, event: Any) -> None:
+    def onQueryTerminated(self, event: listener.QueryTerminatedEvent) -> None:
         pass
 
 

@@ -20,7 +20,7 @@ exits 1 "$DWELLBENCH" run flapping --devices 20 --duration 2h --start 2027-01-01
     --min-dwell 5s --target "${SPARK_TARGET/&group=spark/}" --timeout 3m --out "$out/wrong"
 
 exits 3 "$DWELLBENCH" capacity bench --devices 20 --lookback 1h --start 2028-01-01T00:00:00Z \
-    --p99 30s --trial 3s --time 40s --target "$SPARK_TARGET" --timeout 3m --out "$out/capacity"
+    --p99 30s --trial 3s --time 100s --target "$SPARK_TARGET" --timeout 3m --out "$out/capacity"
 python - "$out/capacity/result.json" <<'END'
 import json, sys
 result = json.load(open(sys.argv[1]))

@@ -1,6 +1,7 @@
 //! Why a file cannot be read or written.
 
 use std::fmt::Display;
+use std::io;
 use std::path::Path;
 
 /// Names the file, the cause and, where there is one, the option that settles it.
@@ -9,11 +10,26 @@ use std::path::Path;
 pub struct FileError {
     file: String,
     problem: String,
+    is_closed_pipe: bool,
 }
 
 impl FileError {
     pub(crate) fn new(path: &Path, problem: impl Display) -> Self {
-        Self { file: path.display().to_string(), problem: problem.to_string() }
+        Self {
+            file: path.display().to_string(),
+            problem: problem.to_string(),
+            is_closed_pipe: false,
+        }
+    }
+
+    pub(crate) fn of_writing(path: &Path, problem: &Problem) -> Self {
+        let kind = problem.downcast_ref().map(io::Error::kind);
+        Self { is_closed_pipe: kind == Some(io::ErrorKind::BrokenPipe), ..Self::new(path, problem) }
+    }
+
+    /// Whether the file is a pipe whose reader has gone.
+    pub fn is_closed_pipe(&self) -> bool {
+        self.is_closed_pipe
     }
 }
 

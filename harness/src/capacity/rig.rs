@@ -175,8 +175,9 @@ impl Rig {
         let checker = Checker::new(&fleet, &settings.pipeline, settings.score.margin);
         let checker = Arc::new(checker.allowing(self.target.liberties()));
         let changes = self.changes().await?;
+        let feed = self.heard.whole().filter(|_| self.answers_for(Layer::Feed));
         let (with_feed, mut without) = tokio::try_join!(
-            self.compare(&checker, watched, changes.as_deref(), self.heard.whole()),
+            self.compare(&checker, watched, changes.as_deref(), feed),
             self.compare(&checker, first..self.unchecked, changes.as_deref(), None),
         )?;
         without.layers.remove(&Layer::Feed);

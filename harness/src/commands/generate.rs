@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::sync_channel;
 use std::{fs, thread};
 
-use dwellbench_files::{EventWriter, TruthRow, write_table};
+use dwellbench_files::{EventWriter, FileError, TruthRow, write_table};
 use dwellbench_proto::{Batch, FleetTime};
 use dwellbench_simulator::Fleet;
 
@@ -45,7 +45,11 @@ impl Args {
             let episodes = format::counted(write_truth(&fleet, path)?, "episode");
             summary.push(format!("Wrote {episodes} to {}.", path.display()));
         }
-        let rows = format::counted(write_rows(&fleet, &self.out, self.truth.is_some())?, "row");
+        let rows = match write_rows(&fleet, &self.out, self.truth.is_some()) {
+            // Whoever reads them, such as `head`, has had enough.
+            Err(error) if error.is_closed_pipe() => return Ok(Exit::Pass),
+            rows => format::counted(rows?, "row"),
+        };
         let devices = format::counted(fleet.devices().into(), "device");
         summary.push(format!("Wrote {rows} of {devices} to {}.", self.out.display()));
         summary.push(format!("now: {}", fleet.end()));
@@ -70,7 +74,7 @@ fn write_truth(fleet: &Fleet, path: &Path) -> Result<u64> {
 }
 
 /// Simulates on one thread and writes on another.
-fn write_rows(fleet: &Fleet, path: &Path, with_true_time: bool) -> Result<u64> {
+fn write_rows(fleet: &Fleet, path: &Path, with_true_time: bool) -> Result<u64, FileError> {
     let mut writer = EventWriter::create(path, with_true_time)?;
     let elapsed = |time: FleetTime| time.since(fleet.start()).micros().unsigned_abs();
     let progress = Progress::new("Generating", elapsed(fleet.end()));

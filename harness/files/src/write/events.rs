@@ -59,14 +59,14 @@ impl EventWriter {
     /// A name that ends in `.parquet` gets Parquet; `.jsonl`, `.ndjson` or `.json`, JSON Lines;
     /// any other, CSV. A further `.gz` compresses text, and `-` is CSV on standard output.
     pub fn create(path: &Path, with_true_time: bool) -> Result<Self, FileError> {
-        let format =
-            Format::create(path, with_true_time).map_err(|why| FileError::new(path, why))?;
+        let format = Format::create(path, with_true_time)
+            .map_err(|why| FileError::of_writing(path, &why))?;
         Ok(Self { path: path.to_owned(), format })
     }
 
     /// Adds rows. `true_times` has one for each if the file has that column, and is empty if not.
     pub fn write(&mut self, batch: &Batch, true_times: &[FleetTime]) -> Result<(), FileError> {
-        self.format.write(batch, true_times).map_err(|why| FileError::new(&self.path, why))
+        self.format.write(batch, true_times).map_err(|why| FileError::of_writing(&self.path, &why))
     }
 
     /// Ends the file.
@@ -77,7 +77,7 @@ impl EventWriter {
             }
             Format::Parquet(parquet) => parquet.finish(),
         };
-        finished.map_err(|why| FileError::new(&self.path, why))
+        finished.map_err(|why| FileError::of_writing(&self.path, &why))
     }
 }
 

@@ -24,7 +24,9 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--peers", type=peers, default=PEERS, help=f"some of {','.join(PEERS)} [default: all]")
     add("--rounds", type=count, default=3, help="turns that each gets [default: 3]")
-    add("--devices", type=count, help="the fleet's size [default: the scenario's]")
+    size = parser.add_mutually_exclusive_group().add_argument
+    size("--devices", type=count, help="the fleet's size [default: the scenario's]")
+    size("--alone", action="store_true", help="also time the engine alone, by `cargo bench`")
     binary = os.environ.get("DWELLBENCH", RELEASE_BUILD)
     add("--dwellbench", type=Path, default=binary, help="[default: $DWELLBENCH, else the build]")
     return parser.parse_args()
@@ -59,7 +61,7 @@ def print_medians(samples: dict[str, list[Sample]]) -> None:
     ours = samples["dwellbench"]
     width = max(len(figure.value) for figure in Figure)
     print(" " * width + "".join(f"{name:>20}" for name in samples))
-    for figure in Figure:
+    for figure in filter(ours[0].figures.__contains__, Figure):
         line = figure.value.ljust(width)
         for theirs in samples.values():
             cell = f"{median(sample.figures[figure] for sample in theirs):.4g}"
@@ -78,7 +80,9 @@ def compare(arguments: argparse.Namespace, folder: Path) -> None:
     for turn in range(1, arguments.rounds + 1):
         for name, taken in samples.items():
             print(f"round {turn} of {arguments.rounds}: {name}", file=sys.stderr)
-            taken.append(bench.dwellbench() if name == "dwellbench" else bench.peer(name))
+            taken.append(
+                bench.dwellbench(arguments.alone) if name == "dwellbench" else bench.peer(name)
+            )
             confirm(taken[-1], samples["dwellbench"][0])
     changes = len(samples["dwellbench"][0].changes["run"])
     print(f"{bench.rows:,} rows, and all found the same {changes:,} rows of changes.")

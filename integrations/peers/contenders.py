@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -19,7 +20,8 @@ HERE = Path(__file__).parent
 class Figure(Enum):
     """What is compared. Less is better."""
 
-    ENGINE = "engine alone, against shaping from memory (s)"
+    ALONE = "engine alone, against shaping from memory (s)"
+    ENGINE = "engine during run, against shaping from memory (s)"
     RUN = "run, against shaping from memory (s)"
     SHAPE = "shape on the CSV, against loading and shaping (s)"
     AGAIN = "changes with another dwell (s)"
@@ -56,6 +58,13 @@ def execute(*command: str | Path) -> Finished:
     return Finished(output, time.perf_counter() - start, peak_bytes / 1e6)
 
 
+def rate_of_engine_alone() -> float:
+    """Rows per second on two shards, from batches in memory."""
+    workspace = ["--manifest-path", str(HERE / "../../Cargo.toml"), "--workspace"]
+    said = execute("cargo", "bench", "--quiet", *workspace, "--bench", "shaping", "--", "bench")
+    return float(re.findall(rb"2 shards: ([\d.]+) M rows/s", said.output)[0]) * 1e6
+
+
 def micros(text: str) -> int:
     since_1970 = datetime.fromisoformat(text) - datetime.fromtimestamp(0, UTC)
     return since_1970 // timedelta(microseconds=1)
@@ -76,7 +85,7 @@ class Bench:
         self._now: str = result["now"]
         self.rows: int = result["counts"]["rows"]
 
-    def dwellbench(self) -> Sample:
+    def dwellbench(self, alone: bool) -> Sample:
         run, shape = self._folder / "run", self._folder / "shape"
         execute(self._dwellbench, "run", *self._scenario, "--out", run)
         shaped = execute(
@@ -97,6 +106,8 @@ class Bench:
             Figure.AGAIN_FROM_RUNS: again_us / 1e6,
             Figure.MEMORY: shaped.peak_mb,
         }
+        if alone:
+            figures[Figure.ALONE] = self.rows / rate_of_engine_alone()
         return Sample(figures, {"run": read_changes(run), "shape": read_changes(shape)})
 
     def peer(self, name: str) -> Sample:
@@ -105,6 +116,7 @@ class Bench:
         result = json.loads(finished.output)
         seconds = result["seconds"]
         figures = {
+            Figure.ALONE: seconds["shape"],
             Figure.ENGINE: seconds["shape"],
             Figure.RUN: seconds["shape"],
             Figure.SHAPE: seconds["load"] + seconds["shape"],

@@ -78,3 +78,12 @@ fn control_characters_of_a_file_never_reach_the_terminal() {
     let stderr = String::from_utf8(stderr).unwrap();
     assert!(stderr.contains("`\\u{1b}[2J`") && !stderr.contains("\x1b[2J"), "{stderr}");
 }
+
+/// Written for version 0.1.0. It must run for as long as format 1 is read, so never renew it.
+#[test]
+fn a_stored_scenario_of_format_1_gives_the_same_rows() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", include_str!("../data/scenario-format-1.toml"));
+    sandbox.exits(0, "run s.toml --devices 10 --duration 2h --out r");
+    assert_eq!(sandbox.json("r/result.json")["digests"]["input"], "07e1d0014c465e30");
+}

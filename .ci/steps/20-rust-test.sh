@@ -5,4 +5,4 @@ source "$(dirname "$0")/../lib.sh"
 need_rust
 cargo test --workspace --locked
 need_headers
-cargo test --locked --features kafka --lib
+cargo test --workspace --locked --features kafka --lib

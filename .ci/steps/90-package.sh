@@ -16,6 +16,6 @@ for crate in package/*.crate; do
     [[ ${name%-*} == dwellbench ]] || patches+=(--config "patch.crates-io.${name%-*}.path='$work/${name%-*}'")
 done
 # With the profile of the tests, their dependencies are built already.
-cargo install --path dwellbench --root . --target-dir "$cache" --debug "${patches[@]}" \
-    --config profile.dev.opt-level=1 --config profile.dev.debug=false
+sed -n '/^\[profile/,$p' "$cache/../Cargo.toml" >profiles.toml
+cargo install --path dwellbench --root . --target-dir "$cache" --debug --config profiles.toml "${patches[@]}"
 bin/dwellbench run factory --out out

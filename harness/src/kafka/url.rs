@@ -144,7 +144,8 @@ impl fmt::Display for Url {
             Readers::Others => {}
         }
         options.set("partitions", self.partitions);
-        options.set("fields", Some(&self.fields).filter(|fields| !fields.is_empty()));
+        options
+            .set("fields", Some(&self.fields).filter(|fields| **fields != FieldNames::default()));
         if let Some(Output { topic, group, layers, watermark }) = &self.output {
             let tables: Vec<_> = layers.iter().map(|layer| layer.name()).collect();
             options.set("output", Some(topic));

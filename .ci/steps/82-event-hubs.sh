@@ -14,6 +14,7 @@ if [[ -z ${KAFKA_BROKERS:-} ]]; then
     echo "ssl.ca.location=$work/cert.pem" >"$work/client.properties"
     cat >"$work/broker.properties" <<END
 listeners=PLAINTEXT://127.0.0.1:19092,SASL_SSL://127.0.0.1:19093,CONTROLLER://127.0.0.1:19192
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
 ssl.keystore.type=PEM
 ssl.keystore.location=$work/both.pem
 sasl.enabled.mechanisms=PLAIN

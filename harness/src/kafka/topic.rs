@@ -172,8 +172,9 @@ impl Topic {
         let topic = self.clone();
         let asking = tokio::task::spawn_blocking(move || {
             let answer = request(&topic);
-            // Complaints pile up until they are polled for.
-            while topic.client.poll(Duration::ZERO).is_some() {}
+            // Complaints pile up until they are polled for, and a poll without time ends at a log line.
+            let time = Duration::from_millis(if answer.is_ok() { 0 } else { 10 });
+            while topic.client.poll(time).is_some() {}
             answer.map_err(|error| topic.lost(&error))
         });
         asking.await.map_err(|cause| TargetError::Lost(cause.to_string()))?

@@ -21,10 +21,10 @@ COUNTED = ["--instructions", "--", "bench", "--devices", "200", "--duration", "2
 RATE = "throughput.events_per_s"
 DEDUP = "layers.dedup.instructions"
 # The candidate's name, the arguments, and the figure that the plant moves. The numbers in the
-# names were tuned to take 20% off the rate, and to add 3% to the instructions of dedup.
+# names take about 20% off the rate, and add 3% to the instructions of dedup.
 TRIALS = {
     "same": ("dwellbench", TIMED, RATE),
-    "slower": ("dwellbench-stall-45", TIMED, RATE),
+    "slower": ("dwellbench-stall-28", TIMED, RATE),
     "same-instructions": ("dwellbench", COUNTED, DEDUP),
     "more-instructions": ("dwellbench-steps-2000", COUNTED, DEDUP),
 }

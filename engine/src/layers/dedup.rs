@@ -1,19 +1,21 @@
 //! Layer 2: the event ids that a device used within the lookback.
 //!
-//! Ids are held as 64-bit hashes, in a log in order of arrival. So expiry cuts a prefix, and it
-//! costs nothing until the log is full and has to be moved anyway. An index of positions makes a
-//! look-up read one cache line; the log is read only where the index suspects a copy.
+//! Ids are held as 64-bit hashes, in a log in order of arrival. So expiry cuts a prefix, which
+//! waits until the index is full and has to be built again anyway. That index of positions makes a
+//! look-up read one cache line; the log is read only where the index suspects a copy. A log of one
+//! block is scanned, and has no index.
+
+use std::mem;
 
 use dwellbench_proto::{FleetTime, Span};
 
+use super::blocks::{BLOCK, Blocks};
 use crate::prefetch;
 
-/// The room that a log starts with.
-const LEAST_IDS: usize = 12;
-/// A log of up to this many ids is scanned, and has no index.
-const SCANNED_IDS: usize = 32;
+/// An index is built with room for at least so many more ids.
+const LEAST_GROWTH: usize = 12;
 const BUCKET_SLOTS: usize = 15;
-/// The mean load of a bucket when the log is full. About one in seven then overflows.
+/// The mean load of a bucket when the index is full. About one in seven then overflows.
 const BUCKET_LOAD: usize = 11;
 
 /// One kept row. The upper half of its arrival is in its [`Era`].
@@ -42,7 +44,7 @@ struct Bucket {
 /// The ids of one device's kept rows.
 #[derive(Debug, Default)]
 pub struct SeenIds {
-    log: Vec<Entry>,
+    log: Blocks<Entry>,
     index: Box<[Bucket]>,
     position_mask: u32,
     latest_high: i32,
@@ -54,17 +56,24 @@ fn halves(time: FleetTime) -> (i32, u32) {
     ((time.0 >> 32) as i32, time.0 as u32)
 }
 
+/// How many ids a log may hold beside an index of this size.
+#[inline]
+fn room(buckets: usize) -> usize {
+    (buckets * BUCKET_LOAD).max(BLOCK)
+}
+
 impl SeenIds {
     /// Whether a row is kept, given the [`id_hash`](dwellbench_proto::id_hash) of its event id.
     /// Arrivals must not run backwards, and the lookback must stay the same.
-    #[inline]
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "the dedup pass would otherwise call it for each row")]
     pub fn admit(&mut self, hash: u64, arrival: FleetTime, lookback: Span) -> bool {
-        if self.log.len() == self.log.capacity() {
+        if self.log.len() == room(self.index.len()) {
             self.make_room(hash, arrival, lookback);
         }
         let is_live = |ids: &Self, position| arrival.since(ids.arrival(position)) <= lookback;
         if self.index.is_empty() {
-            let copy = self.log.iter().rposition(|entry| entry.hash == hash);
+            let copy = self.log.last_block().iter().rposition(|entry| entry.hash == hash);
             if copy.is_some_and(|position| is_live(self, position)) {
                 return false;
             }
@@ -88,13 +97,13 @@ impl SeenIds {
 
     /// Whether no id is held.
     pub fn is_empty(&self) -> bool {
-        self.log.is_empty()
+        self.len() == 0
     }
 
     /// The memory that this takes.
     pub fn bytes(&self) -> usize {
         size_of::<Self>()
-            + self.log.capacity() * size_of::<Entry>()
+            + self.log.heap_bytes()
             + size_of_val(&*self.index)
             + self.earlier_eras.capacity() * size_of::<Era>()
     }
@@ -117,14 +126,14 @@ impl SeenIds {
     #[inline]
     pub(crate) fn prefetch(&self, hash: u64) {
         prefetch::line(self.index.as_ptr().wrapping_add(self.home(hash)));
-        prefetch::line(self.log.as_ptr().wrapping_add(self.log.len() + 1));
+        self.log.prefetch();
     }
 
     #[inline]
     fn append(&mut self, hash: u64, arrival: FleetTime) {
         let (high, arrival_low) = halves(arrival);
         if high != self.latest_high {
-            if !self.log.is_empty() {
+            if !self.is_empty() {
                 self.earlier_eras.push(Era { end: self.log.len(), arrival_high: self.latest_high });
             }
             self.latest_high = high;
@@ -213,25 +222,24 @@ impl SeenIds {
         let expired = self.count_expired(now, lookback);
         let live = self.log.len() - expired;
         let growth = live * (24 + (lot % 32) as usize) / 64;
-        self.rebuild(expired, live + growth.max(LEAST_IDS));
+        self.rebuild(expired, live + growth.max(LEAST_GROWTH));
     }
 
-    /// Moves all but the first `expired` entries to a log of the given capacity.
+    /// Drops the first `expired` entries, and builds an index with room for `capacity`.
     fn rebuild(&mut self, expired: usize, capacity: usize) {
-        let mut log = Vec::with_capacity(capacity);
-        log.extend_from_slice(&self.log[expired..]);
+        let mut log = mem::take(&mut self.log);
+        if expired > 0 {
+            log = log.iter().skip(expired).copied().collect();
+        }
         self.earlier_eras.retain(|era| era.end > expired);
         self.earlier_eras.iter_mut().for_each(|era| era.end -= expired);
 
-        let capacity = log.capacity();
-        let buckets = if capacity > SCANNED_IDS { capacity.div_ceil(BUCKET_LOAD) } else { 0 };
+        let buckets = if capacity > BLOCK { capacity.div_ceil(BUCKET_LOAD) } else { 0 };
         self.index = vec![Bucket::default(); buckets].into();
-        self.position_mask = u32::try_from(capacity.next_power_of_two() - 1)
+        self.position_mask = u32::try_from(room(buckets).next_power_of_two() - 1)
             .expect("a device has fewer than 2^32 ids within its lookback");
         if buckets > 0 {
-            for (position, entry) in log.iter().enumerate() {
-                self.add_to_index(entry.hash, position);
-            }
+            log.iter().enumerate().for_each(|(at, entry)| self.add_to_index(entry.hash, at));
         }
         self.log = log;
     }

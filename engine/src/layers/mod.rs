@@ -1,6 +1,7 @@
 //! The layers, as the state of one device. They own no clock, socket or thread: rows and time go
 //! in, and answers come out.
 
+mod blocks;
 mod changes;
 mod clean;
 mod current;

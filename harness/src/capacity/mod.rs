@@ -73,7 +73,7 @@ impl Request {
             conformance: Conformance::default(),
             plan: None,
             wall_s: 0.0,
-            scenario: serde_json::to_value(settings).expect("every key is text"),
+            scenario: settings.to_json(),
         };
         let outcome = Box::pin(Trials::run(self, interrupt, &mut result)).await;
         let mut findings = shortcomings(&result);

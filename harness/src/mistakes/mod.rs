@@ -73,7 +73,7 @@ impl Request {
             sound_fidelity: sound.fidelity.fleet.figures,
             mistakes: Mistake::ALL.into_iter().zip(outcomes).map(result).collect(),
             fleet_sort: sorted.taken,
-            scenario: serde_json::to_value(settings).expect("every key is text"),
+            scenario: settings.to_json(),
         }
     }
 

@@ -64,7 +64,7 @@ pub fn assemble(
         resources,
         limits: Vec::new(),
         samples: Vec::new(),
-        scenario: serde_json::to_value(settings).expect("every key is text"),
+        scenario: settings.to_json(),
     };
     Outcome { run, changes, stopped_by }
 }

@@ -115,6 +115,13 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    /// As a result holds them.
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::to_value(self).expect("every key is text")
+    }
+}
+
 impl Default for ScoreSettings {
     fn default() -> Self {
         Self { margin: Span::from_mins(15) }

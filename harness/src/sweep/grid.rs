@@ -39,7 +39,7 @@ pub fn grid(judge: Judge<'_>, focus: usize) -> Grid {
         front: front.into_iter().map(|at| axes.dwells[at]).collect(),
         examples: study.examples[focus].clone(),
         cells,
-        scenario: serde_json::to_value(settings).expect("every key is text"),
+        scenario: settings.to_json(),
     }
 }
 

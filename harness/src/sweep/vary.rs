@@ -49,7 +49,8 @@ impl Vary {
         let mut root = Value::try_from(&scenario.settings).map_err(|e| refuse(e.to_string()))?;
         let slot = self.key.split('.').try_fold(&mut root, enter).map_err(refuse)?;
         *slot = value.parse().unwrap_or_else(|_| value.into());
-        let settings = root.try_into().map_err(|e| refuse(in_plain_words(e.message())))?;
+        let text = toml::to_string(&root).map_err(|e| refuse(e.to_string()))?;
+        let settings = toml::from_str(&text).map_err(|e| refuse(in_plain_words(e.message())))?;
         let varied = Scenario::new(&scenario.name, settings).map_err(|e| refuse(e.to_string()))?;
         if !varied.fleet.group_names().eq(scenario.fleet.group_names()) {
             return Err(refuse("the groups must keep their names".to_owned()));

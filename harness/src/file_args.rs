@@ -116,7 +116,7 @@ pub fn explain(delivered: &Delivered) {
     if !delivered.has_arrivals {
         output::note(format_args!(
             "There are no arrivals: all rows arrive at {now}, in file order, so the lookback and \
-             the future check have nothing to go by."
+             the future check have nothing to go by, and every repeat of an id is a duplicate."
         ));
     }
     notes.warnings().iter().for_each(output::warn);

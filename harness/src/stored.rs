@@ -14,13 +14,15 @@ use crate::{machine, output};
 
 /// Only a silent connection is given up after this long: a replay may take longer.
 const PATIENCE: Duration = Duration::from_secs(30);
+const NO_SOURCE: &str =
+    "give --target grpc://HOST:PORT for a running engine, or --data-dir DIR for a stopped one";
 
 /// Where the namespace is.
 #[derive(Debug, clap::Args)]
 #[group(skip)]
 pub struct StoredArgs {
     /// grpc://HOST:PORT of a running engine
-    #[arg(long, value_name = "URL", help_heading = "Source", required_unless_present = "data_dir")]
+    #[arg(long, value_name = "URL", help_heading = "Source")]
     target: Option<Address>,
     /// The data folder of an engine that is not running
     #[arg(long, value_name = "DIR", help_heading = "Source", conflicts_with = "target")]
@@ -94,7 +96,7 @@ impl StoredArgs {
         let folder = match (&self.target, &self.data_dir) {
             (Some(Address::Grpc(peer)), _) => return Ok(peer.clone()),
             (_, Some(folder)) => folder,
-            _ => return Err(Error::input("--target: write grpc://HOST:PORT, or give --data-dir")),
+            _ => return Err(Error::input(NO_SOURCE)),
         };
         if !Server::is_data_dir(folder) {
             return Err(Error::file("open", folder, "it is not the data folder of an engine"));

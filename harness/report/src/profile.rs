@@ -185,7 +185,8 @@ fn latest(timing: &Timing) -> Option<Exhibit> {
         ]);
     }
     let aside = "a slow link looks like a slow clock";
-    (!timing.latest.is_empty()).then(|| Exhibit::new("The latest devices", aside, table))
+    (!timing.latest.is_empty())
+        .then(|| Exhibit::new("The devices whose rows come latest", aside, table))
 }
 
 /// A line for each named profile.

@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long, value_name = "N,N,...", help_heading = "Trials", value_delimiter = ',')]
     shards: Vec<Shards>,
     #[arg(long, value_name = "URL", help_heading = "Trials", default_value = "engine")]
-    #[arg(help = "As for run; null:RATE is a target that takes just so many events per second")]
+    #[arg(help = "As for run; null:RATE is a target that takes just so many rows per second")]
     target: Address,
     /// Start the engine with this data folder, so that an ack means "on disk"
     #[arg(long, value_name = "DIR", help_heading = "Trials", conflicts_with = "target")]

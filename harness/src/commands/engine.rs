@@ -37,7 +37,7 @@ pub struct Args {
     /// Acknowledge every batch and keep nothing: the server behind `--target null`
     #[arg(long, hide = true)]
     discard: bool,
-    /// Discard only so many events per second: the server behind `--target null:RATE`
+    /// Discard only so many rows per second: the server behind `--target null:RATE`
     #[arg(long, hide = true, requires = "discard")]
     limit: Option<NonZeroU64>,
     #[command(flatten)]

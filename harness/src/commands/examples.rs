@@ -8,7 +8,7 @@ run bench --rate 1M --repeat 3
 sweep factory --lookback 10m,1h,6h --min-dwell 0s..5m/30s
 sweep factory --goal "at most 1 false FAULT per device-day"
 sweep export.csv
-explain factory --device pump-7
+explain factory --device pump-000007
 report results/reference/factory
 compare results/base results/candidate
 compare ./old-dwellbench ./new-dwellbench -- bench --devices 1000
@@ -20,7 +20,7 @@ generate factory --out events.csv --truth truth.csv
 shape events.csv --out shaped --min-dwell 30s
 shape export.csv --out shaped --column device_id=Machine --column timestamp=Time
 profile export.csv
-fit export.csv --out plant.toml
+fit export.csv --out fitted.toml
 play export.csv --speed 60 --copies 100 --start now
 check factory --changes changes.csv
 mistakes usual-mistakes

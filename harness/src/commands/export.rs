@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use dwellbench_kql::{NamePrefix, Options};
-use dwellbench_proto::Span;
+use dwellbench_proto::{Pipeline, Span};
 
 use crate::error::{Error, Exit, Result};
 use crate::output;
@@ -60,11 +60,28 @@ impl KqlArgs {
         let mut scenario = self.scenario.load()?;
         self.pipeline.apply_to(&mut scenario)?;
         let options = Options { prefix: self.prefix.unwrap_or_default(), raw_retention, hot_cache };
+        warn_about_what_is_left_out(&scenario.settings.pipeline, &options);
         let script = dwellbench_kql::script(&scenario.settings.pipeline, &options);
         match self.out {
             Some(path) => fs::write(&path, script).map_err(|e| Error::file("write", &path, e))?,
             None => output::print(script.trim_end()),
         }
         Ok(Exit::Pass)
+    }
+}
+
+fn warn_about_what_is_left_out(pipeline: &Pipeline, options: &Options) {
+    let retention = &pipeline.retention;
+    let settings = [
+        ("[pipeline.equipment]", pipeline.equipment.is_some()),
+        ("[pipeline.tables]", !pipeline.tables.is_empty()),
+        ("retention.tables", retention.tables != Pipeline::default().retention.tables),
+        (
+            "retention.raw; give --raw-retention",
+            retention.raw.is_some_and(|raw| raw != options.raw_retention),
+        ),
+    ];
+    for (setting, _) in settings.iter().filter(|(_, is_set)| *is_set) {
+        output::warn(format_args!("the script leaves out {setting}"));
     }
 }

@@ -20,7 +20,7 @@ const REPORT_FILES: [&str; 2] = [RESULT_FILE, REPORT_FILE];
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The scenario to write
+    /// The scenario to write; a file of that name is replaced
     #[arg(long, value_name = "SCENARIO.toml")]
     out: PathBuf,
     /// Take a state shorter than this for a flap [default: told apart by their odds]

@@ -27,7 +27,7 @@ pub struct Args {
     /// So many times as fast as the rows really came, such as 1 or 60 [default: as fast as they go]
     #[arg(long, value_name = "TIMES", help_heading = "Load", value_parser = speed)]
     speed: Option<f64>,
-    /// The mean events per second, in place of a speed
+    /// The mean rows per second, in place of a speed
     #[arg(long, value_name = "EVENTS_PER_S|max", help_heading = "Load", conflicts_with = "speed")]
     rate: Option<Rate>,
     /// Send every device so many times, the further ones as ID#2, ID#3 and so on

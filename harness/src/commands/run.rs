@@ -33,7 +33,7 @@ pub struct Args {
     device: Option<String>,
     #[command(flatten)]
     pipeline: PipelineArgs,
-    /// The mean events per second, such as 250k, or max [default: the scenario's, else max]
+    /// The mean rows per second, such as 250k, or max [default: the scenario's, else max]
     #[arg(long, value_name = "EVENTS_PER_S|max", help_heading = "Load")]
     rate: Option<Rate>,
     /// Threads that share the devices [default: the scenario's, else the engine's]
@@ -100,6 +100,7 @@ impl Args {
             ));
         }
         faults::admit(&scenario, &target, self.timeout)?;
+        scenario.warn_about_late_faults();
         if let Some(folder) = &self.data_dir {
             OutDir::prepare(folder, &[])?;
         }

@@ -77,10 +77,12 @@ impl ScenarioArgs {
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
 pub struct PipelineArgs {
-    /// How long after a kept row a copy of it is a duplicate [default: the scenario's, else 6h]
+    /// How long after a kept row a copy of it is a duplicate [default: that of the scenario or
+    /// namespace, else 6h]
     #[arg(long, value_name = "D", help_heading = "Pipeline", allow_hyphen_values = true)]
     lookback: Option<Span>,
-    /// How long a status must last to be reported [default: the scenario's, else 2m]
+    /// How long a status must last to be reported [default: that of the scenario or namespace,
+    /// else 2m]
     #[arg(long, value_name = "D", help_heading = "Pipeline", allow_hyphen_values = true)]
     min_dwell: Option<Span>,
     /// The dwell of the devices whose ids start with "GROUP-", such as pump=5m; may be repeated

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Scenario;
 use super::policies::{key, refuse};
+use crate::output;
 
 /// A fault that is left for longer is a test of the user's patience.
 const LONGEST_DOWN: Span = Span::from_hours(1);
@@ -34,6 +35,18 @@ impl Scenario {
         faults.retain(|fault| fault.at < self.settings.fleet.duration);
         faults.sort_by_key(|fault| fault.at);
         faults
+    }
+
+    /// A run that is cut short with `--duration` must not seem to have survived them all.
+    pub fn warn_about_late_faults(&self) {
+        let duration = self.settings.fleet.duration;
+        for FaultSettings { kind, at, .. } in &self.settings.fault {
+            if *at >= duration {
+                output::warn(format_args!(
+                    "the fault `{kind}` at {at} is left out, since the run ends at {duration}"
+                ));
+            }
+        }
     }
 
     pub(super) fn validate_faults(&self) -> Result<(), SettingError> {

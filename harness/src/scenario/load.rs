@@ -109,7 +109,7 @@ impl FromStr for Rate {
         let rate = number.replace(['k', 'K'], "e3").replace('M', "e6").parse().ok();
         rate.filter(|rate| RATES.contains(rate)).map(Self::Mean).ok_or_else(|| {
             format!(
-                "{text} is not a rate; write events per second above 0, like 5000, \"250k\" or \
+                "{text} is not a rate; write rows per second above 0, like 5000, \"250k\" or \
                  \"1.5M\", or \"max\""
             )
         })

@@ -76,7 +76,11 @@ pub fn longest_tested(duration: Span) -> Span {
 impl Axes {
     /// A side that is not given gets the pipeline's own value, and the usual ones that fit the run.
     pub fn new(lookbacks: &[Spans], dwells: &[Spans], pipeline: &Pipeline, duration: Span) -> Self {
-        let half = longest_tested(duration);
+        let longest = longest_tested(duration);
+        // A file lasts an odd number of microseconds, and nobody would set such a lookback.
+        let half =
+            Some(Span::from_secs(longest.micros() / 1_000_000)).filter(|it| *it > Span::ZERO);
+        let half = half.unwrap_or(longest);
         let usual_lookbacks = USUAL_LOOKBACK_MINUTES.map(Span::from_mins).into_iter();
         let usual_lookbacks =
             usual_lookbacks.filter(|span| *span < half).chain([half, pipeline.lookback]);
@@ -141,6 +145,12 @@ mod tests {
         assert_eq!(spelt("0s..1m/45s").unwrap(), "0s 45s 1m");
         assert_eq!(spelt("1.5h..8h/x2").unwrap(), "1h30m 3h 6h 8h");
         assert_eq!(spelt("00:01:00..00:02:00/00:01:00").unwrap(), "1m 2m");
+    }
+
+    #[test]
+    fn the_longest_usual_lookback_is_in_whole_seconds() {
+        let axes = Axes::new(&[], &[], &Pipeline::default(), Span::from_micros(3_599_642_004));
+        assert!(axes.lookbacks.contains(&Span::from_secs(1799)), "{:?}", axes.lookbacks);
     }
 
     #[test]

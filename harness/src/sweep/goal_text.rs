@@ -100,7 +100,13 @@ impl Names {
         if let Some((group, taken)) = find(&self.groups, "status") {
             return once(&mut said.group, group, "group").map(|()| named + taken);
         }
-        Err(self.unknown(words.get(named).unwrap_or(&words[0])))
+        match words.get(1).filter(|_| named == 1) {
+            Some(name) => {
+                let known = if word == "status" { &self.statuses } else { &self.groups };
+                Err(format!("the scenario has no {word} `{name}`; it has {}", list(known)))
+            }
+            None => Err(self.unknown(words[0])),
+        }
     }
 
     fn unknown(&self, word: &str) -> String {
@@ -115,7 +121,6 @@ impl Names {
                 name.map_or(meant, |at| names[at])
             );
         }
-        let list = |names: &BTreeSet<String>| names.iter().cloned().collect::<Vec<_>>().join(", ");
         format!(
             "unknown word `{word}`\n  figures: {}\n  statuses: {}\n  groups: {}\n{EXAMPLES}",
             FIGURES.map(|(words, _)| words[0]).join(", "),
@@ -123,6 +128,10 @@ impl Names {
             list(&self.groups),
         )
     }
+}
+
+fn list(names: &BTreeSet<String>) -> String {
+    names.iter().cloned().collect::<Vec<_>>().join(", ")
 }
 
 /// Underscores part words too, so that `false_changes` reads as it does in the results.
@@ -295,6 +304,7 @@ mod tests {
             ("detection within 5m", "a percentile"),
             ("no false missed", "more than one figure"),
             ("no false status", "unknown word"),
+            ("no false status MISSED", "has no status `MISSED`; it has"),
             ("", "names no figure"),
         ] {
             let refusal = read(typed).unwrap_err();

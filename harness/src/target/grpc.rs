@@ -230,7 +230,8 @@ impl From<Status> for TargetError {
             (None, Code::Unavailable | Code::Unknown | Code::Cancelled | Code::Aborted) => {
                 Self::Lost(status.message().to_owned())
             }
-            (None, code) => Self::Refused(format!("{} ({code:?})", status.message())),
+            (None, code) if status.message().is_empty() => Self::Refused(code.to_string()),
+            (None, _) => Self::Refused(status.message().to_owned()),
         }
     }
 }

@@ -24,6 +24,22 @@ fn a_file_gets_what_standard_output_would() {
 }
 
 #[test]
+fn settings_that_the_script_leaves_out_are_named() {
+    let sandbox = Sandbox::new();
+    let text = "[pipeline.equipment]\n[pipeline.retention]\nraw = '1h'\ntables = '1d'";
+    sandbox.write("a.toml", text);
+    let left_out = ["[pipeline.equipment]", "retention.tables", "--raw-retention"];
+    sandbox.exits(0, "export kql a.toml").complains(&left_out);
+    assert!(!sandbox.exits(0, "export kql a.toml --raw-retention 1h").stderr.contains("raw"));
+    assert_eq!(sandbox.exits(0, "export kql factory").stderr, "");
+}
+
+#[test]
+fn a_command_on_stored_rows_names_both_sources() {
+    Sandbox::new().exits(2, "export parquet --out rows").complains(&["--target", "--data-dir"]);
+}
+
+#[test]
 fn bad_input_is_named() {
     for (flags, cause) in [
         ("--group-dwell pmup=5m", "no group \"pmup\"; it has"),

@@ -64,3 +64,10 @@ fn faults_that_cannot_be_made_are_refused_before_any_work() {
     sandbox.write("s.toml", "[[fault]]\nkind = 'cut'\nat = '1m'\ndown_for = '2h'");
     sandbox.exits(2, "run s.toml").complains(&["s.toml:4", "wall time"]);
 }
+
+#[test]
+fn a_fault_after_the_end_is_said_to_be_left_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", "[fleet]\ndevices = 5\n[[fault]]\nkind = 'cut'\nat = '2h'");
+    sandbox.exits(0, "run s.toml --duration 1h --out r").complains(&["`cut` at 2h is left out"]);
+}

@@ -37,10 +37,10 @@ pub fn of_changes(figures: &Figures) -> Table {
     let miss_rate = figures.miss_rate().map(format::percent);
     let found = miss_rate.map_or_else(
         || "real changes that were found".to_owned(),
-        |rate| format!("real changes that were found; {rate} were missed or unseen"),
+        |rate| format!("real changes that were found; {rate} of all real ones were not"),
     );
     row("true changes", count(figures.true_changes), &found);
-    row("missed changes", count(figures.missed_changes), "real and reported, but debounced away");
+    row("missed changes", count(figures.missed_changes), "real and sent, but debounced away");
     row(
         "unseen changes",
         count(figures.unseen_changes),

@@ -9,7 +9,7 @@ use crate::{Table, Tone};
 
 /// What the mark in the table of [`dwells`] means.
 pub const FRONT_MARK: &str =
-    "* on the Pareto front: no other dwell has both fewer false and fewer missed changes";
+    "* on the Pareto front: any dwell with fewer false changes misses more, and the reverse";
 /// Group names are cut to this length.
 const NAME_CHARS: usize = 16;
 

@@ -5,6 +5,8 @@
 //! look-up read one cache line; the log is read only where the index suspects a copy. A log of one
 //! block is scanned, and has no index.
 
+#![expect(clippy::inline_always, reason = "the dedup pass would otherwise make calls for each row")]
+
 use std::mem;
 
 use dwellbench_proto::{FleetTime, Span};
@@ -66,7 +68,6 @@ impl SeenIds {
     /// Whether a row is kept, given the [`id_hash`](dwellbench_proto::id_hash) of its event id.
     /// Arrivals must not run backwards, and the lookback must stay the same.
     #[inline(always)]
-    #[expect(clippy::inline_always, reason = "the dedup pass would otherwise call it for each row")]
     pub fn admit(&mut self, hash: u64, arrival: FleetTime, lookback: Span) -> bool {
         if self.log.len() == room(self.index.len()) {
             self.make_room(hash, arrival, lookback);
@@ -164,7 +165,7 @@ impl SeenIds {
     }
 
     /// The bucket, the slot and the position of the latest entry with this hash.
-    #[inline]
+    #[inline(always)]
     fn find(&self, hash: u64) -> Option<(usize, usize, usize)> {
         let (tag, mask) = (self.slot(hash, 0), self.position_mask);
         let mut at = self.home(hash);

@@ -11,6 +11,7 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 use dwellbench_proto::{pb, transport};
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use http_body_util::BodyExt;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
@@ -98,10 +99,20 @@ impl Door {
     /// Serves until `shutdown` completes, and then lets the calls in progress finish. `names` are
     /// those of the services in `routes`, for health checks.
     pub async fn serve(
+        self,
+        routes: Routes,
+        names: &[&str],
+        shutdown: impl Future<Output = ()> + Send,
+    ) -> Result<(), Error> {
+        // Boxed, so that the HTTP/2 server is compiled once, and not for each caller.
+        self.serve_until(routes, names, shutdown.boxed()).await
+    }
+
+    async fn serve_until(
         mut self,
         routes: Routes,
         names: &[&str],
-        shutdown: impl Future<Output = ()>,
+        shutdown: BoxFuture<'_, ()>,
     ) -> Result<(), Error> {
         let (health_reporter, health) = tonic_health::server::health_reporter();
         for name in names {

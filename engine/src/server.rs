@@ -27,7 +27,7 @@ pub struct ServerOptions {
 pub async fn serve(
     listener: TcpListener,
     options: ServerOptions,
-    shutdown: impl Future<Output = ()>,
+    shutdown: impl Future<Output = ()> + Send,
 ) -> Result<(), Error> {
     Server::open(&options, None)?.serve(listener, shutdown).await
 }
@@ -68,7 +68,7 @@ impl Server {
     pub async fn serve(
         self,
         door: impl Into<Door>,
-        shutdown: impl Future<Output = ()>,
+        shutdown: impl Future<Output = ()> + Send,
     ) -> Result<(), Error> {
         let Self { service, metrics } = self;
         let routes = service.routes();

@@ -29,8 +29,8 @@ pub use time::{FleetTime, ParseTimeError, Span};
 /// The generated messages, clients and servers.
 #[allow(missing_docs, clippy::pedantic)]
 pub mod pb {
-    tonic::include_proto!("dwellbench.v1");
+    include!("../generated/dwellbench.v1.rs");
 
     /// The encoded descriptors, for gRPC reflection.
-    pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+    pub const DESCRIPTORS: &[u8] = include_bytes!("../generated/descriptors.bin");
 }

@@ -24,7 +24,7 @@ const MADE_UP: Duration = Duration::from_millis(10);
 pub async fn serve(
     door: Door,
     limit: Option<NonZeroU64>,
-    shutdown: impl Future<Output = ()>,
+    shutdown: impl Future<Output = ()> + Send,
 ) -> Result<()> {
     let valve = limit.map(|per_s| Arc::new(Valve { per_s, free_at: Mutex::new(Instant::now()) }));
     let service = EngineServer::new(Discard(valve)).max_decoding_message_size(MAX_BATCH_BYTES);

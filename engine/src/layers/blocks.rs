@@ -17,7 +17,6 @@ const BLOCKS_AHEAD: usize = 3;
 
 #[derive(Debug)]
 pub(super) struct Blocks<T> {
-    #[expect(clippy::vec_box, reason = "a block must stay where it is")]
     full: Vec<Box<[T; BLOCK]>>,
     /// Empty only if all is.
     last: Vec<T>,

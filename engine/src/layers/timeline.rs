@@ -11,7 +11,7 @@ use dwellbench_proto::FleetTime;
 
 use crate::prefetch;
 
-const CHUNK_BYTES: usize = 512;
+const CHUNK_BYTES: usize = 2048;
 const LOW_BITS: i64 = u32::MAX as i64;
 
 #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is the lower half")]

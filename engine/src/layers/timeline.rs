@@ -11,6 +11,7 @@ use dwellbench_proto::FleetTime;
 
 use crate::prefetch;
 
+/// Chunks expire whole, so this also decides how long rows outlive their retention, stored ones too.
 const CHUNK_BYTES: usize = 2048;
 const LOW_BITS: i64 = u32::MAX as i64;
 

@@ -1,4 +1,4 @@
-//! Renders dwellbench results as one HTML file.
+//! Renders dwellbench results as one HTML file, and as text for a terminal.
 //!
 //! A page is a function of a [`Record`] alone. It is a [`Page`] of [`Section`]s, which hold text,
 //! [`Table`]s and charts ([`Plot`], [`Bars`]). The terminal shares its numbers, sentences and tables.
@@ -14,6 +14,8 @@ pub mod run;
 mod shape;
 pub mod sweep;
 mod table;
+#[doc(hidden)]
+pub mod terminal;
 pub mod timeline;
 
 use dwellbench_record::{Command, Record};

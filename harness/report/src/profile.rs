@@ -5,6 +5,16 @@ use dwellbench_record::{DeviceProfile, Profile, Timing};
 
 use crate::{Axis, Bars, Chart, Exhibit, Page, Plot, Section, Table, Tone, Unit, format, rows};
 
+/// What to tell the user of a file that has no arrival times.
+pub const NO_ARRIVALS: &str = "\
+The file does not say when its rows arrived, so it gives no lookback, delay or outage figure.
+Name such a column with --column arrival=NAME. From Kusto, export the raw table, where the
+copies still are, with your table's name in place of Raw:
+
+  Raw
+  | where ingestion_time() > ago(2d)
+  | extend arrival = ingestion_time()";
+
 const PERCENTILES: [(&str, f64); 6] =
     [("p10", 0.1), ("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("p99.9", 0.999), ("max", 1.0)];
 

@@ -1,8 +1,7 @@
 //! Says what is wrong with a scenario, where, and how to mend it.
 
+use dwellbench_report::terminal::harmless;
 use std::ops::Range;
-
-use crate::output::harmless;
 
 /// Of a long line, so many characters are shown on either side of where the fault begins.
 const CONTEXT_CHARS: usize = 60;

@@ -5,6 +5,7 @@ mod dashboard;
 mod devices;
 mod diagnostic;
 mod faults;
+pub mod limits;
 mod load;
 mod lookalike;
 #[cfg(test)]
@@ -33,7 +34,6 @@ pub use plan::PlanSettings;
 pub use source::Source;
 
 use self::policies::{FailureSettings, ReplaySettings};
-use crate::gate::limits;
 use crate::output;
 
 /// Rises only when a key changes its meaning or goes away.

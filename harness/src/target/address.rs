@@ -8,8 +8,9 @@ use std::str::FromStr;
 use dwellbench_record::FaultKind;
 
 use crate::connect::Peer;
+use crate::kafka;
+use crate::kusto;
 use crate::scenario::Rate;
-use crate::{kafka, kusto};
 
 /// Where a target is.
 #[derive(Clone, Debug, PartialEq, Eq)]

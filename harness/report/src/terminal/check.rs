@@ -1,0 +1,92 @@
+//! A check as the terminal shows it.
+
+use crate::run::{fidelity, verdict};
+use crate::{Exhibit, Table, Tone, format};
+use dwellbench_checker::{Layer, Results, Tally, Verdict};
+use dwellbench_record::{Cause, Check};
+
+use super::{BAD, BOLD, harmless, paint, style};
+use super::{exhibit, list};
+
+const EXAMPLES: usize = 5;
+
+pub fn summary(check: &Check) -> String {
+    let Check { lookback, min_dwell, now, layers, .. } = check;
+    let wrong: Vec<_> = layers
+        .iter()
+        .filter(|(_, tally)| tally.differences > 0)
+        .map(|(layer, _)| name(*layer))
+        .collect();
+    let finding = match check.verdict {
+        Verdict::Pass => "every table that was handed in is right".to_owned(),
+        Verdict::Fail => format!("wrong rows in {}", wrong.join(", ")),
+        Verdict::Inconclusive => "there was nothing to check".to_owned(),
+    };
+    let mut sections = vec![format!(
+        "{}  {}: {finding}\n  {} with a lookback of {lookback} and a dwell of {min_dwell}, as of {now}",
+        paint(style(check.verdict), check.verdict.name().to_uppercase()),
+        paint(BOLD, harmless(&check.name)),
+        format::counted(check.counts.rows(), "row"),
+    )];
+    sections.push(exhibit(tables(check)));
+    let excused = layers.iter().flat_map(|(layer, tally)| verdict::excused(name(*layer), tally));
+    sections.extend(list(&paint(BOLD, "Counted apart"), &excused.collect::<Vec<_>>()));
+    let causes: Vec<_> = check.causes.iter().flat_map(cause).collect();
+    sections.extend(list(&paint(BOLD, "The likely cause"), &causes));
+    let examples = layers.iter().flat_map(|(layer, tally)| {
+        tally
+            .first_differences
+            .iter()
+            .take(EXAMPLES)
+            .map(|difference| format!("{}: {difference}", name(*layer)))
+    });
+    sections.extend(list(&paint(BAD, "First differences"), &examples.collect::<Vec<_>>()));
+    if let Some(scores) = &check.fidelity {
+        let table = fidelity::of_changes(&scores.fleet.figures);
+        sections.push(exhibit(Exhibit::new(
+            "Your changes",
+            "against what really happened, in fleet time",
+            table,
+        )));
+    }
+    sections.join("\n\n")
+}
+
+/// As its flag has it.
+fn name(layer: Layer) -> &'static str {
+    if layer == Layer::Dedup { "kept" } else { layer.name() }
+}
+
+fn tables(check: &Check) -> Exhibit {
+    let mut table = Table::new("<>>>><", ["", "rows", "missing", "extra", "different", ""]);
+    for layer in Results::LAYERS {
+        let Some(tally @ &Tally { rows, differences, missing, extra, .. }) =
+            check.layers.get(&layer)
+        else {
+            table.row(
+                [name(layer), "", "", "", ""]
+                    .map(Into::into)
+                    .into_iter()
+                    .chain([Tone::Dim.cell("not checked")]),
+            );
+            continue;
+        };
+        let counts = [rows, missing, extra, differences - missing - extra]
+            .map(|count| format::count(count).into());
+        let verdict =
+            Tone::from(tally.verdict()).cell(if differences > 0 { "wrong" } else { "right" });
+        table.row([name(layer).into()].into_iter().chain(counts).chain([verdict]));
+    }
+    Exhibit::new("Tables", "", table)
+}
+
+fn cause(Cause { layer, pipeline, fix, devices_matched, devices_tried }: &Cause) -> [String; 2] {
+    let tried = format::counted(*devices_tried, "wrong device");
+    [
+        format!(
+            "{}: these match a pipeline {pipeline}, on {devices_matched} of {tried} tried.",
+            name(*layer)
+        ),
+        format!("  {fix}"),
+    ]
+}

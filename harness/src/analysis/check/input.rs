@@ -1,0 +1,63 @@
+//! The rows that the user's pipeline was given, one device at a time.
+
+use dwellbench_checker::Life;
+use dwellbench_proto::{FleetTime, Row};
+use dwellbench_simulator::{Fleet, History};
+
+use crate::analysis::recording::Recording;
+
+#[derive(Debug)]
+pub enum Given {
+    Simulated(Fleet),
+    Recorded(Box<Recording>),
+}
+
+/// One device's rows, in order of delivery.
+pub struct Device<'a> {
+    pub id: &'a str,
+    pub rows: Vec<Row<'a>>,
+    /// Its group and what really happened, if it is simulated.
+    pub truth: Option<(&'a str, Life<'a>)>,
+}
+
+impl Given {
+    pub fn devices(&self) -> u32 {
+        match self {
+            Self::Simulated(fleet) => fleet.devices(),
+            Self::Recorded(recording) => recording.devices.len().try_into().unwrap_or(u32::MAX),
+        }
+    }
+
+    /// Rows that arrive after `now` are left out. A simulated device is made in `history`.
+    pub fn device<'a>(
+        &'a self,
+        index: u32,
+        now: FleetTime,
+        history: &'a mut History,
+    ) -> Device<'a> {
+        match self {
+            Self::Simulated(fleet) => {
+                fleet.history(index, history);
+                let history = &*history;
+                let group = fleet.group_names().nth(fleet.group_of(index)).unwrap_or_default();
+                Device {
+                    id: history.device_id(),
+                    rows: history.rows().take_while(|row| row.arrival <= Some(now)).collect(),
+                    truth: (now == fleet.end()).then(|| (group, Life::from(history))),
+                }
+            }
+            Self::Recorded(recording) => {
+                let device = &recording.devices[index as usize];
+                Device { id: &device.id, rows: recording.rows(device).collect(), truth: None }
+            }
+        }
+    }
+
+    /// The rows without a device id that no [`device`](Self::device) has.
+    pub fn strays(&self) -> u64 {
+        match self {
+            Self::Simulated(_) => 0,
+            Self::Recorded(recording) => recording.without_device,
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The commands that judge rows and settings without a target.
+
+pub mod check;
+pub mod fit;
+pub mod mistakes;
+pub mod profile;
+pub mod recording;
+pub mod shape;
+pub mod sweep;
+pub mod timeline;
+pub mod variants;

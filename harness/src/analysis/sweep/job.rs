@@ -1,0 +1,58 @@
+//! A trial, divided among a crew.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::Axes;
+use super::goal::Goal;
+use super::tally::Tally;
+use super::trial::Trial;
+use crate::error::Result;
+use crate::output::Progress;
+use crate::runtime;
+use crate::scenario::Scenario;
+use crate::workers::{Crew, Job, Station, Watch};
+
+/// Tries every cell on one share of a fleet.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TallyJob {
+    scenario: Scenario,
+    devices: Range<u32>,
+    axes: Axes,
+    goals: Vec<Goal>,
+}
+
+impl Job for TallyJob {
+    const KIND: &str = "sweep";
+    type Done = Tally;
+
+    async fn work(&self, _: &mut Station, watch: &Watch) -> Result<Tally> {
+        let (Self { scenario, devices, axes, goals }, progress) =
+            (self.clone(), watch.progress.clone());
+        runtime::blocking(move |wanted| {
+            let devices = devices.take_while(|_| wanted.still());
+            Trial::new(&scenario, &axes, &goals).tally(devices, &progress)
+        })
+        .await
+    }
+}
+
+/// Of the whole fleet.
+pub async fn tally(
+    crew: &Crew,
+    scenario: &Scenario,
+    (axes, goals): (&Axes, &[Goal]),
+    progress: &Progress,
+) -> Result<Tally> {
+    let job = |devices| TallyJob {
+        scenario: scenario.clone(),
+        devices,
+        axes: axes.clone(),
+        goals: goals.to_vec(),
+    };
+    let jobs: Vec<_> =
+        crew.divide(scenario, &(0..scenario.fleet.devices())).ranges().map(job).collect();
+    let tallies = crew.work(&jobs, progress).await?.into_iter();
+    Ok(tallies.reduce(Tally::merge).unwrap_or_else(|| Tally::new(axes.cells())))
+}

@@ -1,0 +1,204 @@
+//! One device's rows through one variant.
+
+use std::collections::BTreeMap;
+
+use dwellbench_checker::{Bin, Change, Current, KeptRow, Layer, Results};
+use dwellbench_engine::layers::{self, Label, Labels, Reading, Rollup, Runs, SeenIds, round_value};
+use dwellbench_proto::{FleetTime, Row, Span};
+
+use super::{Mistake, Recipe, floor};
+use crate::analysis::sweep::{Replayer, Telemetry};
+
+/// One device, deduplicated as a recipe says.
+#[derive(Debug)]
+pub struct Variant<'a> {
+    recipe: &'a Recipe,
+    rows: &'a [Row<'a>],
+    cleaned: &'a Replayer,
+    dwell: Span,
+    /// For each row in order of delivery.
+    is_kept: Vec<bool>,
+}
+
+impl<'a> Variant<'a> {
+    /// `cleaned` has loaded `rows`. Only [`Mistake::DedupOnIdAlone`] asks what the fleet's ids keep.
+    pub fn new(
+        recipe: &'a Recipe,
+        device: &str,
+        rows: &'a [Row<'a>],
+        cleaned: &'a Replayer,
+        fleet_keeps: impl Fn(usize) -> bool,
+    ) -> Self {
+        let (mut seen, mut open_batch) = (SeenIds::default(), None);
+        let mut is_kept = vec![false; rows.len()];
+        for (place, row) in cleaned.telemetry().iter().enumerate() {
+            if recipe.makes(Mistake::DedupPerBatch) {
+                let batch = floor(row.arrival, recipe.batch);
+                if open_batch.replace(batch) != Some(batch) {
+                    seen = SeenIds::default();
+                }
+            }
+            is_kept[row.row] = if recipe.makes(Mistake::DedupOnIdAlone) {
+                fleet_keeps(place)
+            } else {
+                seen.admit(row.id_hash, row.arrival, recipe.pipeline.lookback)
+            };
+        }
+        Self { recipe, rows, cleaned, dwell: recipe.pipeline.dwell().of(device), is_kept }
+    }
+
+    /// Whether the row at this place in the order of delivery is kept.
+    pub fn keeps(&self, row: usize) -> bool {
+        self.is_kept[row]
+    }
+
+    pub fn kept(&self) -> impl Iterator<Item = &'a Telemetry> {
+        self.cleaned.telemetry().iter().filter(|row| self.keeps(row.row))
+    }
+
+    /// The tables of these layers.
+    pub fn results(&self, layers: &[Layer]) -> Results<'a> {
+        Results {
+            kept: layers.contains(&Layer::Dedup).then(|| self.kept_rows()),
+            current: layers.contains(&Layer::Current).then(|| self.current()),
+            rollup: layers.contains(&Layer::Rollup).then(|| self.rollup()),
+            changes: layers.contains(&Layer::Changes).then(|| self.changes()),
+        }
+    }
+
+    fn kept_rows(&self) -> Vec<KeptRow<'a>> {
+        let name = |row: &Telemetry| KeptRow {
+            timestamp: row.timestamp,
+            event_id: self.rows[row.row].event_id,
+        };
+        let mut kept: Vec<_> = self.kept().map(name).collect();
+        kept.sort();
+        kept
+    }
+
+    fn reading(&self, row: &Telemetry, sensors: &mut Sensors<'a>) -> Reading {
+        let Row { sensor, value, .. } = self.rows[row.row];
+        let value = round_value(value.unwrap_or(f64::NAN));
+        Reading {
+            timestamp: row.timestamp,
+            status: row.status,
+            sensor: sensors.label(sensor),
+            value,
+        }
+    }
+
+    fn current(&self) -> Vec<Current<'a>> {
+        let (mut current, mut sensors) = (layers::Current::default(), Sensors::default());
+        self.kept().for_each(|row| current.add(&self.reading(row, &mut sensors)));
+        let name = |&Reading { timestamp, status, sensor, value }| Current {
+            timestamp,
+            status: self.cleaned.status(status),
+            sensor: sensors.names[&sensor],
+            value: Some(value).filter(|value| !value.is_nan()),
+        };
+        current.get().map(name).into_iter().collect()
+    }
+
+    fn rollup(&self) -> Vec<Bin<'a>> {
+        let Recipe { pipeline, narrow_bin, .. } = self.recipe;
+        if !self.recipe.makes(Mistake::MeanOfMeans) {
+            return self.bins(pipeline.bin);
+        }
+        let widen = |bin: Bin<'a>| Bin { start: floor(bin.start, pipeline.bin), ..bin };
+        let narrow: Vec<_> = self.bins(*narrow_bin).into_iter().map(widen).collect();
+        let merge = |parts: &[Bin<'a>]| Bin {
+            count: parts.iter().map(|part| part.count).sum(),
+            mean: parts.iter().map(|part| part.mean / parts.len() as f64).sum(),
+            min: parts.iter().map(|part| part.min).fold(f64::INFINITY, f64::min),
+            max: parts.iter().map(|part| part.max).fold(f64::NEG_INFINITY, f64::max),
+            ..parts[0]
+        };
+        narrow.chunk_by(|a, b| (a.sensor, a.start) == (b.sensor, b.start)).map(merge).collect()
+    }
+
+    fn bins(&self, width: Span) -> Vec<Bin<'a>> {
+        let (mut rollup, mut sensors) = (Rollup::default(), Sensors::default());
+        let takes_copies = self.recipe.makes(Mistake::RollupBeforeDedup);
+        let by_arrival = self.recipe.makes(Mistake::BinByArrival);
+        for row in self.cleaned.telemetry().iter().filter(|row| takes_copies || self.keeps(row.row))
+        {
+            let timestamp = if by_arrival { row.arrival } else { row.timestamp };
+            rollup.add(
+                &Reading { timestamp, ..self.reading(row, &mut sensors) },
+                row.arrival,
+                width,
+            );
+        }
+        let mut bins = Vec::new();
+        for (sensor, series) in rollup.sensors(width) {
+            bins.extend(series.map(|(start, stats)| Bin {
+                sensor: sensors.names[&sensor],
+                start,
+                count: stats.count,
+                mean: stats.mean(),
+                min: stats.min,
+                max: stats.max,
+            }));
+        }
+        bins.sort_by_key(|bin| bin.sensor);
+        bins
+    }
+
+    fn changes(&self) -> Vec<Change<'a>> {
+        let mut starts = if self.recipe.makes(Mistake::ChangesPerBatch) {
+            // A batch cannot tell how long its last status will last, so there is no dwell.
+            let kept: Vec<_> = self.kept().collect();
+            let batch = |row: &Telemetry| floor(row.arrival, self.recipe.batch);
+            let batches = kept.chunk_by(|a, b| batch(a) == batch(b));
+            batches.flat_map(|rows| self.settled(rows.iter().copied(), Span::ZERO)).collect()
+        } else if self.recipe.makes(Mistake::NoThirdPass) {
+            let runs = self.settled(self.kept(), Span::ZERO);
+            let ends = runs.iter().skip(1).map(|(start, _)| *start).chain([self.recipe.now]);
+            let lasting =
+                runs.iter().zip(ends).filter(|((start, _), end)| *start + self.dwell <= *end);
+            lasting.map(|(run, _)| *run).collect()
+        } else {
+            self.settled(self.kept(), self.dwell)
+        };
+        starts.sort_by_key(|(start, _)| *start);
+        let mut shown = "";
+        let describe = |(changed_at, status)| {
+            let status = self.cleaned.status(status);
+            Change { changed_at, previous_status: std::mem::replace(&mut shown, status), status }
+        };
+        starts.into_iter().map(describe).collect()
+    }
+
+    /// The start and status of each result row that the engine's layer 3 finds in these rows.
+    fn settled(
+        &self,
+        rows: impl Iterator<Item = &'a Telemetry>,
+        dwell: Span,
+    ) -> Vec<(FleetTime, Label)> {
+        let (mut runs, mut starts) = (Runs::default(), Vec::new());
+        rows.for_each(|row| runs.add(row.timestamp, row.status, row.arrival, |_| {}));
+        let Recipe { now, window, .. } = *self.recipe;
+        runs.changes(now, dwell, window, |change| starts.push((change.changed_at, change.status)));
+        starts
+    }
+}
+
+/// Labels for sensors, whose names outlive them.
+#[derive(Default)]
+struct Sensors<'a> {
+    labels: Labels,
+    names: BTreeMap<Label, &'a str>,
+    last: Option<(&'a str, Label)>,
+}
+
+impl<'a> Sensors<'a> {
+    fn label(&mut self, name: &'a str) -> Label {
+        if let Some((_, label)) = self.last.filter(|(last, _)| *last == name) {
+            return label;
+        }
+        let label = self.labels.label(name);
+        self.names.insert(label, name);
+        self.last = Some((name, label));
+        label
+    }
+}

@@ -1,0 +1,83 @@
+//! `dwellbench engine`
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+
+use dwellbench_engine::{DEFAULT_MAX_DEVICES, Server, ServerOptions};
+use futures::future::OptionFuture;
+
+use crate::error::{Error, Exit, Result};
+use crate::interrupt::Interrupt;
+use crate::kafka;
+use crate::listen;
+use crate::listen::ServeArgs;
+use crate::machine;
+use crate::runtime;
+use crate::scenario::Shards;
+use crate::target::null;
+
+/// Decoding and routing a row takes about this fraction of the work of shaping it.
+const CORES_PER_NETWORK_THREAD: usize = 4;
+const MAX_DEVICES: NonZeroUsize = NonZeroUsize::new(DEFAULT_MAX_DEVICES).expect("it is not 0");
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Where to listen; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:50051")]
+    listen: String,
+    /// Threads that share the devices of a namespace [default: one per core; on Kafka, one a partition]
+    #[arg(long, value_name = "N")]
+    shards: Option<Shards>,
+    /// Keep every namespace in this folder, and ack rows only once they are there
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Refuse a batch that would give a namespace more devices than this
+    #[arg(long, value_name = "N", default_value_t = MAX_DEVICES)]
+    max_devices: NonZeroUsize,
+    /// Serve Prometheus metrics at /metrics on this address
+    #[arg(long, value_name = "ADDR")]
+    metrics_listen: Option<String>,
+    /// Acknowledge every batch and keep nothing: the server behind `--target null`
+    #[arg(long, hide = true)]
+    discard: bool,
+    /// Discard only so many rows per second: the server behind `--target null:RATE`
+    #[arg(long, hide = true, requires = "discard")]
+    limit: Option<NonZeroU64>,
+    #[command(flatten)]
+    serving: ServeArgs,
+    #[command(flatten)]
+    node: kafka::NodeArgs,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<Exit> {
+        self.serving.prepare()?;
+        runtime::on_threads(machine::cores().div_ceil(CORES_PER_NETWORK_THREAD), self.serve())?;
+        Ok(Exit::Pass)
+    }
+
+    async fn serve(self) -> Result<()> {
+        let metrics = OptionFuture::from(self.metrics_listen.as_deref().map(listen::for_metrics));
+        if self.node.kafka.is_some() {
+            let serving = kafka::Serving {
+                listen: &self.listen,
+                access: &self.serving,
+                shards: self.shards.map_or(1, Shards::get),
+                max_devices: self.max_devices.get(),
+                metrics: metrics.await.transpose()?,
+            };
+            return Box::pin(kafka::serve(&self.node, serving)).await;
+        }
+        // Recovery comes first: until it is done the engine is not ready, and Ctrl-C just ends it.
+        let options = ServerOptions { shards: self.shards.map_or(machine::cores(), Shards::get) };
+        let server = Server::open(&options, self.data_dir.as_deref()).map_err(Error::input)?;
+        let shutdown = Interrupt::listen()?.raised();
+        let server = server.with_metrics(metrics.await.transpose()?);
+        let door = self.serving.open(&self.listen).await?;
+        if self.discard {
+            return null::serve(door, self.limit, shutdown).await;
+        }
+        let server = server.with_max_devices(self.max_devices.get());
+        server.serve(door, shutdown).await.map_err(Error::inconclusive)
+    }
+}

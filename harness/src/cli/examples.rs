@@ -1,0 +1,84 @@
+//! The examples at the end of each command's `--help`.
+
+/// Each begins with the command that it is shown for.
+const EXAMPLES: &str = r#"
+run factory
+run factory --lookback 1h --min-dwell 5m
+run bench --rate 1M --repeat 3
+sweep factory --lookback 10m,1h,6h --min-dwell 0s..5m/30s
+sweep factory --goal "at most 1 false FAULT per device-day"
+sweep export.csv
+explain factory --device pump-000007
+report results/reference/factory
+compare results/base results/candidate
+compare ./old-dwellbench ./new-dwellbench -- bench --devices 1000
+suite scenarios --baseline results/reference --exact
+capacity bench --p99 20ms
+capacity factory --plan-devices 500k --outage 4h --outage-share 1/3
+export kql factory --min-dwell 45s --out pipeline.kql
+generate factory --out events.csv --truth truth.csv
+shape events.csv --out shaped --min-dwell 30s
+shape export.csv --out shaped --column device_id=Machine --column timestamp=Time
+profile export.csv
+fit export.csv --out fitted.toml
+play export.csv --speed 60 --copies 100 --start now
+check factory --changes changes.csv
+mistakes usual-mistakes
+scenarios factory
+init plant.toml
+completions bash
+engine --listen 127.0.0.1:50051 --data-dir data
+agent --listen 127.0.0.1:50052
+query --target grpc://127.0.0.1:50051 current
+"#;
+
+pub fn add(command: clap::Command) -> clap::Command {
+    let own = EXAMPLES.lines().filter(|line| line.split(' ').next() == Some(command.get_name()));
+    let own: Vec<_> = own.map(|line| format!("  dwellbench {line}")).collect();
+    if own.is_empty() {
+        command
+    } else {
+        command.after_help(format!("Examples:\n{}", own.join("\n")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::Path;
+
+    use clap::Parser;
+
+    use super::*;
+    use crate::cli::Cli;
+
+    fn parse(arguments: &str) {
+        let words = shlex::split(arguments).unwrap_or_else(|| panic!("{arguments}"));
+        let words = words.into_iter().take_while(|word| !["&", ">", "|"].contains(&word.as_str()));
+        if cfg!(feature = "kafka") || !arguments.contains("kafka://") {
+            let parsed = Cli::try_parse_from(["dwellbench".to_owned()].into_iter().chain(words));
+            parsed.unwrap_or_else(|error| panic!("{arguments}\n{error}"));
+        }
+    }
+
+    #[test]
+    fn every_example_and_documented_command_parses() {
+        EXAMPLES.trim().lines().for_each(parse);
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        let pages = fs::read_dir(root.join("docs")).unwrap().map(|page| page.unwrap().path());
+        let mut commands = 0;
+        for page in
+            pages.chain([root.join("README.md")]).filter(|it| it.extension().unwrap() == "md")
+        {
+            let (text, mut is_fenced) =
+                (fs::read_to_string(page).unwrap().replace("\\\n", ""), false);
+            for line in text.lines() {
+                is_fenced ^= line.starts_with("```");
+                let code = line.strip_prefix("    ").or(is_fenced.then_some(line));
+                let arguments = code.and_then(|code| code.trim().strip_prefix("dwellbench "));
+                commands += arguments.map(parse).into_iter().count();
+            }
+        }
+        assert!(commands > 50, "only {commands} were found");
+    }
+}

@@ -1,0 +1,90 @@
+//! `dwellbench export parquet`
+
+use std::path::{Path, PathBuf};
+
+use dwellbench_files::{Chunk, ParquetWriter};
+use dwellbench_proto::pb::{self, engine_client::EngineClient};
+use dwellbench_proto::{Dwell, FleetTime, Span, View, table};
+use dwellbench_report::terminal::harmless;
+use futures::TryStreamExt;
+
+use crate::cli::stored::{Stored, StoredArgs};
+use crate::error::{Exit, Result};
+use crate::out_dir::OutDir;
+use crate::output::{self, format};
+use crate::runtime;
+use crate::target::{Replies, replies};
+
+const RAW: &str = "raw.parquet";
+const CHANGES: &str = "changes.parquet";
+const ROLLUP: &str = "rollup.parquet";
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The folder for raw.parquet, changes.parquet and rollup.parquet
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The dwell of the changes [default: the pipeline's]
+    #[arg(long, value_name = "D", allow_hyphen_values = true)]
+    min_dwell: Option<Span>,
+    /// When the last run of each device ends [default: the least clock of the producers]
+    #[arg(long, value_name = "TIME")]
+    now: Option<FleetTime>,
+    #[command(flatten)]
+    stored: StoredArgs,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<Exit> {
+        runtime::on_this_thread(self.export())
+    }
+
+    async fn export(self) -> Result<Exit> {
+        let stored = self.stored.open().await?;
+        let out = OutDir::prepare(&self.out, &[RAW, CHANGES, ROLLUP])?;
+        let Stored { channel, tables, pipeline, durable, .. } = &stored;
+        let has = |view| pipeline.view_from(view) != FleetTime::MAX;
+        let engine = || EngineClient::new(channel.clone()).max_decoding_message_size(usize::MAX);
+        let all = || pb::Selection { namespace: tables.namespace.clone(), devices: Vec::new() };
+
+        stored.warn_if_raw_expired((None, None));
+        let raw = tables.read(table::RAW, &[], (None, None));
+        write_if(pipeline.raw_retention(*durable) > Span::ZERO, &out, RAW, raw).await?;
+
+        let dwell = self.min_dwell.map(|min_dwell| Dwell { min_dwell, ..pipeline.dwell() }.into());
+        let now_us = self.now.map(|now| now.0);
+        let (mut client, request) = (
+            engine(),
+            pb::ChangesRequest { selection: Some(all()), now_us, window_us: None, dwell },
+        );
+        let changes = replies(async move { client.changes(request).await }, |page| page.rows);
+        write_if(has(View::Changes), &out, CHANGES, changes).await?;
+
+        let (mut client, selection) = (engine(), all());
+        let bins = replies(async move { client.rollup(selection).await }, |page| page.rows);
+        write_if(has(View::Rollup), &out, ROLLUP, bins).await?;
+        Ok(Exit::Pass)
+    }
+}
+
+async fn write_if<C: Chunk>(held: bool, out: &OutDir, name: &str, pages: Replies<C>) -> Result<()> {
+    if !held {
+        output::warn(format_args!("{name} is left out, as the namespace does not hold its rows"));
+        return out.remove_stale(name);
+    }
+    let path = out.file(name);
+    // Half a Parquet file cannot be read at all.
+    let rows = write(&path, pages).await.inspect_err(|_| drop(out.remove_stale(name)))?;
+    output::print(format_args!("{}: {}", harmless(path.display()), format::counted(rows, "row")));
+    Ok(())
+}
+
+async fn write<C: Chunk>(path: &Path, mut pages: Replies<C>) -> Result<u64> {
+    let (mut file, mut rows) = (ParquetWriter::create(path)?, 0);
+    while let Some(page) = pages.try_next().await? {
+        rows += page.rows() as u64;
+        file.write(page)?;
+    }
+    file.finish()?;
+    Ok(rows)
+}

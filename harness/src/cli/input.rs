@@ -1,0 +1,99 @@
+//! The SCENARIO|FILE argument: a simulated fleet, or the user's own rows.
+
+use std::path::{Path, PathBuf};
+
+use dwellbench_proto::FleetTime;
+
+use crate::analysis::recording::Recording;
+use crate::cli::file_args::{self, FileArgs};
+use crate::error::{Error, Result};
+use crate::out_dir::keep_apart;
+use crate::scenario::{ScenarioArgs, Source};
+
+const EITHER_HELP: &str = "A scenario (a .toml file or a built-in name), or a file of events";
+
+/// The arguments of a command that takes either.
+#[derive(Clone, Debug, clap::Args)]
+#[group(skip)]
+#[command(mut_args(name_both))]
+pub struct InputArgs {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// Further files of events, which are read with the first as one
+    #[arg(value_name = "FILE")]
+    more: Vec<PathBuf>,
+    #[command(flatten)]
+    reading: FileArgs,
+}
+
+fn name_both(arg: clap::Arg) -> clap::Arg {
+    if arg.get_id() == "scenario" { arg.value_name("SCENARIO|FILE").help(EITHER_HELP) } else { arg }
+}
+
+#[derive(Debug)]
+pub enum Input {
+    Scenario(ScenarioArgs),
+    Files(Files),
+}
+
+/// Files of events, and how to read them.
+#[derive(Clone, Debug, clap::Args)]
+#[group(skip)]
+pub struct Files {
+    /// CSV, TSV, JSON Lines, a JSON array or Parquet; text may be gzipped, and - is standard input
+    #[arg(value_name = "FILE", required = true)]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    reading: FileArgs,
+}
+
+impl InputArgs {
+    /// Refuses a flag that belongs to the other kind of input, since it would do nothing.
+    pub fn resolve(self) -> Result<Input> {
+        let Self { scenario, more, reading } = self;
+        let first = &scenario.scenario;
+        if more.is_empty() && !holds_events(first) {
+            let Some(flag) = reading.first_given() else { return Ok(Input::Scenario(scenario)) };
+            Source::find(first)?;
+            let name = first.display();
+            return Err(Error::Input(format!("--{flag} is for a file, and {name} is a scenario")));
+        }
+        if let Some(flag) = scenario.first_given() {
+            let name = first.display();
+            return Err(Error::Input(format!(
+                "--{flag} is for a scenario, and {name} is read as a file of events; \
+                 `dwellbench fit` makes a scenario of it"
+            )));
+        }
+        Ok(Input::Files(Files { paths: [vec![scenario.scenario], more].concat(), reading }))
+    }
+}
+
+/// A pipe cannot be looked into without using it up, so only `-` is one of events.
+fn holds_events(path: &Path) -> bool {
+    path == Path::new("-") || (path.is_file() && !Source::is_at(path))
+}
+
+impl Files {
+    /// The first file's, up to its first dot.
+    pub fn name(&self) -> String {
+        match self.paths[0].file_prefix().map(|name| name.to_string_lossy()) {
+            Some(name) if name != "-" => name.into_owned(),
+            _ => "stdin".to_owned(),
+        }
+    }
+
+    /// Refuses to go on if writing these would replace one of the files.
+    pub fn keep_apart(&self, outputs: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+        let mut outputs = outputs.into_iter();
+        outputs.try_for_each(|output| self.paths.iter().try_for_each(|at| keep_apart(at, &output)))
+    }
+
+    /// Reads them into memory, and tells the user how they were understood.
+    pub fn read(self, now: Option<FleetTime>) -> Result<Recording> {
+        let name = self.name();
+        let (batches, delivered) = self.reading.open(&self.paths)?.collect(now)?;
+        file_args::explain(&delivered);
+        Ok(Recording::new(name, batches, delivered))
+    }
+}

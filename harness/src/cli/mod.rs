@@ -1,0 +1,145 @@
+//! The command line. Each subcommand has a file, which only parses and calls.
+
+mod agent;
+mod agent_server;
+mod capacity;
+mod check;
+mod compare;
+mod engine;
+mod examples;
+mod explain;
+mod export;
+mod export_parquet;
+mod file_args;
+mod fit;
+mod gate;
+mod generate;
+mod input;
+mod mistakes;
+mod play;
+mod profile;
+mod query;
+mod replay;
+mod report;
+mod run;
+mod scenarios;
+mod setup;
+mod shape;
+mod stored;
+mod suite;
+mod sweep;
+mod table;
+mod trace;
+
+use clap::{Parser, Subcommand};
+
+use crate::connect::CredentialArgs;
+use crate::error::{Exit, Result};
+use crate::kafka;
+
+const EXIT_STATUSES: &str = "Exit status: 0 pass, 1 a check failed, 2 bad usage or input, \
+                             3 inconclusive or target unreachable.";
+
+/// Simulate a noisy device fleet and measure every layer of the pipeline that shapes it.
+#[derive(Debug, Parser)]
+#[command(name = "dwellbench", version, after_help = EXIT_STATUSES, max_term_width = 100)]
+#[command(mut_subcommands = examples::add)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    credentials: CredentialArgs,
+    #[command(flatten)]
+    kafka: kafka::ClientArgs,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Send a simulated fleet through a pipeline; measure and check every layer
+    Run(Box<run::Args>),
+    /// Show what each lookback and dwell costs, and recommend a pair
+    Sweep(Box<sweep::Args>),
+    /// Show one device's real life beside its readings and its reported changes
+    Explain(Box<explain::Args>),
+    /// Render report.html again from a result.json
+    Report(report::Args),
+    /// Judge a candidate against a baseline: two results, two binaries or two targets
+    Compare(Box<compare::Args>),
+    /// Run a folder of scenarios, and gate on their limits and on a baseline
+    Suite(Box<suite::Args>),
+    /// Find the highest sustainable rate, and what a fleet of any size needs
+    Capacity(Box<capacity::Args>),
+    /// Write a scenario's settings as a script to deploy, or an engine's rows as Parquet
+    Export(export::Args),
+    /// Write a scenario's rows to a file
+    Generate(generate::Args),
+    /// Clean, deduplicate, roll up and debounce the rows of a file
+    Shape(shape::Args),
+    /// Measure the noise in a file: repeats, duplicates, lateness, clocks, outages, flaps
+    Profile(Box<profile::Args>),
+    /// Write a scenario that resembles a file
+    Fit(Box<fit::Args>),
+    /// Replay a file as load against a target, and check its answers
+    Play(Box<play::Args>),
+    /// Judge the tables that your own pipeline made of a scenario or a file
+    Check(Box<check::Args>),
+    /// Measure what the usual mistakes in such a pipeline leak or cost
+    Mistakes(mistakes::Args),
+    /// List the built-in scenarios, or print one
+    Scenarios(scenarios::Args),
+    /// Write a short scenario to start from
+    Init(setup::InitArgs),
+    /// Print the JSON Schema of scenarios, for an editor
+    Schema,
+    /// Print the script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Serve the engine over gRPC
+    Engine(Box<engine::Args>),
+    /// Simulate, send and check a share of a fleet for a command with --agents
+    Agent(agent::Args),
+    /// Ask a running engine for states, levels and alerts, or set its device table
+    Query(Box<query::Args>),
+    /// List a device's raw rows, and what became of each
+    Trace(trace::Args),
+    /// Print the rows of a table as CSV
+    Table(table::Args),
+    /// Derive the views again from raw, to mend a gap or to apply fixed rules
+    Replay(replay::Args),
+    /// Add a view that a namespace was created without
+    AddView(replay::ViewArgs),
+}
+
+impl Cli {
+    pub fn execute(self) -> Result<Exit> {
+        self.credentials.install()?;
+        self.kafka.install()?;
+        match self.command {
+            Command::Explain(args) => args.execute(),
+            Command::Report(args) => args.execute(),
+            Command::Capacity(args) => args.execute(),
+            Command::Export(args) => args.execute(),
+            Command::Generate(args) => args.execute(),
+            Command::Shape(args) => args.execute(),
+            Command::Run(args) => args.execute(),
+            Command::Profile(args) => args.execute(),
+            Command::Fit(args) => args.execute(),
+            Command::Play(args) => args.execute(),
+            Command::Check(args) => args.execute(),
+            Command::Mistakes(args) => args.execute(),
+            Command::Query(args) => args.execute(),
+            Command::Sweep(args) => args.execute(),
+            Command::Compare(args) => args.execute(),
+            Command::Suite(args) => args.execute(),
+            Command::Engine(args) => args.execute(),
+            Command::Agent(args) => args.execute(),
+            Command::Trace(args) => args.execute(),
+            Command::Table(args) => args.execute(),
+            Command::Replay(args) => args.execute(),
+            Command::AddView(args) => args.execute(),
+            Command::Scenarios(args) => args.execute(),
+            Command::Init(args) => args.execute(),
+            Command::Schema => Ok(setup::schema()),
+            Command::Completions { shell } => Ok(setup::completions(shell)),
+        }
+    }
+}

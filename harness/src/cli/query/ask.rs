@@ -1,0 +1,128 @@
+//! Puts a question to the engine, and prints the answer.
+
+use dwellbench_files::{DeviceLine, ResultRow};
+use dwellbench_proto::{Dwell, Span, pb};
+use futures::TryStreamExt;
+
+use super::{Fired, Period, Question, print};
+use crate::driver::verify;
+use crate::error::Result;
+use crate::output;
+use crate::target::{EquipmentTarget, GrpcTarget, Replies, TargetError};
+
+/// The rows of all pages of one call.
+macro_rules! rows {
+    ($target:expr, $method:ident, $request:expr) => {{
+        let request = $request;
+        let pages = $target.ask(|mut client| async move { client.$method(request).await });
+        pages.map_ok(|page| page.rows).try_concat().await?
+    }};
+}
+
+impl Period {
+    fn request(&self, target: &EquipmentTarget) -> pb::WindowRequest {
+        pb::WindowRequest {
+            selection: Some(target.selection(&self.moment.devices.ids)),
+            now_us: self.moment.now.map(|now| now.0),
+            window_us: self.window.map(Span::micros),
+        }
+    }
+}
+
+impl Fired {
+    fn request(&self, target: &EquipmentTarget) -> pb::AlertsRequest {
+        let selection = Some(target.selection(&self.devices.ids));
+        pb::AlertsRequest { selection, after_us: self.after.map(|time| time.0) }
+    }
+}
+
+impl Question {
+    pub(super) async fn answer(self, engine: &GrpcTarget) -> Result<()> {
+        let target = &engine.equipment;
+        match self {
+            Self::Current(devices) => {
+                by_device(rows!(engine, current, target.selection(&devices.ids)))
+            }
+            Self::Changes { period, min_dwell } => {
+                let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
+                let dwell = min_dwell.map(|dwell| Dwell::from(dwell).into());
+                by_device(rows!(
+                    engine,
+                    changes,
+                    pb::ChangesRequest { selection, now_us, window_us, dwell }
+                ))
+            }
+            Self::Rollup { period, bin } => {
+                let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
+                let bin_us = bin.map(Span::micros);
+                by_device(rows!(
+                    target,
+                    bins,
+                    pb::BinsRequest { selection, now_us, window_us, bin_us }
+                ))
+            }
+            Self::Levels(period) => by_device(rows!(target, levels, period.request(target))),
+            Self::Flapping { period, above } => {
+                let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
+                by_device(rows!(
+                    target,
+                    flapping,
+                    pb::FlappingRequest { selection, now_us, window_us, above }
+                ))
+            }
+            Self::Silent { moment, after, until } => {
+                let request = pb::SilentRequest {
+                    selection: Some(target.selection(&moment.devices.ids)),
+                    now_us: moment.now.map(|now| now.0),
+                    after_us: after.map(Span::micros),
+                    until_us: until.map(Span::micros),
+                };
+                by_device(rows!(target, silent, request))
+            }
+            Self::Outliers { period, above } => {
+                let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
+                let request = pb::OutliersRequest { selection, now_us, window_us, above };
+                outliers(target.ask(|mut client| async move { client.outliers(request).await }))
+                    .await
+            }
+            Self::Alerts(fired) => by_time(rows!(target, alerts, fired.request(target))),
+            Self::Digests(fired) => by_time(rows!(target, digests, fired.request(target))),
+            Self::Devices(devices) => {
+                let table = rows!(target, devices, target.selection(&devices.ids));
+                by_device(table.iter().flat_map(DeviceLine::all_of).collect())
+            }
+        }
+    }
+}
+
+async fn outliers(pages: Replies<pb::OutliersPage>) -> Result<()> {
+    let pages: Vec<_> = pages.try_collect().await?;
+    let counts = verify::count_outliers(&pages);
+    by_device(pages.into_iter().flat_map(|page| page.rows).collect())?;
+    output::note(dwellbench_report::run::equipment::outliers(counts));
+    Ok(())
+}
+
+fn by_device<Row: ResultRow>(mut rows: Vec<Row>) -> Result<()> {
+    rows.sort_by(|a, b| a.device_id().cmp(b.device_id()));
+    print::table(&rows).map(drop)
+}
+
+fn by_time(mut rows: Vec<pb::Alert>) -> Result<()> {
+    rows.sort_by(|a, b| (a.at_us, &a.device_id).cmp(&(b.at_us, &b.device_id)));
+    print::table(&rows).map(drop)
+}
+
+/// The header comes once the stream stands. It ends when nobody reads on.
+pub(super) async fn follow(target: &EquipmentTarget) -> Result<()> {
+    let mut notices = target.follow();
+    notices.try_next().await?;
+    let mut is_read = print::table::<pb::Alert>(&[])?;
+    while is_read {
+        let closed = || TargetError::Lost("the engine closed the stream".to_owned());
+        let pb::Notice { mut alerts, digest } = notices.try_next().await?.ok_or_else(closed)?;
+        alerts.extend(digest.into_iter().flat_map(|digest| digest.rows));
+        is_read = print::more(&alerts)?;
+    }
+    Ok(())
+}

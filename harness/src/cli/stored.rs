@@ -1,0 +1,143 @@
+//! A namespace that holds rows already: in a running engine, or in a data folder.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use dwellbench_engine::{Server, ServerOptions};
+use dwellbench_proto::{FleetTime, Pipeline, pb};
+use tokio::net::TcpListener;
+
+use crate::connect::{Connection, Peer};
+use crate::error::{Error, Result};
+use crate::machine;
+use crate::output;
+use crate::target::{Address, Arrivals, Tables, TargetError};
+
+/// Only a silent connection is given up after this long: a replay may take longer.
+const PATIENCE: Duration = Duration::from_secs(30);
+const NO_SOURCE: &str =
+    "give --target grpc://HOST:PORT for a running engine, or --data-dir DIR for a stopped one";
+
+/// Where the namespace is.
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct StoredArgs {
+    /// grpc://HOST:PORT of a running engine
+    #[arg(long, value_name = "URL", help_heading = "Source")]
+    target: Option<Address>,
+    /// The data folder of an engine that is not running
+    #[arg(long, value_name = "DIR", help_heading = "Source", conflicts_with = "target")]
+    data_dir: Option<PathBuf>,
+    /// Needed if there are several
+    #[arg(long, value_name = "NAME", help_heading = "Source")]
+    namespace: Option<String>,
+}
+
+/// A stretch of fleet time.
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[group(skip)]
+pub struct ArrivalArgs {
+    /// The rows that arrived at this time or later
+    #[arg(long, value_name = "TIME")]
+    from: Option<FleetTime>,
+    /// The rows that arrived before this time
+    #[arg(long, value_name = "TIME")]
+    to: Option<FleetTime>,
+}
+
+impl ArrivalArgs {
+    pub fn range(self) -> Arrivals {
+        (self.from, self.to)
+    }
+}
+
+#[derive(Debug)]
+pub struct Stored {
+    pub channel: Connection,
+    pub tables: Tables,
+    pub pipeline: Pipeline,
+    pub durable: bool,
+    raw_from: Option<FleetTime>,
+}
+
+/// What an engine refuses, the user can mend.
+impl From<TargetError> for Error {
+    fn from(error: TargetError) -> Self {
+        match error {
+            TargetError::Refused(cause) => Self::Input(cause),
+            TargetError::Lost(cause) => Self::Inconclusive(format!("the engine was lost: {cause}")),
+        }
+    }
+}
+
+impl StoredArgs {
+    pub async fn open(&self) -> Result<Stored> {
+        let peer = self.peer().await?;
+        let channel = peer.channel(PATIENCE)?;
+        let namespaces = Tables::new(channel.clone(), String::new()).namespaces().await;
+        let namespace = self.choose(namespaces.map_err(|error| match error {
+            TargetError::Lost(cause) => peer.unreachable("engine", cause),
+            refused @ TargetError::Refused(_) => refused.into(),
+        })?)?;
+        Ok(Stored {
+            tables: Tables::new(channel.clone(), namespace.name),
+            channel,
+            pipeline: namespace
+                .pipeline
+                .unwrap_or_default()
+                .try_into()
+                .map_err(Error::inconclusive)?,
+            durable: namespace.durable,
+            raw_from: namespace.raw_from_us.map(FleetTime),
+        })
+    }
+
+    /// A folder is served on loopback for as long as the command runs.
+    async fn peer(&self) -> Result<Peer> {
+        let folder = match (&self.target, &self.data_dir) {
+            (Some(Address::Grpc(peer)), _) => return Ok(peer.clone()),
+            (_, Some(folder)) => folder,
+            _ => return Err(Error::input(NO_SOURCE)),
+        };
+        if !Server::is_data_dir(folder) {
+            return Err(Error::file("open", folder, "it is not the data folder of an engine"));
+        }
+        let options = ServerOptions { shards: machine::cores().min(dwellbench_engine::MAX_SHARDS) };
+        let server = Server::open(&options, Some(folder)).map_err(|error| match error {
+            dwellbench_engine::Error::FolderInUse(_) => {
+                Error::Input(format!("{error}; ask that one, with --target grpc://HOST:PORT"))
+            }
+            _ => Error::input(error),
+        })?;
+        let listener = TcpListener::bind("127.0.0.1:0").await.map_err(Error::inconclusive)?;
+        let address = listener.local_addr().map_err(Error::inconclusive)?;
+        tokio::spawn(server.serve(listener, std::future::pending()));
+        address.to_string().parse().map_err(Error::inconclusive)
+    }
+
+    fn choose(&self, mut all: Vec<pb::NamespaceDescription>) -> Result<pb::NamespaceDescription> {
+        let place = match &self.namespace {
+            Some(name) => all.iter().position(|namespace| namespace.name == *name),
+            None => (all.len() == 1).then_some(0),
+        };
+        if let Some(place) = place {
+            return Ok(all.swap_remove(place));
+        }
+        let names: Vec<_> = all.iter().map(|namespace| format!("{:?}", namespace.name)).collect();
+        Err(Error::Input(match names.join(", ").as_str() {
+            "" => "there is no namespace; a run leaves its own only with --keep".to_owned(),
+            names => format!("give --namespace, with one of {names}"),
+        }))
+    }
+}
+
+impl Stored {
+    /// A row that is not listed may otherwise be taken for one that never came.
+    pub fn warn_if_raw_expired(&self, (from, _): Arrivals) {
+        if let Some(raw_from) = self.raw_from.filter(|raw_from| from < Some(*raw_from)) {
+            output::warn(format_args!(
+                "rows that arrived before {raw_from} may have expired from raw"
+            ));
+        }
+    }
+}

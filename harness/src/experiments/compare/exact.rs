@@ -1,0 +1,143 @@
+//! What must not differ at all between two runs: input, settings, counts and answers.
+
+use dwellbench_checker::Verdict;
+use dwellbench_record::Run;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::report::{Check, Kind, Standing};
+use crate::scenario::Settings;
+use crate::scenario::limits::figure::{self, Figures, is_within};
+
+/// The settings that the rows are made from.
+const INPUT: [&str; 4] = ["fleet", "group", "noise", "--device"];
+/// They change nothing that a run does.
+const INERT: [&str; 3] = ["description", "goals", "limits"];
+/// The same rows and settings always give the same in these.
+const ALWAYS: [&str; 6] =
+    ["counts", "noise", "digests.input", "digests.clean", "digests.dedup", "digests.current"];
+/// And in these, unless a retention lets answers go at any time.
+const USUALLY: [&str; 7] = [
+    "digests",
+    "fidelity",
+    "policies.gap",
+    "equipment.alerts",
+    "equipment.digests",
+    "equipment.outliers.found",
+    "equipment.scores",
+];
+/// Figures with one of these keys rest on a stream, and so on when a fault cut it.
+const STREAMED: [&str; 7] = [
+    "feed",
+    "alerts",
+    "digests.digests",
+    "equipment",
+    "detection_delay",
+    "phantom_changes",
+    "retractions",
+];
+
+/// What a run says of itself: its verdict, and its limits.
+pub fn own_checks(run: &Run) -> Vec<Check> {
+    let worst_limit = run.limits.iter().map(|limit| limit.verdict).max();
+    let layers = run.layers.iter().filter(|layer| layer.verdict != Verdict::Pass);
+    let mut findings = run.problems.clone();
+    if findings.is_empty() {
+        findings.extend(layers.map(|layer| format!("{} {}", layer.name, layer.verdict.name())));
+    }
+    let is_for_a_limit = findings.is_empty() && worst_limit == Some(run.verdict);
+    let (verdict, remark) = match if is_for_a_limit { Verdict::Pass } else { run.verdict } {
+        Verdict::Pass => (Standing::Pass, "every layer is right"),
+        Verdict::Inconclusive => (Standing::Inconclusive, "not all was checked"),
+        Verdict::Fail => (Standing::Fail, "the run failed"),
+    };
+    let own = Check::new(Kind::Run, "conformance", verdict, remark);
+    let found = Some(findings.join("; ")).filter(|text| !text.is_empty());
+    let limits = run.limits.iter().map(|limit| {
+        let remark = if limit.value.is_some() { "" } else { "no samples" };
+        Check::new(Kind::Limit, &limit.figure, limit.verdict.into(), remark)
+            .between(limit.limit.as_str(), limit.value)
+    });
+    [own.between(Value::Null, found)].into_iter().chain(limits).collect()
+}
+
+/// The settings that differ. If they gave other rows, the first check says so.
+pub fn settings(sides: [&Run; 2], load_matters: bool) -> Vec<Check> {
+    let mut checks = differences(Kind::Setting, &sides.map(settings_of));
+    let is_of_input = |check: &Check| INPUT.iter().any(|table| is_within(&check.figure, table));
+    let [before, after] = sides.map(|run| run.digests.get("input"));
+    if checks.iter().any(is_of_input) && (before.is_none() || before != after) {
+        let remark = "other rows, so nothing can be compared";
+        checks.insert(0, Check::new(Kind::Input, "input", Standing::Inconclusive, remark));
+    }
+    let excused = |check: Check| {
+        if !load_matters && is_within(&check.figure, "load") { check.advisory() } else { check }
+    };
+    checks.into_iter().map(excused).collect()
+}
+
+/// The counts and answers that differ, or else one check that says how many are the same.
+pub fn answers(sides: [&Run; 2]) -> Vec<Check> {
+    let (expires, was_cut) = (sides.into_iter().any(has_retention), sides.into_iter().any(was_cut));
+    let tables = ALWAYS.iter().chain(USUALLY.iter().filter(|_| !expires));
+    let is_exact = |name: &str| {
+        tables.clone().any(|table| is_within(name, table))
+            && !has_key(name, "histogram_us")
+            && !(was_cut && STREAMED.iter().any(|key| has_key(name, key)))
+    };
+    let figures = sides.map(|run| {
+        let mut figures = figure::flatten(run);
+        figures.retain(|name, _| is_exact(name));
+        figures
+    });
+    let mut checks = differences(Kind::Exact, &figures);
+    // Counts and digests first, and totals before their parts.
+    checks.sort_by_key(|check| (check.figure.matches('.').count(), check.figure.starts_with('f')));
+    if checks.is_empty() {
+        let remark = format!("{} figures are the same", figures[0].len());
+        checks.push(Check::new(Kind::Exact, "counts and answers", Standing::Pass, &remark));
+    }
+    let left_out = |what, why| Check::new(Kind::Exact, what, Standing::Advisory, why);
+    checks.extend(expires.then(|| left_out("later layers", "not compared, since they expire")));
+    checks
+        .extend(was_cut.then(|| left_out("feed and alerts", "not compared, since they were cut")));
+    checks
+}
+
+/// Whether the run came as far as its check.
+pub fn is_whole(run: &Run) -> bool {
+    run.digests.contains_key("input") && (run.problems.is_empty() || run.verdict == Verdict::Fail)
+}
+
+fn has_retention(run: &Run) -> bool {
+    let settings = figure::flatten(&run.scenario["pipeline"]);
+    settings.iter().any(|(name, value)| has_key(name, "retention") && value != "unlimited")
+}
+
+fn was_cut(run: &Run) -> bool {
+    run.faults.is_some() || run.feed.as_ref().is_some_and(|feed| feed.started_over > 0)
+}
+
+fn has_key(name: &str, key: &str) -> bool {
+    format!(".{name}.").contains(&format!(".{key}."))
+}
+
+fn settings_of(run: &Run) -> Figures {
+    // Reading them again gives an older result the defaults of the keys that came since.
+    let mut settings = Settings::deserialize(&run.scenario)
+        .map_or_else(|_| figure::flatten(&run.scenario), |settings| figure::flatten(&settings));
+    settings.retain(|name, _| !INERT.iter().any(|table| is_within(name, table)));
+    settings.insert("--device".to_owned(), run.setup.device.clone().into());
+    settings
+}
+
+pub fn differences(kind: Kind, [baseline, candidate]: &[Figures; 2]) -> Vec<Check> {
+    let names = baseline.keys().chain(candidate.keys().filter(|it| !baseline.contains_key(*it)));
+    let check = |name: &String| {
+        let [before, after] = [baseline, candidate].map(|it| it.get(name).unwrap_or(&Value::Null));
+        let remark = if kind == Kind::Setting { "another setting" } else { "changed" };
+        let check = || Check::new(kind, name, Standing::Fail, remark);
+        (before != after).then(|| check().between(before.clone(), after.clone()))
+    };
+    names.filter_map(check).collect()
+}

@@ -1,0 +1,180 @@
+//! Judges the timings of two sets of runs.
+
+use dwellbench_checker::Layer;
+use dwellbench_record::{Run, Sample};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::estimate::{Estimate, MOST_REPEATS};
+use super::report::{Check, Kind, Standing};
+use crate::scenario::limits::figure::{self, CPU, MEMORY, P50, P99, RATE};
+
+const DEFAULT_THRESHOLD: f64 = 0.05;
+/// Asked for where a single run says nothing about the noise.
+const FIRST_REPEATS: usize = 5;
+
+/// Which timings gate, and how.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Timings")]
+#[group(skip)]
+pub struct Rules {
+    /// How much worse a timing may get [default: 5%; for instructions 1%]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    pub threshold: Option<f64>,
+    /// What a timing counts as that is too noisy to judge
+    #[arg(long, value_name = "pass|fail", hide_possible_values = true)]
+    on_inconclusive: Option<OnInconclusive>,
+    /// The timings that gate, of rate, p50, p99, memory, cpu and the layers' names [default: rate
+    /// and memory; at a fixed rate also p50 and p99]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = timing)]
+    gate: Vec<String>,
+    /// Gate only on counts, answers and the settings that they depend on
+    #[arg(long, conflicts_with_all = ["gate", "threshold", "on_inconclusive"])]
+    pub exact: bool,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum OnInconclusive {
+    Pass,
+    Fail,
+}
+
+/// How the runs were made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Design {
+    /// One after another, each side at its own time.
+    Apart,
+    /// In turns. These are looked at several times as they come, so each look has to be surer.
+    Paired,
+    OtherMachines,
+}
+
+impl Design {
+    pub fn confidence(self) -> f64 {
+        if self == Self::Paired { 0.99 } else { 0.95 }
+    }
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    // Without its sign, 0.5 could be half, or half a percent.
+    let number = text.trim().strip_suffix('%').and_then(|number| number.trim().parse().ok());
+    let number = number.filter(|number: &f64| *number > 0.0 && *number < 100.0);
+    number.map(|number| number / 100.0).ok_or("write a percentage between 0% and 100%, like 5%")
+}
+
+fn timing(text: &str) -> Result<String, &'static str> {
+    let name = figure::full_name(text.trim());
+    let layer = name.trim_start_matches("layers.").trim_end_matches(".busy_ns_per_row");
+    if [RATE, P50, P99, MEMORY, CPU].contains(&name) {
+        Ok(name.to_owned())
+    } else if Layer::deserialize(&json!(layer)).is_ok() {
+        Ok(busy_time(layer))
+    } else {
+        Err("write rate, p50, p99, memory, cpu, or a layer such as dedup")
+    }
+}
+
+fn busy_time(layer: &str) -> String {
+    format!("layers.{layer}.busy_ns_per_row")
+}
+
+/// The figure in every repeat; none if one lacks it.
+fn values(run: &Run, name: &str) -> Option<Vec<f64>> {
+    let value = |sample: &Sample| match name {
+        RATE => Some(sample.throughput.events_per_s),
+        P50 => sample.ack_us.p50,
+        P99 => sample.ack_us.p99,
+        MEMORY => sample.target.map(|usage| usage.peak_resident_bytes as f64),
+        CPU => sample.target.map(|usage| usage.cpu_s),
+        _ => sample.busy_ns_per_row.iter().find(|it| busy_time(it.0) == name).map(|it| *it.1),
+    };
+    let all = run.samples.iter().map(|sample| value(sample).filter(|value| *value > 0.0));
+    all.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
+}
+
+impl Rules {
+    /// One check for each timing. Those that are too noisy are still inconclusive.
+    pub(super) fn checks(&self, sides: [&Run; 2], design: Design) -> Vec<Check> {
+        let mut names = [RATE, P50, P99, MEMORY, CPU].map(str::to_owned).to_vec();
+        names.extend(sides[1].layers.iter().map(|layer| busy_time(&layer.name)));
+        names
+            .extend(self.gate.iter().filter(|it| !names.contains(it)).cloned().collect::<Vec<_>>());
+        let check = |name: &String| {
+            let gates = design != Design::OtherMachines && self.gates(name, sides);
+            let [Some(baseline), Some(candidate)] = sides.map(|run| values(run, name)) else {
+                let missing = Check::new(Kind::Run, name, Standing::Inconclusive, "no samples");
+                return (gates && self.gate.contains(name)).then_some(missing);
+            };
+            let check = self.judge(name, &baseline, &candidate, design);
+            Some(if gates { check } else { check.advisory() })
+        };
+        let mut checks: Vec<_> = names.iter().filter_map(check).collect();
+        if !self.exact && sides[1].load.delivery.generator_limited {
+            let remark = "the generator set the pace, which can hide a slower target";
+            let name = "delivery.generator_limited";
+            checks.push(Check::new(Kind::Run, name, Standing::Advisory, remark));
+        }
+        checks
+    }
+
+    /// Applies `--on-inconclusive`.
+    pub(super) fn settle(&self, checks: &mut [Check]) {
+        let Some(choice) = self.on_inconclusive else { return };
+        for check in checks.iter_mut().filter(|check| check.is_noisy()) {
+            check.verdict = match choice {
+                OnInconclusive::Pass => Standing::Pass,
+                OnInconclusive::Fail => Standing::Fail,
+            };
+        }
+    }
+
+    fn gates(&self, name: &str, sides: [&Run; 2]) -> bool {
+        match name {
+            _ if self.exact => false,
+            _ if !self.gate.is_empty() => self.gate.iter().any(|gate| gate == name),
+            RATE => true,
+            // Without a schedule, latency only shows the sender's own queue.
+            P50 | P99 => sides.iter().all(|run| run.load.latency.scheduled),
+            // The peak of a process that was running before is not this run's.
+            MEMORY => sides.iter().all(|run| run.setup.target == "engine"),
+            _ => false,
+        }
+    }
+
+    fn judge(&self, name: &str, baseline: &[f64], candidate: &[f64], design: Design) -> Check {
+        let estimate = match design {
+            Design::Paired => Estimate::paired(baseline, candidate),
+            _ => Estimate::unpaired(baseline, candidate),
+        };
+        let worse = if name == RATE { -1.0 } else { 1.0 };
+        let allowed = (worse * self.threshold.unwrap_or(DEFAULT_THRESHOLD)).ln_1p().abs();
+        let (loss, half) = (worse * estimate.mean, estimate.half_width(design.confidence()));
+        let needed = || estimate.repeats_for(allowed, design.confidence());
+        let (verdict, remark, repeats_needed) = match half {
+            None => {
+                let remark = format!("one run shows no noise; try --repeat {FIRST_REPEATS}");
+                (Standing::Inconclusive, remark, Some(FIRST_REPEATS))
+            }
+            Some(half) if loss > half.max(allowed) => (Standing::Fail, "worse".to_owned(), None),
+            Some(half) if -loss > half.max(allowed) => (Standing::Pass, "better".to_owned(), None),
+            // Either a loss beyond the threshold is ruled out, or one would have shown.
+            Some(half) if loss + half <= allowed || half <= allowed => {
+                (Standing::Pass, String::new(), None)
+            }
+            Some(_) => {
+                let needed = needed();
+                let repeats = needed.map_or(format!("over {MOST_REPEATS}"), |n| n.to_string());
+                (Standing::Inconclusive, format!("too noisy; needs {repeats} repeats"), needed)
+            }
+        };
+        let typical = |side: &[f64]| json!(Estimate::of(side.iter().copied()).mean.exp());
+        Check {
+            baseline: typical(baseline),
+            candidate: typical(candidate),
+            change: Some(estimate.mean.exp_m1()),
+            interval: half.map(|half| [-half, half].map(|by| (estimate.mean + by).exp_m1())),
+            repeats_needed,
+            ..Check::new(Kind::Timing, name, verdict, &remark)
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The loads of several producers as one. Histograms are merged, never percentiles.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use dwellbench_proto::{FleetTime, histogram};
+use dwellbench_record::{Delivery, Distribution, Latency, Lateness, Load, Throughput};
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::meter::Course;
+use super::schedule::{DueTimes, Schedule, Speed};
+use super::series::Slots;
+
+/// One producer's load, with its times counted from when it was told to start. So it means the
+/// same on another machine, and no two clocks need agree.
+#[derive(Serialize, Deserialize)]
+pub struct Measured {
+    load: Load,
+    /// From the first send to the last ack.
+    active: Range<Duration>,
+    slots: Slots,
+    due: Due,
+}
+
+/// [`DueTimes`], counted from the start.
+#[derive(Serialize, Deserialize)]
+enum Due {
+    Scheduled { origin: Duration, from: FleetTime, speed: Speed },
+    AsSent(Vec<(FleetTime, Duration)>),
+}
+
+impl Measured {
+    pub fn new(
+        load: Load,
+        due: &DueTimes,
+        Course { active, slots }: Course,
+        start: Instant,
+    ) -> Self {
+        let due = match due {
+            &DueTimes::Scheduled(Schedule { origin, from, speed }) => {
+                Due::Scheduled { origin: origin - start, from, speed }
+            }
+            DueTimes::AsSent(clocks) => {
+                Due::AsSent(clocks.iter().map(|&(clock, at)| (clock, at - start)).collect())
+            }
+        };
+        Self { load, active: active.start - start..active.end - start, slots, due }
+    }
+
+    pub fn rows_acked(&self) -> u64 {
+        self.load.delivery.rows_acked
+    }
+
+    /// On the clock of whoever gave the order at `start`. The order's way to the producer is left
+    /// out, so a latency from these times is too long by that much, and never too short.
+    pub fn due_times(&self, start: Instant) -> DueTimes {
+        match &self.due {
+            &Due::Scheduled { origin, from, speed } => {
+                DueTimes::Scheduled(Schedule { origin: start + origin, from, speed })
+            }
+            Due::AsSent(clocks) => {
+                DueTimes::AsSent(clocks.iter().map(|&(clock, at)| (clock, start + at)).collect())
+            }
+        }
+    }
+
+    /// Of producers that were told to start together.
+    pub fn merge(parts: Vec<Self>) -> Load {
+        let mut parts = parts.into_iter();
+        let Some(Self { mut load, mut active, mut slots, .. }) = parts.next() else {
+            return Load::default();
+        };
+        for part in parts {
+            active = active.start.min(part.active.start)..active.end.max(part.active.end);
+            slots.merge(part.slots);
+            load.delivery = delivery(load.delivery, part.load.delivery, load.latency.scheduled);
+            load.latency = latency(load.latency, &part.load.latency);
+        }
+        let wall = active.end.saturating_sub(active.start);
+        let throughput = Throughput::new(load.delivery.rows_acked, wall);
+        Load { throughput, latency: load.latency, delivery: load.delivery, series: slots.points() }
+    }
+}
+
+fn both(mut a: Distribution, b: &Distribution) -> Distribution {
+    histogram::merge(&mut a.histogram_ns, &b.histogram_ns);
+    a.histogram_ns.into()
+}
+
+fn latency(a: Latency, b: &Latency) -> Latency {
+    Latency {
+        scheduled: a.scheduled,
+        ack_us: both(a.ack_us, &b.ack_us),
+        send_to_ack_us: both(a.send_to_ack_us, &b.send_to_ack_us),
+        visible_us: a.visible_us.zip(b.visible_us.as_ref()).map(|(a, b)| both(a, b)),
+        lateness: a.lateness.zip(b.lateness.as_ref()).map(|(a, b)| Lateness {
+            held_back_us: both(a.held_back_us, &b.held_back_us),
+            generator_late_us: both(a.generator_late_us, &b.generator_late_us),
+        }),
+    }
+}
+
+fn delivery(a: Delivery, b: Delivery, scheduled: bool) -> Delivery {
+    Delivery {
+        rows_sent: a.rows_sent + b.rows_sent,
+        rows_acked: a.rows_acked + b.rows_acked,
+        rows_unanswered: a.rows_unanswered + b.rows_unanswered,
+        batches: a.batches + b.batches,
+        connections_lost: a.connections_lost + b.connections_lost,
+        held_back_s: a.held_back_s.max(b.held_back_s),
+        // One late generator spoils a schedule. At full speed, a target that held any producer
+        // back had no room to spare.
+        generator_limited: if scheduled {
+            a.generator_limited || b.generator_limited
+        } else {
+            a.generator_limited && b.generator_limited
+        },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dwellbench_proto::{BatchBuilder, Row};
+
+    use super::*;
+    use crate::target::Parcel;
+    use crate::workers::load::meter::Meter;
+    use crate::workers::load::sender::Sent;
+
+    /// Of a producer that sends so many rows at one time, and has them acked at another.
+    fn measured(rows: usize, [sent_ms, acked_ms]: [u64; 2]) -> Measured {
+        let (start, mut batch) = (Instant::now(), BatchBuilder::default());
+        let at = |millis| start + Duration::from_millis(millis);
+        (0..rows).for_each(|_| batch.push(&Row::default()));
+        let parcel = Parcel { sequence: 1, clock: FleetTime(0), batch: batch.finish() };
+        let (mut meter, sent) = (Meter::new(start, None), Sent { parcel, at: at(sent_ms) });
+        meter.sent(&sent.parcel, sent.at);
+        meter.acked(&sent, at(acked_ms));
+        let (load, due_times, course) = meter.finish(at(acked_ms), None, 0);
+        let json = serde_json::to_string(&Measured::new(load, &due_times, course, start)).unwrap();
+        serde_json::from_str(&json).unwrap()
+    }
+
+    #[test]
+    fn percentiles_are_those_of_all_rows_and_the_time_spans_every_producer() {
+        let load = Measured::merge(vec![measured(995, [5, 15]), measured(5, [1005, 5005])]);
+        let ack = load.latency.ack_us.percentiles;
+        assert_eq!(ack.count, 1000);
+        assert!(ack.p99 < Some(11e3) && ack.max > Some(3999e3), "{ack:?}");
+        assert!((load.throughput.events_per_s - 200.0).abs() < 1e-6);
+        let rows: Vec<_> = load.series.iter().map(|point| point.rows_acked).collect();
+        assert_eq!((rows[0], rows[rows.len() - 1], rows.iter().sum()), (995, 5, 1000));
+    }
+}

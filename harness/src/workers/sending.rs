@@ -1,0 +1,194 @@
+//! A crew's load: every share is made ready, all start together, and their figures are merged.
+
+use std::ops::Range;
+use std::pin::pin;
+use std::time::Duration;
+
+use dwellbench_proto::FleetTime;
+use dwellbench_record::Load;
+use dwellbench_simulator::NoiseCounts;
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, interval};
+
+use super::{Crew, Job, Member, Shares, Station, Watch};
+use crate::error::{Error, Result};
+use crate::interrupt::Interrupt;
+use crate::output::{Progress, format};
+use crate::scenario::Scenario;
+use crate::workers::load::{self, DueTimes, Measured, Plan, Producer, REPORT_EVERY, Reached};
+
+/// What came of a crew's load, whole or not.
+pub struct Sent {
+    pub load: Load,
+    pub due: Due,
+    /// The noise made so far, or why the load ended early.
+    pub noise: Result<NoiseCounts>,
+}
+
+/// When each instant of fleet time was due, on this process's clock. Each share has its own.
+#[derive(Debug)]
+pub struct Due {
+    shares: Shares,
+    times: Vec<Option<DueTimes>>,
+}
+
+impl Due {
+    pub fn of(&self, device_id: &str, time: FleetTime) -> Option<Instant> {
+        self.times[self.shares.locate(device_id).0].as_ref()?.of(time)
+    }
+}
+
+impl Crew {
+    /// Sets these devices up at the scenario's start. Call it after [`join`](Self::join).
+    pub async fn prepare(
+        &mut self,
+        scenario: &Scenario,
+        devices: &Range<u32>,
+        patience: Duration,
+    ) -> Result<()> {
+        let shares = self.divide(scenario, devices);
+        let mut jobs = Vec::new();
+        for (nth, (member, devices)) in self.members.iter_mut().zip(shares.ranges()).enumerate() {
+            let mut agent = None;
+            if let Member::Away(remote) = member.get_mut() {
+                remote.record.devices = devices.end - devices.start;
+                agent = Some(nth + 1);
+            }
+            jobs.push(Prepare { scenario: scenario.clone(), devices, agent, patience });
+        }
+        self.work(&jobs, &Progress::default()).await?;
+        self.prepared = Some(shares);
+        Ok(())
+    }
+
+    /// Sends the prepared devices' rows as planned, and tells `report` how far they are now and
+    /// then. If one share fails, the others wind up. After a whole load, a further one can follow.
+    pub async fn send(
+        &mut self,
+        plan: Plan,
+        interrupt: &Interrupt,
+        mut report: impl FnMut(Reached),
+    ) -> Result<Sent> {
+        let shares = self.prepared.clone().ok_or(Error::inconclusive("no device is prepared"))?;
+        let watches: Vec<_> = shares.ranges().map(|_| Watch::default()).collect();
+        let started = Instant::now();
+        let members = self.members.iter_mut().zip(&watches).enumerate();
+        let mut sending: FuturesUnordered<_> =
+            members
+                .map(|(nth, (member, watch))| async move {
+                    (nth, member.get_mut().send(plan, watch).await)
+                })
+                .collect();
+        let (mut parts, mut times) = (Vec::new(), vec![None; watches.len()]);
+        let (mut noise, mut first_error) = (NoiseCounts::default(), None);
+        let (mut interrupted, mut ticks) =
+            (pin!(interrupt.clone().raised().fuse()), interval(REPORT_EVERY));
+        loop {
+            let outcome = tokio::select! {
+                biased;
+                () = &mut interrupted => Err(Error::Interrupted),
+                next = sending.next() => {
+                    let Some((nth, done)) = next else { break };
+                    done.and_then(|(measured, made)| {
+                        times[nth] = Some(measured.due_times(started));
+                        parts.push(measured);
+                        made.map(|made| noise += made)
+                    })
+                }
+                _ = ticks.tick() => {
+                    together(&watches).map(&mut report);
+                    continue;
+                }
+            };
+            if let Err(error) = outcome {
+                first_error.get_or_insert(error);
+                watches.iter().for_each(Watch::stop);
+            }
+        }
+        let noise = first_error.map_or(Ok(noise), Err);
+        Ok(Sent { load: Measured::merge(parts), due: Due { shares, times }, noise })
+    }
+}
+
+/// A fleet has come as far as its slowest share.
+fn together(watches: &[Watch]) -> Option<Reached> {
+    let shares: Option<Vec<_>> = watches.iter().map(|watch| *watch.reached.lock()).collect();
+    shares?.into_iter().reduce(|a, b| Reached {
+        clock: a.clock.min(b.clock),
+        rows_acked: a.rows_acked + b.rows_acked,
+        elapsed: a.elapsed.max(b.elapsed),
+    })
+}
+
+impl Member {
+    async fn send(&mut self, plan: Plan, watch: &Watch) -> Result<<Stretch as Job>::Done> {
+        let done = self.work(&Stretch(plan), watch).await;
+        let Self::Away(agent) = self else { return done };
+        let (measured, noise) = done?;
+        agent.record.rows_acked += measured.rows_acked();
+        agent.record.usage.cpu_s += agent.last_job_cpu_s;
+        Ok((measured, noise.map_err(|error| agent.blame(&error))))
+    }
+}
+
+/// Makes a share's producer.
+#[derive(Serialize, Deserialize)]
+pub struct Prepare {
+    scenario: Scenario,
+    devices: Range<u32>,
+    /// Counts from 1.
+    agent: Option<usize>,
+    patience: Duration,
+}
+
+impl Job for Prepare {
+    const KIND: &str = "prepare";
+    type Done = ();
+
+    async fn work(&self, station: &mut Station, _: &Watch) -> Result<()> {
+        let (fleet, devices) = (self.scenario.fleet.clone(), self.devices.clone());
+        if devices.len() > station.max_devices as usize {
+            let [asked, most] =
+                [devices.len() as u64, station.max_devices.into()].map(format::count);
+            return Err(Error::Input(format!(
+                "its share has {asked} devices, and it takes {most}; add agents, or raise its \
+                 --max-devices"
+            )));
+        }
+        // A million devices take a while to set up, in which Ctrl-C must still be heard.
+        let stream = tokio::task::spawn_blocking(move || fleet.stream(devices));
+        let stream = stream.await.map_err(Error::inconclusive)?;
+        let name = self.agent.map_or("harness".to_owned(), |nth| format!("agent-{nth}"));
+        let mut producer = Producer::new(&name, stream);
+        if self.agent.is_some() {
+            producer.introduce(station.target()?, self.patience).await?;
+        }
+        station.producer = Some(producer);
+        Ok(())
+    }
+}
+
+/// Sends one stretch of a share's load.
+#[derive(Serialize, Deserialize)]
+pub struct Stretch(Plan);
+
+impl Job for Stretch {
+    const KIND: &str = "send";
+    type Done = (Measured, Result<NoiseCounts>);
+
+    async fn work(&self, station: &mut Station, watch: &Watch) -> Result<Self::Done> {
+        let (started, target) = (Instant::now(), station.target()?);
+        let producer =
+            station.producer.take().ok_or(Error::inconclusive("no device is prepared"))?;
+        let report = |reached| *watch.reached.lock() = Some(reached);
+        let driven = load::drive(producer, &target, self.0, &watch.interrupt(), report).await?;
+        let measured = Measured::new(driven.load, &driven.due_times, driven.course, started);
+        let (rows_acked, elapsed) = (measured.rows_acked(), started.elapsed());
+        let clock = driven.producer.as_ref().map_or(FleetTime::MIN, Producer::clock);
+        report(Reached { clock, rows_acked, elapsed });
+        let noise =
+            driven.producer.map(|producer| station.producer.insert(producer).noise_counts());
+        Ok((measured, noise))
+    }
+}

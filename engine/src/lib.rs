@@ -24,32 +24,25 @@
 //! # }
 //! ```
 
-mod door;
-mod embedded;
+#[doc(hidden)]
+pub mod client;
 mod error;
-mod gate;
 pub mod layers;
-mod metrics;
 mod namespace;
-mod notices;
-mod paging;
-mod prefetch;
-mod process;
-mod producers;
 mod raw;
 mod server;
-mod service;
 mod shard;
-mod shards;
-mod subscription;
-mod threads;
 
-pub use door::{Door, Token};
-pub use embedded::Embedded;
 pub use error::Error;
-pub use metrics::{serve_metrics, serve_stats};
-pub use namespace::{MAX_SHARDS, Namespace, Receipt};
-pub use notices::take_digests;
-pub use paging::Pages;
-pub use process::process_stats;
+pub use namespace::{MAX_SHARDS, Namespace, Receipt, process_stats, take_digests};
+pub use server::embedded::Embedded;
+pub use server::listener::{Listener, Token};
+pub use server::metrics::{serve_metrics, serve_stats};
 pub use server::{DEFAULT_MAX_DEVICES, Server, ServerOptions, serve};
+#[doc(hidden)]
+pub use server::{discard::serve_discarding, methods, queries};
+pub use shard::paging::Pages;
+
+/// The former name of [`Listener`].
+#[deprecated(note = "it is now called `Listener`")]
+pub type Door = Listener;

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::{env, io, process, thread};
 
-use dwellbench_engine::Door;
+use dwellbench_engine::Listener;
 use tokio::net::{self, TcpListener};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -53,7 +53,7 @@ impl ServeArgs {
     }
 
     /// Listens on `address` and says so.
-    pub async fn open(&self, address: &str) -> Result<Door> {
+    pub async fn open(&self, address: &str) -> Result<Listener> {
         let (addresses, token) = (resolve("--listen", address).await?, connect::token());
         let is_exposed = addresses.iter().any(|address| !address.ip().to_canonical().is_loopback());
         if is_exposed && token.is_none() && !self.allow_anyone {
@@ -70,16 +70,16 @@ impl ServeArgs {
         }
         let (listener, address) = bind("--listen", &addresses).await?;
         let (has_token, tls) = (token.is_some(), self.tls_cert.is_some());
-        let mut door = Door::from(listener).with_token(token);
+        let mut listener = Listener::from(listener).with_token(token);
         if let Some((chain, key)) = self.tls_cert.as_ref().zip(self.tls_key.as_ref()) {
             let (chain, key) = (read_pem(chain, "CERTIFICATE")?, read_pem(key, "PRIVATE KEY")?);
-            door = door.with_tls(&chain, &key).map_err(|cause| {
+            listener = listener.with_tls(&chain, &key).map_err(|cause| {
                 Error::Input(format!("--tls-cert and --tls-key: {}", root_cause(&cause)))
             })?;
         }
         tracing::info!(%address, token = has_token, tls, version = env!("CARGO_PKG_VERSION"), "serving");
         output::print(format_args!("{READY}{address}"));
-        Ok(door)
+        Ok(listener)
     }
 }
 

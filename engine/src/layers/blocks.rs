@@ -6,7 +6,7 @@
 
 use std::{mem, ops, slice};
 
-use crate::prefetch;
+use super::prefetch;
 
 /// How many items a block holds.
 pub(super) const BLOCK: usize = 32;

@@ -12,7 +12,7 @@ use std::mem;
 use dwellbench_proto::{FleetTime, Span};
 
 use super::blocks::{BLOCK, Blocks};
-use crate::prefetch;
+use super::prefetch;
 
 /// An index is built with room for at least so many more ids.
 const LEAST_GROWTH: usize = 12;

@@ -10,6 +10,7 @@ mod expired;
 mod feed;
 mod labels;
 mod level;
+pub(crate) mod prefetch;
 mod rollup;
 mod runs;
 pub(crate) mod saved;

@@ -9,7 +9,7 @@ use std::{iter, mem};
 
 use dwellbench_proto::FleetTime;
 
-use crate::prefetch;
+use super::prefetch;
 
 /// Chunks expire whole, so this also decides how long rows outlive their retention, stored ones too.
 const CHUNK_BYTES: usize = 2048;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use dwellbench_proto::{Equipment, FleetTime, PipelineError, Span, View, pb};
 use futures::stream::{self, StreamExt, TryStreamExt};
 
-use super::{Namespace, blocking};
+use super::{Namespace, blocking, notices};
 use crate::layers::window_edge;
-use crate::shard::Tested;
-use crate::{Error, Pages, notices, paging};
+use crate::shard::{Tested, paging};
+use crate::{Error, Pages};
 
 impl Namespace {
     /// Changes the device table. Queries see it once this returns, and so does every alert that is

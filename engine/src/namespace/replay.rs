@@ -10,7 +10,7 @@ use super::tables::arrivals;
 use crate::Error;
 use crate::raw::Log;
 use crate::shard::Shard;
-use crate::shards::Shards;
+use crate::shard::pool::Shards;
 
 impl Namespace {
     /// Mends failures and applies fixed rules. It blocks, and so does ingest meanwhile.

@@ -13,7 +13,8 @@ use tokio_stream::wrappers::ReceiverStream;
 use super::{Namespace, blocking};
 use crate::layers::saved::Filed;
 use crate::raw::{PageBuilder, Question, Snapshot};
-use crate::{Error, Pages, paging};
+use crate::shard::paging;
+use crate::{Error, Pages};
 
 /// Each has a thread, and the ids of the devices that it asks for.
 pub(super) const MAX_RAW_READERS: usize = 8;

@@ -9,9 +9,9 @@ use prost::Message;
 
 use super::Namespace;
 use crate::layers::window_edge;
-use crate::shard::{Shard, Slot};
-use crate::shards::Shards;
-use crate::{Error, Pages, paging};
+use crate::shard::pool::Shards;
+use crate::shard::{Shard, Slot, paging};
+use crate::{Error, Pages};
 
 /// Waits until the shards have done all that is queued.
 async fn caught_up(shards: &Shards) -> Result<(), Error> {
@@ -42,8 +42,13 @@ impl Namespace {
         caught_up(&self.shards).await
     }
 
-    /// A tile's rows, and last of all which rows they were made of.
-    pub(crate) fn tile(&self, request: pb::TileRequest) -> Result<Pages<pb::TilePage>, Error> {
+    /// Streams a tile's rows, and then a page that says which input rows they were made of. The
+    /// answer is for the time `at`, or else for the least clock of the producers.
+    pub(crate) fn tile(
+        &self,
+        request: pb::TileRequest,
+        at: Option<FleetTime>,
+    ) -> Result<Pages<pb::TilePage>, Error> {
         let unknown = PipelineError { key: "tile", problem: "is none that this engine knows" };
         let tile = pb::Tile::try_from(request.tile).map_err(|_| unknown)?;
         let default = self.pipeline().materialization.unwrap_or_default().reads.0.micros();
@@ -51,6 +56,7 @@ impl Namespace {
         let window = Span::from_wire("window", request.window_us.unwrap_or(i64::MAX))?;
 
         let (now, path) = self.shards.path(max_age);
+        let now = at.or(now);
         let devices = request.selection.unwrap_or_default().devices;
         let reading = Reading { shards: &self.shards, devices, fresh: path.fresh };
         let pages = self.answer(reading, tile, now.unwrap_or(FleetTime::MIN), window)?;

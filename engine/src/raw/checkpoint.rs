@@ -10,9 +10,9 @@ use super::frames::{self, Frames, SIGNATURE};
 use super::medium::{Medium, cannot};
 use crate::Error;
 use crate::layers::saved;
-use crate::producers::Producers;
+use crate::shard::pool::Shards;
+use crate::shard::producers::Producers;
 use crate::shard::{Address, Shard};
-use crate::shards::Shards;
 
 /// A shard hands over its devices in pieces of this size, so that its state is never held twice.
 const PIECE_BYTES: usize = 1 << 20;

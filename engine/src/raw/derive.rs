@@ -7,7 +7,7 @@ use super::checkpoint::Reader;
 use super::format::{Checkpoint, Record, Segment};
 use super::frames::Frames;
 use crate::Error;
-use crate::shards::Shards;
+use crate::shard::pool::Shards;
 
 /// Reading waits for the shards after so many bytes, which bounds what is queued.
 const BYTES_IN_FLIGHT: usize = 8 << 20;

@@ -3,7 +3,7 @@
 use dwellbench_proto::{Batch, FleetTime, pb};
 use prost::Message;
 
-use crate::producers::SavedProducer;
+use crate::shard::producers::SavedProducer;
 
 pub(super) const MANIFEST: &str = "manifest";
 

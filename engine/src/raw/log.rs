@@ -10,7 +10,7 @@ use super::format::{Checkpoint, MANIFEST, Manifest, Record, Segment};
 use super::frames::{self, Frames, SIGNATURE};
 use super::medium::{Appender, Medium, cannot};
 use crate::Error;
-use crate::shards::Shards;
+use crate::shard::pool::Shards;
 
 /// A read skips whole segments, and recovery reads the last one twice.
 const SEGMENT_BYTES: u64 = 64 << 20;

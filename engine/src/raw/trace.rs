@@ -14,8 +14,8 @@ use super::derive::Logged;
 use super::format::{Checkpoint, HeldRow};
 use crate::Error;
 use crate::layers::{clean_kind, clean_status, round_value};
-use crate::paging::PAGE_BYTES;
-use crate::producers::{Admission, Producers};
+use crate::shard::paging::PAGE_BYTES;
+use crate::shard::producers::{Admission, Producers};
 use crate::shard::{Judged, Part, Shard, arrives_in, route};
 
 /// About what a row takes beside its texts.

@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 use super::format::Record;
 use super::{Log, frames};
 use crate::Error;
-use crate::shards::{Incoming, Queued, Shards};
+use crate::shard::pool::{Incoming, Queued, Shards};
 
 /// A group ends at this size, so that the shards work on one while the next is synced.
 const GROUP_BYTES: usize = 2 << 20;

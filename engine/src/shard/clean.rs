@@ -4,11 +4,11 @@ use dwellbench_proto::{Fate, FleetTime, LabelColumn, Span, id_hash};
 
 use super::failures::failure_at;
 use super::ingest::{CleanRow, FAR_AHEAD, Part};
+use super::producers::ProducerId;
 use super::watches::Heartbeat;
 use super::{Devices, Judged, Shard, Slot};
+use crate::layers::prefetch;
 use crate::layers::{Label, Labels, Reading, round_value};
-use crate::prefetch;
-use crate::producers::ProducerId;
 
 /// The labels of a batch's dictionary. Each is looked up when a telemetry row first uses it, so
 /// that the free text of alarms is never stored.

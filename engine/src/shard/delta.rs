@@ -8,13 +8,12 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use dwellbench_proto::histogram::{self, Histogram};
-use dwellbench_proto::{Batch, FleetTime, id_hash, pb};
+use dwellbench_proto::{Batch, FleetTime, Layer, id_hash, pb};
 
 use super::clean::find_devices;
-use super::meters::Layer;
+use super::producers::ProducerId;
+use super::scheduler::Steps;
 use super::{Clocks, Part, Routed, Shard, Slot};
-use crate::gate::Steps;
-use crate::producers::ProducerId;
 
 /// A part of a message, held back.
 #[derive(Debug)]

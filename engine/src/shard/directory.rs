@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::prefetch;
+use crate::layers::prefetch;
 
 /// A device's place in each of its shard's arrays.
 pub(crate) type Slot = u32;

@@ -6,8 +6,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use dwellbench_proto::{BatchBuilder, Failure, FleetTime, Row, Span, pb};
 
+use super::producers::ProducerId;
 use super::{Part, Shard, route};
-use crate::producers::ProducerId;
 
 /// The failure in whose stretch a row arrives.
 #[inline]

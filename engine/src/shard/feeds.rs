@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use dwellbench_proto::{Dwell, FleetTime, pb};
 
+use super::producers::ProducerId;
 use super::query::change_row;
+use super::subscription::Subscription;
 use super::timers::Timers;
 use super::{Clocks, Devices, Shard, Slot};
 use crate::layers::{Boundary, Edit, Feed, FeedMessage, Labels};
-use crate::producers::ProducerId;
-use crate::subscription::Subscription;
 
 /// One subscription's state in one shard.
 #[derive(Debug)]

@@ -3,15 +3,14 @@
 use std::borrow::Cow;
 use std::time::Instant;
 
-use dwellbench_proto::{Batch, Fate, FleetTime, Span, View, kept_digest};
+use dwellbench_proto::{Batch, Fate, FleetTime, Layer, Span, View, kept_digest};
 
-use super::meters::Layer;
+use super::producers::ProducerId;
 use super::routing::Routed;
 use super::watches::Surroundings;
 use super::{Devices, Feeds, Judged, Shard, Slot, Tally};
+use crate::layers::prefetch;
 use crate::layers::{Current, Reading, Rollup, Runs, SeenIds};
-use crate::prefetch;
-use crate::producers::ProducerId;
 
 /// How many rows ahead a pass asks for a device's state.
 pub(super) const FAR_AHEAD: usize = 24;

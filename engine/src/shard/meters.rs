@@ -1,44 +1,24 @@
 //! What a shard measures about its own work.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use dwellbench_proto::histogram::{self, Histogram};
-use dwellbench_proto::{Counts, Fate, pb};
+use dwellbench_proto::{Counts, Fate, Layer, Pipeline, pb};
 
 use super::Shard;
 use super::delta::Waits;
 use crate::layers::{Rollup, Runs, SeenIds};
 
-/// The separately timed passes.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Layer {
-    Clean,
-    Dedup,
-    Current,
-    Rollup,
-    Changes,
-    Feed,
-    Alerts,
-    Tables,
-    Batching,
-    Materialize,
-}
-
-const LAYER_NAMES: [&str; 10] = [
-    "clean",
-    "dedup",
-    "current",
-    "rollup",
-    "changes",
-    "feed",
-    "alerts",
-    "tables",
-    "batching",
-    "materialize",
-];
-
 fn nanos(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// Returns the sum of histograms, in its form on the wire.
+fn merged<'a>(parts: impl Iterator<Item = &'a Histogram>) -> bytes::Bytes {
+    let mut whole = histogram::new();
+    parts.for_each(|part| histogram::merge(&mut whole, part));
+    histogram::encode(&whole)
 }
 
 #[derive(Clone, Debug)]
@@ -48,9 +28,15 @@ struct LayerMeter {
     service_ns: Histogram,
 }
 
+impl Default for LayerMeter {
+    fn default() -> Self {
+        Self { rows_in: 0, busy_ns: 0, service_ns: histogram::new() }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Meters {
-    layers: [LayerMeter; LAYER_NAMES.len()],
+    layers: BTreeMap<Layer, LayerMeter>,
     queue_wait_ns: Histogram,
     busy_ns: u64,
     pub raised_rows: u64,
@@ -63,11 +49,7 @@ pub(super) struct Meters {
 impl Default for Meters {
     fn default() -> Self {
         Self {
-            layers: LAYER_NAMES.map(|_| LayerMeter {
-                rows_in: 0,
-                busy_ns: 0,
-                service_ns: histogram::new(),
-            }),
+            layers: BTreeMap::new(),
             queue_wait_ns: histogram::new(),
             busy_ns: 0,
             raised_rows: 0,
@@ -94,7 +76,7 @@ impl Meters {
 
     /// Counts a pass that was timed on its own.
     pub fn add(&mut self, layer: Layer, rows_in: usize, took: Duration) {
-        let (meter, took) = (&mut self.layers[layer as usize], nanos(took));
+        let (meter, took) = (self.layers.entry(layer).or_default(), nanos(took));
         meter.rows_in += rows_in as u64;
         meter.busy_ns += took;
         histogram::record(&mut meter.service_ns, took, 1);
@@ -116,8 +98,8 @@ struct Output {
 #[derive(Debug)]
 pub(crate) struct ShardReport {
     meters: Meters,
-    /// None for a layer that the pipeline does not have.
-    outputs: [Option<Output>; LAYER_NAMES.len()],
+    /// The layers that the pipeline has, in the order of the stats.
+    outputs: Vec<(Layer, Output)>,
     counts: Counts,
     devices: u64,
     ids_held: u64,
@@ -130,59 +112,54 @@ impl Shard {
         let devices = &self.devices;
         let counts: Counts = self.slots().map(|slot| self.counts(slot)).sum();
         let sensors = devices.rollups.iter().flat_map(|rollup| rollup.sensors(self.pipeline.bin));
-        let [clean, dedup, current, rollup, changes, feed] = [
-            Output {
-                rows: counts[Fate::Kept] + counts[Fate::Duplicate],
-                state_bytes: devices.directory.bytes()
-                    + size_of_val(&*devices.intake)
-                    + size_of_val(&*devices.tallies),
-            },
-            Output {
-                rows: counts[Fate::Kept],
-                state_bytes: devices.seen.iter().map(SeenIds::bytes).sum(),
-            },
-            Output {
-                rows: devices.current.iter().filter_map(|current| current.get()).count() as u64,
-                state_bytes: size_of_val(&*devices.current),
-            },
-            Output {
-                rows: sensors.map(|(_, bins)| bins.count() as u64).sum(),
-                state_bytes: devices.rollups.iter().map(Rollup::bytes).sum(),
-            },
-            Output {
-                rows: devices.runs.iter().map(|runs| runs.boundaries().count() as u64).sum(),
-                state_bytes: devices.runs.iter().map(Runs::bytes).sum(),
-            },
-            Output { rows: self.feeds.messages_sent, state_bytes: self.feeds.bytes() },
-        ]
-        .map(Some);
+        let clean = Output {
+            rows: counts[Fate::Kept] + counts[Fate::Duplicate],
+            state_bytes: devices.directory.bytes()
+                + size_of_val(&*devices.intake)
+                + size_of_val(&*devices.tallies),
+        };
+        let dedup = Output {
+            rows: counts[Fate::Kept],
+            state_bytes: devices.seen.iter().map(SeenIds::bytes).sum(),
+        };
+        let current = Output {
+            rows: devices.current.iter().filter_map(|current| current.get()).count() as u64,
+            state_bytes: size_of_val(&*devices.current),
+        };
+        let rollup = Output {
+            rows: sensors.map(|(_, bins)| bins.count() as u64).sum(),
+            state_bytes: devices.rollups.iter().map(Rollup::bytes).sum(),
+        };
+        let changes = Output {
+            rows: devices.runs.iter().map(|runs| runs.boundaries().count() as u64).sum(),
+            state_bytes: devices.runs.iter().map(Runs::bytes).sum(),
+        };
+        let feed = Output { rows: self.feeds.messages_sent, state_bytes: self.feeds.bytes() };
         let alerts = self
             .watches
             .as_ref()
             .map(|watches| Output { rows: watches.fired, state_bytes: watches.bytes() });
         let (rows, state_bytes) = self.tables.size();
-        let tables = Some(Output { rows, state_bytes });
-        let passed_on = |layer: Layer, held: usize| Output {
-            rows: self.meters.layers[layer as usize].rows_in.saturating_sub(held as u64),
-            state_bytes: 0,
+        let passed_on = |layer: Layer, held: usize| {
+            let rows_in = self.meters.layers.get(&layer).map_or(0, |meter| meter.rows_in);
+            (layer, Output { rows: rows_in.saturating_sub(held as u64), state_bytes: 0 })
         };
-        let batching =
-            self.pipeline.batching.map(|_| passed_on(Layer::Batching, self.backlog.open_rows()));
-        let materialize = self.pipeline.materialization.map(|_| passed_on(Layer::Materialize, 0));
+        let mut outputs = vec![
+            (Layer::Clean, clean),
+            (Layer::Dedup, dedup),
+            (Layer::Current, current),
+            (Layer::Rollup, rollup),
+            (Layer::Changes, changes),
+            (Layer::Feed, feed),
+        ];
+        outputs.extend(alerts.map(|alerts| (Layer::Alerts, alerts)));
+        outputs.push((Layer::Tables, Output { rows, state_bytes }));
+        let Pipeline { batching, materialization, .. } = self.pipeline;
+        outputs.extend(batching.map(|_| passed_on(Layer::Batching, self.backlog.open_rows())));
+        outputs.extend(materialization.map(|_| passed_on(Layer::Materialize, 0)));
         ShardReport {
             meters: self.meters.clone(),
-            outputs: [
-                clean,
-                dedup,
-                current,
-                rollup,
-                changes,
-                feed,
-                alerts,
-                tables,
-                batching,
-                materialize,
-            ],
+            outputs,
             counts,
             devices: devices.intake.len() as u64,
             ids_held: devices.seen.iter().map(|ids| ids.len() as u64).sum(),
@@ -193,41 +170,28 @@ impl Shard {
 impl ShardReport {
     /// Completes the gate's figures with how long the shards' rows were held back.
     pub fn add_waits(reports: &[Self], gate: pb::FreshnessStats) -> pb::FreshnessStats {
-        let mut all = Waits::default();
-        for waits in reports.iter().filter_map(|report| report.meters.waits.as_ref()) {
-            histogram::merge(&mut all.until_visible, &waits.until_visible);
-            histogram::merge(&mut all.until_materialized, &waits.until_materialized);
-        }
+        let waits = || reports.iter().filter_map(|report| report.meters.waits.as_ref());
         pb::FreshnessStats {
-            until_visible_ns: histogram::encode(&all.until_visible),
-            until_materialized_ns: histogram::encode(&all.until_materialized),
+            until_visible_ns: merged(waits().map(|waits| &waits.until_visible)),
+            until_materialized_ns: merged(waits().map(|waits| &waits.until_materialized)),
             ..gate
         }
     }
 
-    /// The figures that come from the shards.
+    /// Adds up the reports of all shards. They have one pipeline, and so the same layers.
     pub fn merge(reports: &[Self]) -> pb::NamespaceStats {
         let sum = |figure: &dyn Fn(&Self) -> u64| reports.iter().map(figure).sum();
-        let merged = |part: &dyn Fn(&Self) -> &Histogram| {
-            let mut whole = histogram::new();
-            for report in reports {
-                histogram::merge(&mut whole, part(report));
+        let layers = reports[0].outputs.iter().enumerate().map(|(place, (layer, _))| {
+            let meters = || reports.iter().filter_map(|report| report.meters.layers.get(layer));
+            pb::LayerStats {
+                name: layer.to_string(),
+                rows_in: meters().map(|meter| meter.rows_in).sum(),
+                rows_out: sum(&|report| report.outputs[place].1.rows),
+                busy_ns: meters().map(|meter| meter.busy_ns).sum(),
+                service_ns: merged(meters().map(|meter| &meter.service_ns)),
+                state_bytes: sum(&|report| report.outputs[place].1.state_bytes as u64),
             }
-            histogram::encode(&whole)
-        };
-        let in_use =
-            |(layer, _): &(usize, _)| reports.iter().any(|report| report.outputs[*layer].is_some());
-        let layers =
-            LAYER_NAMES.iter().enumerate().filter(in_use).map(|(layer, name)| pb::LayerStats {
-                name: (*name).to_owned(),
-                rows_in: sum(&|report| report.meters.layers[layer].rows_in),
-                rows_out: sum(&|report| report.outputs[layer].unwrap_or_default().rows),
-                busy_ns: sum(&|report| report.meters.layers[layer].busy_ns),
-                service_ns: merged(&|report| &report.meters.layers[layer].service_ns),
-                state_bytes: sum(&|report| {
-                    report.outputs[layer].unwrap_or_default().state_bytes as u64
-                }),
-            });
+        });
         let shards = reports.iter().map(|report| pb::ShardStats {
             rows: report.counts.rows(),
             devices: report.devices,
@@ -238,7 +202,7 @@ impl ShardReport {
             raised_rows: sum(&|report| report.meters.raised_rows),
             layers: layers.collect(),
             shards: shards.collect(),
-            queue_wait_ns: merged(&|report| &report.meters.queue_wait_ns),
+            queue_wait_ns: merged(reports.iter().map(|report| &report.meters.queue_wait_ns)),
             ids_held: sum(&|report| report.ids_held),
             ..pb::NamespaceStats::default()
         }

@@ -10,11 +10,17 @@ mod failures;
 mod feeds;
 mod ingest;
 mod meters;
+pub(crate) mod paging;
+pub(crate) mod pool;
+pub(crate) mod producers;
 mod query;
 mod rebuild;
 mod routing;
+mod scheduler;
 mod side_tables;
+pub(crate) mod subscription;
 mod table;
+pub(crate) mod thread;
 mod timers;
 mod watches;
 
@@ -24,12 +30,12 @@ pub(crate) use self::directory::Slot;
 pub(crate) use self::equipment::Tested;
 pub(crate) use self::ingest::Part;
 pub(crate) use self::meters::ShardReport;
+use self::producers::ProducerId;
 pub(crate) use self::routing::{Address, Routed, route};
 pub(crate) use self::side_tables::{Judged, arrives_in};
 use self::{directory::Directory, expiry::Expiry, feeds::Feeds, ingest::CleanRow, meters::Meters};
 use self::{failures::Held, side_tables::Tables, table::DeviceTable, watches::Watches};
 use crate::layers::{Cleaner, Current, Labels, Rollup, Runs, SeenIds};
-use crate::producers::ProducerId;
 
 /// Where a device's rows come from.
 #[derive(Clone, Copy, Debug)]

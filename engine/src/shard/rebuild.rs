@@ -4,10 +4,10 @@ use std::mem;
 
 use dwellbench_proto::{Batch, Counts, Fate, FleetTime, Pipeline, View, pb};
 
+use super::producers::ProducerId;
 use super::{Address, Judged, Part, Shard, Slot};
 use crate::layers::saved::{self, Dictionary, Glossary, from_steps, to_steps};
 use crate::layers::{Reading, Rollup, Runs};
-use crate::producers::ProducerId;
 
 impl Shard {
     pub fn save(&self, slot: Slot) -> saved::Device {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use dwellbench_proto::FleetTime;
 
 use super::Slot;
-use crate::producers::ProducerId;
+use super::producers::ProducerId;
 
 /// The device has something due when this producer's clock reaches this time.
 type Timer = (ProducerId, FleetTime, Slot);

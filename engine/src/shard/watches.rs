@@ -5,13 +5,13 @@ use tokio::sync::mpsc;
 
 use super::expiry::Round;
 use super::ingest::CleanRow;
+use super::producers::ProducerId;
 use super::table::DeviceTable;
 use super::timers::Timers;
 use super::{Clocks, Devices, Shard, Slot};
+use crate::layers::prefetch;
 use crate::layers::saved::{self, Glossary};
 use crate::layers::{Alert, Context, Labels, Rules, Watch, thresholds};
-use crate::prefetch;
-use crate::producers::ProducerId;
 
 /// How many rows ahead the pass asks for a device's watch.
 const AHEAD: usize = 8;

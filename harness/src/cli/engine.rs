@@ -3,7 +3,7 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use dwellbench_engine::{DEFAULT_MAX_DEVICES, Server, ServerOptions};
+use dwellbench_engine::{DEFAULT_MAX_DEVICES, Server, ServerOptions, serve_discarding};
 use futures::future::OptionFuture;
 
 use crate::error::{Error, Exit, Result};
@@ -14,7 +14,6 @@ use crate::listen::ServeArgs;
 use crate::machine;
 use crate::runtime;
 use crate::scenario::Shards;
-use crate::target::null;
 
 /// Decoding and routing a row takes about this fraction of the work of shaping it.
 const CORES_PER_NETWORK_THREAD: usize = 4;
@@ -73,11 +72,13 @@ impl Args {
         let server = Server::open(&options, self.data_dir.as_deref()).map_err(Error::input)?;
         let shutdown = Interrupt::listen()?.raised();
         let server = server.with_metrics(metrics.await.transpose()?);
-        let door = self.serving.open(&self.listen).await?;
+        let listener = self.serving.open(&self.listen).await?;
         if self.discard {
-            return null::serve(door, self.limit, shutdown).await;
+            return serve_discarding(listener, self.limit, shutdown)
+                .await
+                .map_err(Error::inconclusive);
         }
         let server = server.with_max_devices(self.max_devices.get());
-        server.serve(door, shutdown).await.map_err(Error::inconclusive)
+        server.serve(listener, shutdown).await.map_err(Error::inconclusive)
     }
 }

@@ -76,7 +76,7 @@ impl StoredArgs {
         let channel = peer.channel(PATIENCE)?;
         let namespaces = Tables::new(channel.clone(), String::new()).namespaces().await;
         let namespace = self.choose(namespaces.map_err(|error| match error {
-            TargetError::Lost(cause) => peer.unreachable("engine", cause),
+            TargetError::Lost(cause) => Error::Inconclusive(peer.unreachable("engine", cause)),
             refused @ TargetError::Refused(_) => refused.into(),
         })?)?;
         Ok(Stored {

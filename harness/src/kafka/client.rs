@@ -1,144 +1,39 @@
-//! The settings of every Kafka client of the process, and what a client has to complain of.
+//! The process's flags about Kafka, and what the errors of its clients mean to a run.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use encoding_rs_io::DecodeReaderBytes;
-use parking_lot::Mutex;
-use rdkafka::ClientContext;
-use rdkafka::config::{ClientConfig, FromClientConfigAndContext};
-use rdkafka::consumer::ConsumerContext;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::types::RDKafkaConfRes;
+use dwellbench_kafka::Error as KafkaError;
 
 use super::ClientArgs;
 use crate::error::{Error, Result};
+use crate::target::TargetError;
 
-const CONNECTION_VARIABLE: &str = "DWELLBENCH_CONNECTION_STRING";
-/// Room for a certificate chain or two.
-const MAX_FILE_BYTES: u64 = 1 << 20;
-
-/// Values may be secrets, so nothing that holds them can be printed.
-static INSTALLED: OnceLock<(ClientArgs, Vec<(String, String)>)> = OnceLock::new();
+static INSTALLED: OnceLock<ClientArgs> = OnceLock::new();
 
 pub fn install(args: &ClientArgs) -> Result<()> {
-    let preset = args.event_hubs.then(event_hubs).transpose()?;
-    let own = args.kafka_properties.as_deref().map(read_properties).transpose()?;
-    INSTALLED.get_or_init(|| (args.clone(), preset.into_iter().chain(own).flatten().collect()));
-    Ok(())
+    INSTALLED.get_or_init(|| args.clone());
+    Ok(dwellbench_kafka::client::install(args.event_hubs, args.kafka_properties.as_deref())?)
 }
 
-fn event_hubs() -> Result<Vec<(String, String)>> {
-    let secret = std::env::var(CONNECTION_VARIABLE).unwrap_or_default();
-    if !secret.contains("Endpoint=") {
-        return Err(Error::Input(format!(
-            "--event-hubs: set {CONNECTION_VARIABLE} to the whole connection string, Endpoint=sb://..."
-        )));
-    }
-    let properties = [
-        ("security.protocol", "SASL_SSL"),
-        ("sasl.mechanism", "PLAIN"),
-        ("sasl.username", "$ConnectionString"),
-        ("sasl.password", secret.trim()),
-        // The service closes a connection that sends more at once, or is idle for 240 s.
-        ("message.max.bytes", "1000000"),
-        ("connections.max.idle.ms", "180000"),
-        ("metadata.max.age.ms", "180000"),
-        ("socket.keepalive.enable", "true"),
-        ("request.timeout.ms", "60000"),
-    ];
-    Ok(properties.map(|(name, value)| (name.to_owned(), value.to_owned())).into())
-}
-
-/// The flags that the process was given.
+/// Returns the flags that the process was given.
 pub fn args() -> ClientArgs {
-    INSTALLED.get().map(|(args, _)| args.clone()).unwrap_or_default()
+    INSTALLED.get().cloned().unwrap_or_default()
 }
 
-/// No message shows a value, or a line that may be the rest of one.
-fn read_properties(path: &Path) -> Result<Vec<(String, String)>> {
-    let text = File::open(path)
-        .and_then(|file| io::read_to_string(DecodeReaderBytes::new(file.take(MAX_FILE_BYTES + 1))))
-        .map_err(|cause| Error::file("read", path, cause))?;
-    if text.len() as u64 > MAX_FILE_BYTES {
-        return Err(Error::file("read", path, "it is larger than 1 MiB"));
-    }
-    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
-    let lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '!']));
-    let property = |(number, line): (usize, &str)| {
-        let refuse = |why: &str| Error::Input(format!("{}:{number}: {why}", path.display()));
-        let (name, value) = line.split_once('=').ok_or_else(|| refuse("write NAME=VALUE"))?;
-        let (name, value) = (name.trim(), value.trim());
-        match ClientConfig::new().set(name, value).create_native_config() {
-            Ok(_) => Ok((name.to_owned(), value.to_owned())),
-            Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_INVALID, ..)) => {
-                Err(refuse(&format!("librdkafka does not take this value for {name}")))
-            }
-            Err(_) => Err(refuse(
-                "librdkafka has no such property; its names differ from Java's, as in \
-                 sasl.username and sasl.password for sasl.jaas.config",
-            )),
-        }
-    };
-    lines.map(property).collect()
-}
-
-/// A client of `brokers`. The user's properties override `defaults`, but not `fixed`.
-pub fn create<C: ClientContext, T: FromClientConfigAndContext<C>>(
-    brokers: &str,
-    defaults: &[(&str, &str)],
-    fixed: &[(&str, &str)],
-    context: C,
-) -> Result<T> {
-    let common = [
-        ("client.id", "dwellbench"),
-        ("allow.auto.create.topics", "false"),
-        // Short beside a failover, so that it adds little to a measured recovery.
-        ("reconnect.backoff.max.ms", "500"),
-    ];
-    let given = INSTALLED.get().into_iter().flat_map(|(_, properties)| properties);
-    let given = given.map(|(name, value)| (name.as_str(), value.as_str()));
-    let mut config = ClientConfig::new();
-    for (name, value) in
-        common.iter().chain(defaults).copied().chain(given).chain(fixed.iter().copied())
-    {
-        config.set(name, value);
-    }
-    config.remove("metadata.broker.list").set("bootstrap.servers", brokers);
-    config.create_with_context(context).map_err(|error| match error {
-        KafkaError::ClientConfig(_, _, name, _) => {
-            Error::Input(format!("--kafka-properties: librdkafka does not take this {name}"))
-        }
-        error => Error::Input(format!("--kafka-properties: {error}")),
-    })
-}
-
-/// Remembers a client's last complaint. A call only times out, and this says why: a refused
-/// connection, a bad certificate, a wrong password.
-#[derive(Clone, Debug, Default)]
-pub struct Complaints(Arc<Mutex<Option<String>>>);
-
-impl Complaints {
-    pub fn explain(&self, error: &KafkaError) -> String {
-        let error = error.rdkafka_error_code().map_or(error.to_string(), |code| code.to_string());
-        match &*self.0.lock() {
-            Some(complaint) => format!("{error}; the last complaint was: {complaint}"),
-            None => error,
+impl From<KafkaError> for Error {
+    fn from(error: KafkaError) -> Self {
+        match error {
+            KafkaError::Input(cause) => Self::Input(cause),
+            other => Self::inconclusive(other),
         }
     }
 }
 
-impl ClientContext for Complaints {
-    fn error(&self, error: KafkaError, reason: &str) {
-        use RDKafkaErrorCode::{AllBrokersDown, PartitionEOF};
-        // The first only sums up complaints that say more, and the second is none.
-        if !matches!(error.rdkafka_error_code(), Some(AllBrokersDown | PartitionEOF)) {
-            tracing::warn!(?reason, "trouble with Kafka");
-            *self.0.lock() = Some(reason.to_owned());
+impl From<KafkaError> for TargetError {
+    fn from(error: KafkaError) -> Self {
+        match error {
+            KafkaError::Unavailable(cause) => Self::Lost(cause),
+            other => Self::Refused(other.to_string()),
         }
     }
 }
-
-impl ConsumerContext for Complaints {}

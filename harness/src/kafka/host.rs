@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use dwellbench_kafka::topic::Topic;
 use dwellbench_proto::Pipeline;
 use dwellbench_record::FaultKind;
 use futures::future::try_join_all;
@@ -14,7 +15,6 @@ use super::brokers::Brokers;
 use super::client;
 use super::outside::OutsideTarget;
 use super::target::KafkaTarget;
-use super::topic::Topic;
 use super::url::{Readers, Url};
 use crate::error::{Error, Result};
 use crate::output::{self, format};
@@ -229,11 +229,11 @@ impl Host {
                 addresses.iter().map(|address| (address, 0)).collect();
             let unsettled =
                 || TargetError::Lost("the nodes have not shared out the partitions".to_owned());
-            let claims = topic.claims().await?;
-            for claim in &claims {
-                *shares.get_mut(&claim.owner).ok_or_else(unsettled)? += 1;
+            let partitions = topic.partitions().await?;
+            for info in &partitions {
+                *shares.get_mut(&info.owner).ok_or_else(unsettled)? += 1;
             }
-            let fair = claims.len() / shares.len();
+            let fair = partitions.len() / shares.len();
             shares
                 .values()
                 .all(|share| (fair..=fair + 1).contains(share))

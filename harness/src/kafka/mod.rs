@@ -1,11 +1,6 @@
-//! The engine on Kafka, and Kafka as a target.
+//! Kafka as a target, and the flags that start an engine node.
 //!
-//! The topic is the raw log, and the state of a partition is a function of its records alone. So
-//! any node can take any partition, and Kafka's consumer group decides which does.
-//!
-//! The producing side (`client`, `topic`, `records`, `producer`) knows nothing of engines. A `node`
-//! keeps a `partition` for each that it is given. A `gateway` answers for the whole topic, by a
-//! `fan_out` to the nodes; every node has one, and so has a run's `target`.
+//! A run's `target` writes to the topic and asks the engine nodes through a gateway of its own.
 //! An `outside` pipeline reads the topic in place of nodes, and is judged by its `output`.
 
 #[cfg(not(feature = "kafka"))]
@@ -16,17 +11,7 @@ mod brokers;
 #[cfg(feature = "kafka")]
 mod client;
 #[cfg(feature = "kafka")]
-mod consumer;
-#[cfg(feature = "kafka")]
-mod events;
-#[cfg(feature = "kafka")]
-mod fan_out;
-#[cfg(feature = "kafka")]
-mod gateway;
-#[cfg(feature = "kafka")]
 mod host;
-#[cfg(feature = "kafka")]
-mod merge;
 #[cfg(feature = "kafka")]
 mod node;
 #[cfg(feature = "kafka")]
@@ -34,17 +19,11 @@ mod output;
 #[cfg(feature = "kafka")]
 mod outside;
 #[cfg(feature = "kafka")]
-mod partition;
-#[cfg(feature = "kafka")]
-mod producer;
-#[cfg(feature = "kafka")]
-mod records;
-#[cfg(feature = "kafka")]
 mod target;
 #[cfg(feature = "kafka")]
-mod topic;
-#[cfg(feature = "kafka")]
 mod url;
+#[cfg(feature = "kafka")]
+mod writer;
 
 #[cfg(not(feature = "kafka"))]
 pub use absent::{Host, Url, join, serve};

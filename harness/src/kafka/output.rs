@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use dwellbench_checker::{Answers, Layer};
+use dwellbench_kafka::client::{self, LastError};
+use dwellbench_kafka::topic::{PartitionInfo, Topic};
 use dwellbench_proto::pb;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::client::{self, Complaints};
-use super::topic::{Claim, Topic};
 use crate::error::Result;
 use crate::outside::{Dialect, Object, RowReader};
 use crate::target::{TargetError, unique_name};
@@ -70,7 +70,7 @@ impl Results {
 
 pub struct OutputReader {
     /// It never joins its group or commits, so it disturbs no other reader.
-    consumer: BaseConsumer<Complaints>,
+    consumer: BaseConsumer<LastError>,
     topic: String,
     dialect: Dialect,
     /// By partition, the offset that comes next.
@@ -80,7 +80,7 @@ pub struct OutputReader {
 
 impl OutputReader {
     /// It reads what is written after these ends.
-    pub fn new(topic: &Topic, ends: &[Claim], dialect: Dialect) -> Result<Self> {
+    pub fn new(topic: &Topic, ends: &[PartitionInfo], dialect: Dialect) -> Result<Self> {
         let group = unique_name("dwellbench");
         let fixed = [
             ("group.id", group.as_str()),
@@ -90,23 +90,23 @@ impl OutputReader {
         ];
         let defaults = [("fetch.wait.max.ms", "50"), ("fetch.queue.backoff.ms", "5")];
         Ok(Self {
-            consumer: client::create(&topic.brokers, &defaults, &fixed, Complaints::default())?,
+            consumer: client::create(&topic.brokers, &defaults, &fixed, LastError::default())?,
             topic: topic.name.to_string(),
             dialect,
-            next: ends.iter().map(|claim| (claim.partition, claim.end)).collect(),
+            next: ends.iter().map(|info| (info.partition, info.end)).collect(),
             results: Results::default(),
         })
     }
 
     /// It blocks. A record that cannot be read is refused, since skipping it would blame the pipeline
     /// for a missing row.
-    pub fn read_to(&mut self, ends: &[Claim]) -> Result<(), TargetError> {
+    pub fn read_to(&mut self, ends: &[PartitionInfo]) -> Result<(), TargetError> {
         let Self { consumer, topic, dialect, next, results } = self;
         let lost = |error: KafkaError| {
             TargetError::Lost(format!("Kafka: {topic}: {}", consumer.context().explain(&error)))
         };
         let (mut wanted, mut behind) = (TopicPartitionList::new(), BTreeSet::new());
-        for &Claim { partition, end, .. } in ends {
+        for &PartitionInfo { partition, end, .. } in ends {
             let from = *next.entry(partition).or_default();
             if from < end {
                 wanted
@@ -135,7 +135,7 @@ impl OutputReader {
                 },
             )?;
             next.insert(partition, offset + 1);
-            if ends.iter().any(|claim| claim.partition == partition && claim.end <= offset + 1) {
+            if ends.iter().any(|info| info.partition == partition && info.end <= offset + 1) {
                 behind.remove(&partition);
             }
         }

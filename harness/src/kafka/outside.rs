@@ -6,17 +6,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dwellbench_checker::{Answers, Layer, Liberties};
+use dwellbench_kafka::producer::Producer;
+use dwellbench_kafka::records::Form;
+use dwellbench_kafka::topic::{PartitionInfo, Topic};
 use dwellbench_proto::{Dwell, FleetTime, Span, pb};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep};
 
 use super::output::{OutputReader, Results};
-use super::producer::{GRAIN, Layout, Producer};
-use super::records::Form;
-use super::topic::{Claim, Topic};
 use super::url::{Output, Url};
+use super::writer::{self, GRAIN, Layout};
 use crate::error::Result;
 use crate::outside::Dialect;
 use crate::target::{Grain, Parcel, Replies, Target, TargetError, retrying};
@@ -37,7 +38,7 @@ struct State {
     /// With the pipeline's group, if it has one.
     input: Topic,
     /// Where the input ended before the run.
-    before: Vec<Claim>,
+    before: Vec<PartitionInfo>,
     output: Topic,
     reader: Mutex<OutputReader>,
     /// The clock of the last parcel that the brokers acked.
@@ -58,10 +59,10 @@ impl OutsideTarget {
         let output = Topic::new(&url.brokers, &settings.topic, None)?;
         output.prepare(url.partitions, patience).await?;
         let dialect = Dialect::tagged(url.fields.clone());
-        let ends = retrying(patience, || output.claims()).await?;
+        let ends = retrying(patience, || output.partitions().err_into()).await?;
         let state = State {
             settings: settings.clone(),
-            before: retrying(patience, || input.claims()).await?,
+            before: retrying(patience, || input.partitions().err_into()).await?,
             reader: Mutex::new(OutputReader::new(&output, &ends, dialect.clone())?),
             input,
             output,
@@ -78,18 +79,18 @@ impl State {
     /// with where the input then ended.
     async fn next_done(
         &self,
-        waiting: &mut VecDeque<(FleetTime, Vec<Claim>)>,
+        waiting: &mut VecDeque<(FleetTime, Vec<PartitionInfo>)>,
     ) -> Result<FleetTime, TargetError> {
         loop {
             sleep(PAUSE).await;
             let clock = *self.acked.lock();
-            let claims = self.input.claims().await?;
+            let partitions = self.input.partitions().await?;
             if waiting.back().is_none_or(|(last, _)| *last < clock) {
-                waiting.push_back((clock, claims.clone()));
+                waiting.push_back((clock, partitions.clone()));
             }
             // A group has no offset in a partition where it never found a record.
-            let is_done = |(_, then): &mut (FleetTime, Vec<Claim>)| {
-                let mut partitions = then.iter().zip(&claims).zip(&self.before);
+            let is_done = |(_, then): &mut (FleetTime, Vec<PartitionInfo>)| {
+                let mut partitions = then.iter().zip(&partitions).zip(&self.before);
                 partitions.all(|((then, now), before)| {
                     then.end <= now.committed.unwrap_or(0).max(before.end)
                 })
@@ -112,11 +113,11 @@ impl State {
         reading.await.map_err(|cause| TargetError::Lost(cause.to_string()))?
     }
 
-    async fn final_ends(&self) -> Result<Vec<Claim>, TargetError> {
+    async fn final_ends(&self) -> Result<Vec<PartitionInfo>, TargetError> {
         loop {
-            let ends = self.output.claims().await?;
+            let ends = self.output.partitions().await?;
             let (total, (before, since)) =
-                (ends.iter().map(|claim| claim.end).sum(), *self.stirred.lock());
+                (ends.iter().map(|info| info.end).sum(), *self.stirred.lock());
             if self.settings.group.is_some() || total == before && since.elapsed() >= QUIET {
                 return Ok(ends);
             }
@@ -165,7 +166,7 @@ impl Target for OutsideTarget {
             state.stirred.lock().1 = Instant::now();
             sequence
         };
-        self.producer.ingest(self.layout.clone(), producer, parcels).map_ok(note).boxed()
+        writer::ingest(&self.producer, self.layout.clone(), producer, parcels).map_ok(note).boxed()
     }
 
     fn visible(&self, _: &str) -> Option<Replies<FleetTime>> {

@@ -5,16 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dwellbench_checker::{Answers, Layer};
-use dwellbench_engine::Door;
+use dwellbench_engine::Listener;
+use dwellbench_engine::methods::SERVICES;
+use dwellbench_kafka::gateway::Gateway;
+use dwellbench_kafka::producer::Producer;
+use dwellbench_kafka::topic::Topic;
 use dwellbench_proto::{Dwell, FleetTime, Pipeline, pb};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 
-use super::gateway::{Gateway, SERVICES};
-use super::producer::{GRAIN, Layout, Producer};
-use super::topic::Topic;
 use super::url::{Readers, Url};
+use super::writer::{self, GRAIN, Layout};
 use crate::connect;
 use crate::error::{Error, Result};
 use crate::outside::Dialect;
@@ -99,11 +101,11 @@ impl Nodes {
             ))
         };
         let (address, listener) = listen().map_err(Error::inconclusive)?;
-        let (door, mut serving) =
-            (Door::from(listener).with_token(connect::token()), JoinSet::new());
+        let (listener, mut serving) =
+            (Listener::from(listener).with_token(connect::token()), JoinSet::new());
         // If it fails, the calls to it say so.
         serving.spawn(async {
-            drop(door.serve(gateway.routes(), &SERVICES, std::future::pending()).await);
+            drop(listener.serve(gateway.routes(), &SERVICES, std::future::pending()).await);
         });
         let peer = address.to_string().parse().map_err(Error::inconclusive)?;
         Ok(Self {
@@ -124,8 +126,7 @@ impl Target for KafkaTarget {
     }
 
     fn ingest(&self, producer: &str, parcels: UnboundedReceiver<Parcel>) -> Replies<u64> {
-        self.producer
-            .ingest(self.layout.clone(), producer, parcels)
+        writer::ingest(&self.producer, self.layout.clone(), producer, parcels)
             .map_ok(|(sequence, _)| sequence)
             .boxed()
     }

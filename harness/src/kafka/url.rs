@@ -4,10 +4,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use dwellbench_checker::Layer;
+use dwellbench_kafka::records::Form;
 use dwellbench_proto::Span;
 
 use super::args::MAX_PARTITIONS;
-use super::records::Form;
 use crate::connect::Peer;
 use crate::outside::FieldNames;
 use crate::target::options::Options;

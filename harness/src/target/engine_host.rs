@@ -109,7 +109,9 @@ impl EngineHost {
     ) -> Result<Arc<dyn Target>> {
         let target = GrpcTarget::new(&self.peer, self.layers, pipeline, patience)?;
         let created = retrying(patience.min(FIRST_CONTACT_PATIENCE), || target.create(shards));
-        created.await.map_err(|error| self.peer.unreachable("engine", error))?;
+        created
+            .await
+            .map_err(|error| Error::Inconclusive(self.peer.unreachable("engine", error)))?;
         Ok(Arc::new(target))
     }
 

@@ -6,7 +6,6 @@ mod engine_host;
 mod equipment;
 mod grpc;
 mod host;
-pub mod null;
 pub mod options;
 mod relay;
 mod retry;

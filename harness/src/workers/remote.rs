@@ -31,7 +31,8 @@ impl Remote {
         // A channel notices a silence within half its patience.
         let mut client = AgentClient::new(peer.channel(2 * silence)?);
         let unreachable = |cause: &dyn Display| {
-            peer.unreachable("agent", format_args!("the agent {peer} cannot be reached: {cause}"))
+            let cause = format!("the agent {peer} cannot be reached: {cause}");
+            Error::Inconclusive(peer.unreachable("agent", cause))
         };
         let refused = |cause| Error::Inconclusive(format!("the agent {peer} refused: {cause}"));
         let mut retry = Retry::new(FIRST_CONTACT_PATIENCE);

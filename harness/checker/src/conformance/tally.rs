@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub use dwellbench_proto::Layer;
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, Liberty};
@@ -20,54 +21,6 @@ pub enum Verdict {
     Inconclusive,
     /// Something differs.
     Fail,
-}
-
-/// An output that is held against the model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Layer {
-    /// Every row as it was sent, with its fate.
-    Raw,
-    /// The final answers, although rows were held in batches.
-    Batching,
-    /// The final answers, although rows waited to be materialized.
-    Materialize,
-    /// The fates that layer 1 gives.
-    Clean,
-    /// The rows of the tables that they are routed to.
-    Tables,
-    /// Which copies were kept.
-    Dedup,
-    /// The current state.
-    Current,
-    /// The bins.
-    Rollup,
-    /// The result rows of layer 3.
-    Changes,
-    /// The number of transitions.
-    Transitions,
-    /// The change feed.
-    Feed,
-    /// Each sensor's level.
-    Levels,
-    /// The rollup in wider bins.
-    Bins,
-    /// The devices that are flapping.
-    Flapping,
-    /// The devices that are silent.
-    Silent,
-    /// The sensors with an outlier.
-    Outliers,
-    /// The alerts that fired.
-    Alerts,
-    /// The lines of the digests.
-    Digests,
-    /// A sample of what the tiles showed during the load.
-    Dashboard,
-    /// Every other layer, while a failed policy had left a gap.
-    Policy,
-    /// The layers that were derived again from raw.
-    Replay,
 }
 
 /// How an answer departs from the model.
@@ -138,57 +91,6 @@ impl Verdict {
             Self::Pass => "pass",
             Self::Inconclusive => "inconclusive",
             Self::Fail => "fail",
-        }
-    }
-}
-
-impl Layer {
-    /// In the order of the pipeline.
-    pub const ALL: [Self; 7] = [
-        Self::Clean,
-        Self::Dedup,
-        Self::Current,
-        Self::Rollup,
-        Self::Changes,
-        Self::Transitions,
-        Self::Feed,
-    ];
-
-    /// The layers that a pipeline has too if it watches equipment.
-    pub const EQUIPMENT: [Self; 7] = [
-        Self::Levels,
-        Self::Bins,
-        Self::Flapping,
-        Self::Silent,
-        Self::Outliers,
-        Self::Alerts,
-        Self::Digests,
-    ];
-
-    /// As it is written in every output.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Clean => "clean",
-            Self::Dedup => "dedup",
-            Self::Current => "current",
-            Self::Rollup => "rollup",
-            Self::Changes => "changes",
-            Self::Transitions => "transitions",
-            Self::Feed => "feed",
-            Self::Levels => "levels",
-            Self::Bins => "bins",
-            Self::Flapping => "flapping",
-            Self::Silent => "silent",
-            Self::Outliers => "outliers",
-            Self::Alerts => "alerts",
-            Self::Digests => "digests",
-            Self::Raw => "raw",
-            Self::Batching => "batching",
-            Self::Materialize => "materialize",
-            Self::Dashboard => "dashboard",
-            Self::Tables => "tables",
-            Self::Policy => "policy",
-            Self::Replay => "replay",
         }
     }
 }

@@ -7,7 +7,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dwellbench_engine::Door;
+use dwellbench_engine::Listener;
 use dwellbench_proto::pb::{self, agent_server};
 use futures::future::OptionFuture;
 use futures::stream::BoxStream;
@@ -31,7 +31,7 @@ const WAIT_FOR_TURN: Duration = Duration::from_secs(2);
 
 /// Serves until `shutdown`, and then lets the job in hand wind up.
 pub async fn serve(
-    door: Door,
+    listener: Listener,
     scrapes: Option<TcpListener>,
     max_devices: u32,
     shutdown: &Interrupt,
@@ -57,9 +57,9 @@ pub async fn serve(
     };
     let names = [agent_server::SERVICE_NAME];
     let served = tokio::select! {
-        served = door.serve(Routes::new(service), &names, shutdown.clone().raised()) => served,
+        served = listener.serve(Routes::new(service), &names, shutdown.clone().raised()) => served,
         Some(served) = OptionFuture::from(scrapes.map(|listener| metrics.serve(listener))) => served,
-        // The door may still be delivering the last report.
+        // The listener may still be delivering the last report.
         never = working.then(|()| std::future::pending()) => never,
     };
     served.map_err(Error::inconclusive)

@@ -158,7 +158,9 @@ impl Args {
         runtime::on_this_thread(async {
             let engine = GrpcTarget::named(&target, namespace, PATIENCE)?;
             Box::pin(what.execute(engine)).await.map(|()| Exit::Pass).map_err(|error| match error {
-                Error::Inconclusive(cause) => target.unreachable("engine", cause),
+                Error::Inconclusive(cause) => {
+                    Error::Inconclusive(target.unreachable("engine", cause))
+                }
                 other => other,
             })
         })

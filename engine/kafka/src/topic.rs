@@ -1,0 +1,194 @@
+//! What the brokers know of a topic: its partitions, where they end, and who has them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::metadata::MetadataTopic;
+use rdkafka::topic_partition_list::TopicPartitionListElem;
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::client::{self, LastError};
+use crate::error::{Error, Result, retry};
+
+/// The timeout of one request. A broker that is gone never answers, and whoever asked will ask again.
+const TIMEOUT: Duration = Duration::from_secs(2);
+/// Creating or deleting a topic takes the controller and several brokers.
+const ADMIN_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REPLICAS: usize = 3;
+
+/// A partition, as a query finds it.
+#[derive(Clone, Debug)]
+pub struct PartitionInfo {
+    pub partition: i32,
+    /// The offset after the last record that was acked.
+    pub end: i64,
+    /// The group's offset, if it has one.
+    pub committed: Option<i64>,
+    /// The address of the node that last committed an offset for it. It is empty if none has.
+    pub owner: String,
+}
+
+/// A client that only asks. It names a group so as to read its offsets, and never joins it.
+#[derive(Clone)]
+pub struct Topic {
+    pub brokers: Arc<str>,
+    pub name: Arc<str>,
+    has_group: bool,
+    client: Arc<BaseConsumer<LastError>>,
+}
+
+impl Topic {
+    pub fn new(brokers: &str, name: &str, group: Option<&str>) -> Result<Self> {
+        let fixed: Vec<_> = group.map(|group| ("group.id", group)).into_iter().collect();
+        let client = Arc::new(client::create(brokers, &[], &fixed, LastError::default())?);
+        Ok(Self { brokers: brokers.into(), name: name.into(), has_group: group.is_some(), client })
+    }
+
+    /// The number of partitions, once each has a leader. A missing topic is created with
+    /// `create_with` partitions, or else refused.
+    pub async fn prepare(&self, create_with: Option<usize>, timeout: Duration) -> Result<usize> {
+        let Self { brokers, name, .. } = self;
+        let layout = retry(timeout, || self.ask(Self::layout)).await.map_err(|cause| {
+            Error::Unavailable(format!("{cause}\nIs Kafka listening on {brokers}?"))
+        })?;
+        if layout.partitions.is_none() {
+            let partitions = create_with.ok_or_else(|| {
+                Error::Input(format!(
+                    "{brokers} has no topic {name}; to create it, give the number of its partitions"
+                ))
+            })?;
+            retry(timeout, || self.create(partitions, layout.brokers)).await?;
+        }
+        Ok(retry(timeout, || self.ask(Self::ends)).await?.count())
+    }
+
+    pub async fn count_brokers(&self) -> Result<usize> {
+        Ok(self.ask(Self::layout).await?.brokers)
+    }
+
+    /// Every partition, in order.
+    pub async fn partitions(&self) -> Result<Vec<PartitionInfo>> {
+        self.ask(|topic| {
+            let ends = topic.ends()?;
+            let mut committed = ends.clone();
+            committed.set_all_offsets(Offset::Invalid)?;
+            if topic.has_group {
+                committed = topic.client.committed_offsets(committed, TIMEOUT)?;
+            }
+            let partitions =
+                ends.elements().into_iter().zip(committed.elements()).map(|(end, committed)| {
+                    committed.error()?;
+                    let (partition, owner) = (end.partition(), committed.metadata().to_owned());
+                    let committed = committed.offset().to_raw().filter(|offset| *offset >= 0);
+                    match end.offset() {
+                        Offset::Offset(end) => {
+                            Ok(PartitionInfo { partition, end, committed, owner })
+                        }
+                        _ => Err(KafkaError::OffsetFetch(RDKafkaErrorCode::OffsetNotAvailable)),
+                    }
+                });
+            partitions.collect()
+        })
+        .await
+    }
+
+    /// The first offset that the partition still has.
+    pub async fn start_of(&self, partition: i32) -> Result<i64> {
+        self.ask(move |topic| Ok(topic.client.fetch_watermarks(&topic.name, partition, TIMEOUT)?.0))
+            .await
+    }
+
+    pub async fn delete(&self) -> Result<()> {
+        let (admin, options) = self.admin()?;
+        let outcomes = admin.delete_topics(&[&self.name], &options).await;
+        match outcomes.map_err(|error| self.explain(&error))?.pop() {
+            Some(Err((_, code))) => Err(Error::Refused(code.to_string())),
+            _ => Ok(()),
+        }
+    }
+
+    /// With three brokers or more, an acked record is on two. Nothing expires, since a node that
+    /// gains a partition needs all of it.
+    async fn create(&self, partitions: usize, brokers: usize) -> Result<()> {
+        let number = |count: usize| i32::try_from(count).unwrap_or(i32::MAX);
+        let replicas = brokers.clamp(1, MAX_REPLICAS);
+        let topic = NewTopic::new(
+            &self.name,
+            number(partitions),
+            TopicReplication::Fixed(number(replicas)),
+        )
+        .set("min.insync.replicas", if replicas == MAX_REPLICAS { "2" } else { "1" })
+        .set("cleanup.policy", "delete")
+        .set("retention.ms", "-1");
+        let (admin, options) = self.admin()?;
+        let outcomes = admin.create_topics([&topic], &options).await;
+        match outcomes.map_err(|error| self.explain(&error))?.pop() {
+            Some(Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists))) | None => Ok(()),
+            Some(Err((name, code))) => {
+                Err(Error::Refused(format!("cannot create the topic {name}: {code}")))
+            }
+        }
+    }
+
+    fn admin(&self) -> Result<(AdminClient<LastError>, AdminOptions)> {
+        let admin = client::create(&self.brokers, &[], &[], LastError::default())?;
+        Ok((admin, AdminOptions::new().request_timeout(Some(ADMIN_TIMEOUT))))
+    }
+
+    fn layout(&self) -> Result<Layout, KafkaError> {
+        let metadata = self.client.fetch_metadata(Some(&self.name), TIMEOUT)?;
+        let topic = metadata.topics().first();
+        let partitions = match topic.and_then(MetadataTopic::error).map(RDKafkaErrorCode::from) {
+            Some(RDKafkaErrorCode::UnknownTopicOrPartition) => None,
+            Some(code) => return Err(KafkaError::MetadataFetch(code)),
+            None => topic.map(|topic| topic.partitions().len()).filter(|count| *count > 0),
+        };
+        Ok(Layout { brokers: metadata.brokers().len(), partitions })
+    }
+
+    /// The partitions are counted anew each time, since more can be added.
+    fn ends(&self) -> Result<TopicPartitionList, KafkaError> {
+        let missing = KafkaError::MetadataFetch(RDKafkaErrorCode::UnknownTopicOrPartition);
+        let mut list = TopicPartitionList::new();
+        for partition in (0..).take(self.layout()?.partitions.ok_or(missing)?) {
+            list.add_partition_offset(&self.name, partition, Offset::End)?;
+        }
+        let ends = self.client.offsets_for_times(list, TIMEOUT)?;
+        ends.elements().iter().try_for_each(TopicPartitionListElem::error)?;
+        Ok(ends)
+    }
+
+    /// librdkafka's requests block.
+    async fn ask<T: Send + 'static>(
+        &self,
+        request: impl FnOnce(&Self) -> Result<T, KafkaError> + Send + 'static,
+    ) -> Result<T> {
+        let topic = self.clone();
+        let asking = tokio::task::spawn_blocking(move || {
+            let answer = request(&topic);
+            // Errors pile up until they are polled for, and a poll without time ends at a log line.
+            let time = Duration::from_millis(if answer.is_ok() { 0 } else { 10 });
+            while topic.client.poll(time).is_some() {}
+            answer.map_err(|error| topic.explain(&error))
+        });
+        asking.await.map_err(Error::unavailable)?
+    }
+
+    fn explain(&self, error: &KafkaError) -> Error {
+        use RDKafkaErrorCode::{GroupAuthorizationFailed, TopicAuthorizationFailed};
+        let cause = format!("Kafka: {}", self.client.context().explain(error));
+        match error.rdkafka_error_code() {
+            Some(TopicAuthorizationFailed | GroupAuthorizationFailed) => Error::Refused(cause),
+            _ => Error::Unavailable(cause),
+        }
+    }
+}
+
+struct Layout {
+    brokers: usize,
+    /// `None` if there is no such topic.
+    partitions: Option<usize>,
+}

@@ -10,7 +10,7 @@ if [[ -z ${SPARK_TARGET:-} ]]; then
 fi
 
 out=$TOOLS/spark
-exits 3 "$DWELLBENCH" run integrations/spark/offline-gateway.toml --target "$SPARK_TARGET" \
+"$DWELLBENCH" run integrations/spark/offline-gateway.toml --target "$SPARK_TARGET" \
     --timeout 3m --out "$out/run"
 python .ci/verdicts.py "$out/run/result.json" current rollup changes
 grep -q 'due to rows later than the watermark' "$out/run/report.html"
@@ -19,10 +19,19 @@ grep -q 'due to rows later than the watermark' "$out/run/report.html"
 exits 1 "$DWELLBENCH" run flapping --devices 20 --duration 2h --start 2027-01-01T00:00:00Z \
     --min-dwell 5s --target "${SPARK_TARGET/&group=spark/}" --timeout 3m --out "$out/wrong"
 
-exits 3 "$DWELLBENCH" capacity bench --devices 20 --lookback 1h --start 2028-01-01T00:00:00Z \
-    --p99 30s --trial 3s --time 100s --target "$SPARK_TARGET" --timeout 3m --out "$out/capacity"
+# Topics that no pipeline serves give no answer, which is no pass and no wrong answer.
+exits 3 "$DWELLBENCH" run clean --devices 3 --duration 1h --out "$out/idle" \
+    --target "kafka://$KAFKA_BROKERS/idle?output=silent&partitions=1" | tee "$out/said"
+grep -q 'has written nothing' "$out/said"
+exits 1 grep -q 'set the pace' "$out/said"
+
+# Whether there is time to confirm a rate depends on the machine.
+"$DWELLBENCH" capacity bench --devices 20 --lookback 1h --start 2028-01-01T00:00:00Z \
+    --p99 30s --trial 3s --time 100s --target "$SPARK_TARGET" --timeout 3m --out "$out/capacity" ||
+    (($? == 3))
 python - "$out/capacity/result.json" <<'END'
 import json, sys
 result = json.load(open(sys.argv[1]))
 assert result["searches"][0]["last_pass"] > 0, result["searches"]
+assert all("no rate was confirmed" in it for it in result["problems"]), result["problems"]
 END

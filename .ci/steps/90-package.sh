@@ -5,7 +5,7 @@ source "$(dirname "$0")/../lib.sh"
 need_rust
 cache=$PWD/target work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
-cargo package --workspace --locked --no-verify --allow-dirty --target-dir "$work"
+cargo package --workspace --exclude dwellbench-own-target --locked --no-verify --allow-dirty --target-dir "$work"
 cd "$work"
 
 # No registry has the other crates, so their unpacked packages stand in for it.

@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::path::Path;
 
 use dwellbench_checker::Verdict;
+use dwellbench_engine::client::ChannelError;
+use dwellbench_target::TargetError;
 use serde::{Deserialize, Serialize};
 
 /// The exit statuses.
@@ -42,9 +44,34 @@ pub enum Error {
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+impl From<ChannelError> for Error {
+    fn from(error: ChannelError) -> Self {
+        Self::input(error)
+    }
+}
+
 impl From<dwellbench_files::FileError> for Error {
     fn from(error: dwellbench_files::FileError) -> Self {
         Self::input(error)
+    }
+}
+
+impl From<dwellbench_target::Error> for Error {
+    fn from(error: dwellbench_target::Error) -> Self {
+        match error {
+            dwellbench_target::Error::Input(message) => Self::Input(message),
+            other => Self::inconclusive(other),
+        }
+    }
+}
+
+/// A command that asks an engine only once ends with this. The user can mend what it refuses.
+impl From<TargetError> for Error {
+    fn from(error: TargetError) -> Self {
+        match error {
+            TargetError::Refused(cause) => Self::Input(cause),
+            lost => Self::Inconclusive(format!("the engine was lost: {lost}")),
+        }
     }
 }
 

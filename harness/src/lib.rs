@@ -1,31 +1,34 @@
 //! The harness behind the `dwellbench` command. The command line and the files that it writes are
-//! the stable interface, so nothing else is public.
+//! the stable interface, so only the way to start it is public.
 
 mod analysis;
 mod cli;
-mod connect;
 mod driver;
 mod error;
 mod experiments;
 mod interrupt;
-mod kafka;
-mod kusto;
-mod listen;
 mod machine;
 mod out_dir;
 mod output;
-mod outside;
+mod recording;
 mod runtime;
 mod scenario;
-mod target;
+mod source;
 mod workers;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use dwellbench_target::Scheme;
 
 /// Does what the process's arguments ask, and gives its exit status.
 pub fn main() -> ExitCode {
+    main_with(&[])
+}
+
+/// Does the same, and lets `--target` take URLs of these schemes too.
+pub fn main_with(schemes: &[Scheme]) -> ExitCode {
+    dwellbench_targets::add_schemes(schemes);
     let exit = cli::Cli::parse().execute().unwrap_or_else(|error| {
         output::error(&error);
         error.exit()

@@ -22,7 +22,7 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-def run(database, options="", flags=(), tls=None, status=3):
+def run(database, options="", flags=(), tls=None, status=0):
     """Gives all that was said and stored, and the verdicts of the layers that were checked."""
     with serving(database, tls) as port:
         target = f"kusto{'' if tls else '+http'}://127.0.0.1:{port}/Plant floor?{options}"
@@ -82,7 +82,7 @@ FAILURE = error(400, "E_WHY")
 )
 def test_a_permanent_failure_is_shown_and_not_retried(request_with, reply):
     database = Database(mishaps={request_with: [reply]})
-    said, checked = run(database)
+    said, checked = run(database, status=3)
     assert ("E_WHY" in said, checked, database.names) == (True, {}, set())
 
 
@@ -102,7 +102,8 @@ def test_over_tls_a_token_is_renewed_and_never_shown(monkeypatch):
     subprocess.run(["openssl", *certify.split()], check=True, capture_output=True)
     tls, trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ["--tls-ca", "cert.pem"]
     tls.load_cert_chain("cert.pem", "key.pem")
-    assert "DWELLBENCH_KUSTO_TOKEN" in run(Database(token="s3cret"), flags=trusting, tls=tls)[0]
+    said = run(Database(token="s3cret"), flags=trusting, tls=tls, status=3)[0]
+    assert "DWELLBENCH_KUSTO_TOKEN" in said
 
     renewing = "test -e asked && echo s3cret || { touch asked; echo expired; }"
     monkeypatch.setenv("DWELLBENCH_KUSTO_TOKEN_COMMAND", renewing)
@@ -110,5 +111,5 @@ def test_over_tls_a_token_is_renewed_and_never_shown(monkeypatch):
     assert (checked, "s3cret" in said) == (CHECKED, False)
 
     untrusted = Database(token="s3cret")
-    assert "certificate" in run(untrusted, tls=tls)[0]
+    assert "certificate" in run(untrusted, tls=tls, status=3)[0]
     assert untrusted.heard == []

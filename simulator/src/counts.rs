@@ -3,12 +3,13 @@
 use std::iter::Sum;
 use std::ops::AddAssign;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 macro_rules! noise_counts {
     ($($(#[$doc:meta])* $name:ident,)*) => {
         /// How much of each kind of noise the devices made, whether or not it was delivered.
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
         #[serde(default)]
         #[non_exhaustive]
         pub struct NoiseCounts {

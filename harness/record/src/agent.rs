@@ -1,11 +1,12 @@
 //! What an agent did for a run.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Machine, Usage};
 
 /// One of those that `--agents` named.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Agent {
     /// As `--agents` takes it.

@@ -13,6 +13,9 @@ pub struct Capacity {
     pub verdict: Verdict,
     /// What cut the work short, or keeps it from passing.
     pub problems: Vec<String>,
+    /// What else a reader should know.
+    #[serde(flatten)]
+    pub remarks: crate::Remarks,
     /// The scenario's name.
     pub name: String,
     /// As it was given to `--target`.

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use dwellbench_checker::Tally;
 use dwellbench_proto::{MaxAge, Span};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Distribution;
 
 /// Queries that ran beside the load, in an open loop.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Dashboard {
     /// Each asks for every tile.
     pub viewers: usize,
@@ -20,7 +21,7 @@ pub struct Dashboard {
 }
 
 /// One tile's queries. Each that came due was answered, timed out or is unanswered.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Tile {
     /// Such as `levels`.
@@ -51,7 +52,7 @@ pub struct Tile {
 }
 
 /// Of a pipeline with batching or materialization. Times are fleet time, one sample a row.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Freshness {
     /// By what closed them: `time`, `rows`, `bytes`, `memory` or `flush`.

@@ -2,21 +2,23 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dwellbench_proto::histogram::{self, Histogram};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// Wall times: their percentiles, and the histogram that those came from.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Distribution {
     /// In microseconds.
     #[serde(flatten)]
     pub percentiles: Percentiles,
     /// Stored as the base64 of the V2 encoding of HDR histograms.
     #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
+    #[schemars(with = "String")]
     pub histogram_ns: Histogram,
 }
 
 /// In microseconds. A percentile is withheld unless a sample lies beyond it: p99 needs 100 samples.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs, reason = "the percentiles are named after themselves")]
 pub struct Percentiles {
     /// How many samples there are.

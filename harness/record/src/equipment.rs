@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use dwellbench_checker::AlertScores;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Distribution;
 
 /// Of a run whose pipeline watches equipment. Conformance is among the run's layers.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Equipment {
     /// By layer: its query over the whole fleet, timed after the load.
@@ -26,7 +27,7 @@ pub struct Equipment {
 }
 
 /// A query that was asked several times, one after another.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TimedQuery {
     /// The rows of its answer.
     pub rows: u64,
@@ -37,7 +38,7 @@ pub struct TimedQuery {
 }
 
 /// How many outliers there are, and how many that would be with nothing wrong.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Outliers {
     /// Series, one to a device and sensor, that have a deviation.
     pub tested: u64,

@@ -3,10 +3,11 @@
 use std::fmt;
 
 use dwellbench_proto::Span;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// There is one in a run whose scenario has faults.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Faults {
     /// In the order in which they were made.
@@ -22,7 +23,7 @@ pub struct Faults {
 }
 
 /// One fault. All but `at` is wall time.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Fault {
     /// What was done.
     pub kind: FaultKind,

@@ -16,6 +16,7 @@ mod mistakes;
 mod needed;
 mod policies;
 mod profile;
+mod remarks;
 mod run;
 mod sweep;
 mod sweep_recommendation;
@@ -23,6 +24,7 @@ mod sweep_scores;
 mod timeline;
 
 use dwellbench_proto::{Counts, FleetTime, Span};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use agent::Agent;
@@ -40,6 +42,7 @@ pub use policies::{Gap, Policies};
 pub use profile::{
     ChangesAtDwell, Copies, DeviceProfile, Fit, Likeness, Profile, StateProfile, Timing,
 };
+pub use remarks::Remarks;
 pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};
 pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep, SweptFile};
 pub use sweep_recommendation::{Choice, Confirmation, Finding, Needs, Recommendation, Standing};
@@ -108,7 +111,7 @@ pub struct Shape {
 }
 
 /// Rows over the wall time until the last of them was through every layer.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Throughput {
     /// Rows per second of wall time.
     pub events_per_s: f64,
@@ -117,7 +120,7 @@ pub struct Throughput {
 }
 
 /// Enough to tell whether two results' timings can be compared.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Machine {
     /// Such as `linux`.
     pub os: String,

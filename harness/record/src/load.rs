@@ -1,11 +1,12 @@
 //! What the sender measured.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Distribution, Throughput};
 
 /// One stretch of load, as the sender saw it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Load {
     /// From the first send to the last ack.
     pub throughput: Throughput,
@@ -18,7 +19,7 @@ pub struct Load {
 }
 
 /// Every histogram has one sample per row.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Latency {
     /// Whether there was a rate. At `max` a row is due when it is sent.
     pub scheduled: bool,
@@ -34,7 +35,7 @@ pub struct Latency {
 }
 
 /// How long after it was due a row's batch was sent, in two parts.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Lateness {
     /// Because the target had not acked earlier batches.
     pub held_back_us: Distribution,
@@ -43,7 +44,7 @@ pub struct Lateness {
 }
 
 /// A row that was sent again counts once.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Delivery {
     /// Rows handed to the connection.
@@ -63,7 +64,7 @@ pub struct Delivery {
 }
 
 /// The acks of one stretch of wall time.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs, reason = "the percentiles are named after themselves")]
 pub struct Point {
     /// When the stretch ends, counted from the start of the load.

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use dwellbench_checker::{Digest, Fidelity, Tally, Verdict};
-use dwellbench_proto::{Counts, FleetTime, Span};
+use dwellbench_checker::{Digest, Fidelity, Layer, Tally, Verdict};
+use dwellbench_proto::{Counts, Fate, FleetTime, Span};
 use dwellbench_simulator::NoiseCounts;
-use serde::{Deserialize, Serialize};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+use serde_json::Value;
 
 use crate::{
     Agent, Distribution, Equipment, Faults, LimitResult, Load, Percentiles, Policies, Throughput,
@@ -15,12 +17,18 @@ use crate::{
 /// A fleet was sent to a target, and the target's answers were checked.
 ///
 /// Of several repeats this is the one with the worst verdict, or else the median throughput.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Serialized, it lacks the counts and figures that were not observed.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(remote = "Self")]
 pub struct Run {
-    /// Whether the pipeline is right. What could not be checked never passes.
+    /// Whether the judged layers are right. One that could not be checked never passes.
+    #[schemars(with = "String")]
     pub verdict: Verdict,
     /// What cut the run short or spoilt it, other than differences from the model.
     pub problems: Vec<String>,
+    /// What else a reader should know.
+    #[serde(flatten)]
+    pub remarks: crate::Remarks,
     /// A command that shows the first difference again, on that device alone.
     pub reproduce: Option<String>,
     /// The end of the scenario, at which the queries were asked.
@@ -30,6 +38,7 @@ pub struct Run {
     /// The main settings.
     pub setup: Setup,
     /// Rows by fate, as the target counted them.
+    #[schemars(schema_with = "counts_schema")]
     pub counts: Counts,
     /// What the sender measured.
     #[serde(flatten)]
@@ -44,6 +53,7 @@ pub struct Run {
     pub fidelity: Option<Fidelity>,
     /// A few devices that show what went wrong.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
     pub timelines: Vec<Timeline>,
     /// What was made to fail, and what was derived again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -61,6 +71,7 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dashboard: Option<crate::Dashboard>,
     /// Of the `input` and of each checked layer's output, whatever the order of their rows.
+    #[schemars(with = "BTreeMap<String, String>")]
     pub digests: BTreeMap<String, Digest>,
     /// What the simulator made, if it got to the end.
     pub noise: Option<NoiseCounts>,
@@ -68,16 +79,68 @@ pub struct Run {
     pub resources: Resources,
     /// The scenario's limits, which count in the verdict.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
     pub limits: Vec<LimitResult>,
     /// One for each repeat.
+    #[schemars(skip)]
     pub samples: Vec<Sample>,
     /// The scenario with every default and flag filled in. It is kept as plain data, so that one
     /// with keys from a later version still opens.
-    pub scenario: serde_json::Value,
+    pub scenario: Value,
+}
+
+impl Run {
+    /// Returns the layers that count in the verdict.
+    pub fn judged_layers(&self) -> impl Iterator<Item = &LayerResult> {
+        self.layers.iter().filter(|layer| self.remarks.judges(&layer.name))
+    }
+
+    /// Says whether the target showed which copies it kept. If not, leaked duplicates and lost
+    /// readings are unknown.
+    pub fn observed_dedup(&self) -> bool {
+        self.layers.iter().any(|it| it.name == Layer::Dedup.name() && it.check.devices > 0)
+    }
+
+    /// Says whether any answer differs from the rules in a permitted way.
+    pub fn took_liberties(&self) -> bool {
+        self.layers.iter().any(|layer| !layer.check.excused.is_empty())
+    }
+}
+
+pub(crate) fn counts_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let keys =
+        ["rows"].into_iter().chain(Fate::ALL.map(Fate::name)).chain([Fate::PolicyFailed.name()]);
+    let count = |key: &str| (key.to_owned(), serde_json::json!({ "type": "integer" }));
+    schemars::json_schema!({ "properties": keys.map(count).collect::<serde_json::Map<_, _>>() })
+}
+
+impl Serialize for Run {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        fn remove_dedup_figures(tree: &mut Value) {
+            let Some(table) = tree.as_object_mut() else { return };
+            table.retain(|key, _| key != "leaked_duplicates" && key != "lost_readings");
+            table.values_mut().for_each(remove_dedup_figures);
+        }
+        let mut tree =
+            Self::serialize(self, serde_json::value::Serializer).map_err(ser::Error::custom)?;
+        if !self.observed_dedup() {
+            remove_dedup_figures(&mut tree["fidelity"]);
+        }
+        if self.counts.rows() == 0 && self.load.delivery.rows_sent > 0 {
+            tree["counts"] = serde_json::Map::new().into();
+        }
+        tree.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Run {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(deserializer)
+    }
 }
 
 /// What was run, in brief.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Setup {
     /// The scenario's name.
     pub scenario: String,
@@ -103,11 +166,12 @@ pub struct Setup {
 }
 
 /// One layer's speed and correctness.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LayerResult {
     /// Such as `dedup`.
     pub name: String,
     /// Inconclusive if it was not checked.
+    #[schemars(with = "String")]
     pub verdict: Verdict,
     /// Its work during ingest, if the target times it.
     #[serde(flatten)]
@@ -117,7 +181,7 @@ pub struct LayerResult {
 }
 
 /// A layer's passes over the batches.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LayerWork {
     /// Rows that reached it.
     pub rows_in: u64,
@@ -136,7 +200,7 @@ pub struct LayerWork {
 }
 
 /// The change feed as the harness heard it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Feed {
     /// Per message, from when its instant of fleet time was due until it was heard. Waiting out
     /// the dwell is fleet time, and no part of this.
@@ -150,7 +214,7 @@ pub struct Feed {
 }
 
 /// A query that was asked several times.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Query {
     /// Such as `changes`.
     pub name: String,
@@ -163,7 +227,7 @@ pub struct Query {
 }
 
 /// CPU, memory and how the work was spread.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Resources {
     /// The target's whole process, if it tells.
@@ -185,7 +249,7 @@ pub struct Resources {
 }
 
 /// What a process took.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     /// During the load.
     pub cpu_s: f64,
@@ -194,7 +258,7 @@ pub struct Usage {
 }
 
 /// One shard's part of the work.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Shard {
     /// Rows that it was handed.
     pub rows: u64,

@@ -9,6 +9,7 @@ pub mod fit;
 pub mod format;
 mod page;
 pub mod profile;
+mod remarks;
 mod rows;
 pub mod run;
 mod shape;

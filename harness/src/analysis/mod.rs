@@ -4,7 +4,6 @@ pub mod check;
 pub mod fit;
 pub mod mistakes;
 pub mod profile;
-pub mod recording;
 pub mod shape;
 pub mod sweep;
 pub mod timeline;

@@ -3,9 +3,9 @@
 use futures::future::OptionFuture;
 
 use super::agent_server;
+use crate::cli::listen::{self, ServeArgs};
 use crate::error::{Exit, Result};
 use crate::interrupt::Interrupt;
-use crate::listen::{self, ServeArgs};
 use crate::runtime;
 
 #[derive(Debug, clap::Args)]

@@ -8,8 +8,9 @@ use dwellbench_proto::Span;
 use dwellbench_record::{Command, RESULT_FILE};
 use dwellbench_report::REPORT_FILE;
 use dwellbench_report::terminal;
+use dwellbench_targets::Address;
 
-use super::run::patience;
+use super::target_args::{TargetArgs, wall_time};
 use crate::error::{Error, Exit, Result};
 use crate::experiments::capacity::{Limits, Request, SHORTEST_TRIAL, Steady};
 use crate::interrupt::Interrupt;
@@ -17,8 +18,7 @@ use crate::machine;
 use crate::out_dir::OutDir;
 use crate::output::{self, format};
 use crate::runtime;
-use crate::scenario::{BatchRows, PipelineArgs, PlanSettings, Scenario, ScenarioArgs, Shards};
-use crate::target::Address;
+use crate::scenario::{PipelineArgs, PlanSettings, Scenario, ScenarioArgs, Shards};
 
 /// A fill may take this share of the memory. The rest is for the harness, and for a wrong estimate.
 const MEMORY_FOR_FILL: (u64, u64) = (2, 3);
@@ -42,11 +42,10 @@ pub struct Args {
     /// Search for each of these [default: the scenario's, else 1 up to one per core]
     #[arg(long, value_name = "N,N,...", help_heading = "Trials", value_delimiter = ',')]
     shards: Vec<Shards>,
-    #[arg(long, value_name = "URL", help_heading = "Trials", default_value = "engine")]
-    #[arg(help = "As for run; null:RATE is a target that takes just so many rows per second")]
-    target: Address,
+    #[command(flatten)]
+    target: TargetArgs,
     /// Start the engine with this data folder, so that an ack means "on disk"
-    #[arg(long, value_name = "DIR", help_heading = "Trials", conflicts_with = "target")]
+    #[arg(long, value_name = "DIR", help_heading = "Load", conflicts_with = "target")]
     data_dir: Option<PathBuf>,
     /// The memory of one node, such as 16GB [default: this machine's, if the target runs on it]
     #[arg(long, value_name = "SIZE", help_heading = "Trials", value_parser = node_bytes)]
@@ -59,13 +58,6 @@ pub struct Args {
     #[arg(long, value_name = "D", help_heading = "Trials", allow_hyphen_values = true)]
     #[arg(value_parser = wall_time(SHORTEST_TRIAL))]
     trial: Option<Duration>,
-    /// The most rows in one message [default: the scenario's, else 4096]
-    #[arg(long, value_name = "N", help_heading = "Trials")]
-    batch_rows: Option<BatchRows>,
-    /// How long the target may leave a request unanswered
-    #[arg(long, value_name = "D", help_heading = "Trials", default_value = "30s")]
-    #[arg(value_parser = patience)]
-    timeout: Duration,
     #[command(flatten)]
     plan: PlanSettings,
 }
@@ -97,27 +89,26 @@ impl Args {
 
     fn request(&self) -> Result<Request> {
         let scenario = self.scenario()?;
-        let target = self.data_dir.clone().map_or_else(|| self.target.clone(), Address::Durable);
+        let target = self.target.settings(self.data_dir.as_deref());
         if let Some(folder) = &self.data_dir {
             OutDir::prepare(folder, &[])?;
         }
         let here = machine::memory();
         // Of another machine's memory nothing is known, so this one's bounds the fill.
-        let (node_bytes, free_bytes) = match (self.memory, target.is_child()) {
+        let (node_bytes, free_bytes) = match (self.memory, target.address.is_child()) {
             (Some(given), false) => (Some(given), given),
             (Some(given), true) => (Some(given), given.min(here.free_bytes)),
             (None, is_child) => (is_child.then_some(here.total_bytes), here.free_bytes),
         };
         Ok(Request {
             steady: Steady::new(&scenario)?,
-            shards: self.shard_counts(&scenario, &target),
+            shards: self.shard_counts(&scenario, &target.address),
             scenario,
             target,
             limits: Limits { p99: self.p99, node_bytes },
             room_bytes: free_bytes / MEMORY_FOR_FILL.1 * MEMORY_FOR_FILL.0,
             time: self.time,
             trial: self.trial,
-            patience: self.timeout,
         })
     }
 
@@ -126,7 +117,7 @@ impl Args {
         self.pipeline.apply_to(&mut scenario)?;
         let settings = &mut scenario.settings;
         settings.plan = self.plan.or(settings.plan);
-        settings.load.batch_rows = self.batch_rows.unwrap_or(settings.load.batch_rows);
+        settings.load.batch_rows = self.target.batch_rows.unwrap_or(settings.load.batch_rows);
         let Some(interval) = self.interval else { return Ok(scenario) };
         if settings.group.is_empty() {
             settings.group.push(dwellbench_simulator::Group::default());
@@ -141,7 +132,7 @@ impl Args {
         if counts.is_empty() {
             counts.extend(scenario.settings.load.shards);
         }
-        if counts.is_empty() && matches!(target, Address::Engine | Address::Durable(_)) {
+        if counts.is_empty() && target.is_own_engine() {
             // Three points draw a curve, and leave each search enough of the time.
             let cores = machine::cores().min(dwellbench_engine::MAX_SHARDS);
             let spread = [1, cores.isqrt(), cores].into_iter();
@@ -159,14 +150,4 @@ fn node_bytes(text: &str) -> Result<u64> {
     let size = text.trim().parse::<ByteSize>().ok().filter(|size| *size >= ByteSize::mb(1));
     size.map(|size| size.as_u64())
         .ok_or(Error::input("write a size from 1MB up, like 16GB or 512MiB"))
-}
-
-/// Reads a duration from `least` to a day.
-fn wall_time(least: Duration) -> impl Fn(&str) -> Result<Duration> + Clone {
-    move |text| {
-        let time = text.parse::<Span>().map_err(Error::input)?.as_wall();
-        let least_shown = Span::from_secs_f64(least.as_secs_f64());
-        let allowed = (least..=Duration::from_hours(24)).contains(&time);
-        allowed.then_some(time).ok_or(Error::Input(format!("write from {least_shown} to 1d")))
-    }
 }

@@ -62,7 +62,7 @@ impl Args {
                 let (recording, mut settings) = (files.read(self.now)?, Settings::default());
                 self.pipeline.apply(&mut settings.pipeline);
                 let (name, now) = (recording.name.clone(), recording.delivered.now);
-                (name, Given::Recorded(Box::new(recording)), settings, now)
+                (name, Given::Recorded(recording.into()), settings, now)
             }
         };
         let usual = Liberties {

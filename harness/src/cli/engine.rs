@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use dwellbench_engine::{DEFAULT_MAX_DEVICES, Server, ServerOptions, serve_discarding};
 use futures::future::OptionFuture;
 
+use crate::cli::kafka;
+use crate::cli::listen;
+use crate::cli::listen::ServeArgs;
 use crate::error::{Error, Exit, Result};
 use crate::interrupt::Interrupt;
-use crate::kafka;
-use crate::listen;
-use crate::listen::ServeArgs;
 use crate::machine;
 use crate::runtime;
 use crate::scenario::Shards;
@@ -23,16 +23,16 @@ const MAX_DEVICES: NonZeroUsize = NonZeroUsize::new(DEFAULT_MAX_DEVICES).expect(
 pub struct Args {
     /// Where to listen; port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:50051")]
-    listen: String,
+    pub(super) listen: String,
     /// Threads that share the devices of a namespace [default: one per core; on Kafka, one a partition]
     #[arg(long, value_name = "N")]
-    shards: Option<Shards>,
+    pub(super) shards: Option<Shards>,
     /// Keep every namespace in this folder, and ack rows only once they are there
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
     /// Refuse a batch that would give a namespace more devices than this
     #[arg(long, value_name = "N", default_value_t = MAX_DEVICES)]
-    max_devices: NonZeroUsize,
+    pub(super) max_devices: NonZeroUsize,
     /// Serve Prometheus metrics at /metrics on this address
     #[arg(long, value_name = "ADDR")]
     metrics_listen: Option<String>,
@@ -43,9 +43,9 @@ pub struct Args {
     #[arg(long, hide = true, requires = "discard")]
     limit: Option<NonZeroU64>,
     #[command(flatten)]
-    serving: ServeArgs,
+    pub(super) serving: ServeArgs,
     #[command(flatten)]
-    node: kafka::NodeArgs,
+    pub(super) node: kafka::NodeArgs,
 }
 
 impl Args {
@@ -58,14 +58,10 @@ impl Args {
     async fn serve(self) -> Result<()> {
         let metrics = OptionFuture::from(self.metrics_listen.as_deref().map(listen::for_metrics));
         if self.node.kafka.is_some() {
-            let serving = kafka::Serving {
-                listen: &self.listen,
-                access: &self.serving,
-                shards: self.shards.map_or(1, Shards::get),
-                max_devices: self.max_devices.get(),
-                metrics: metrics.await.transpose()?,
-            };
-            return Box::pin(kafka::serve(&self.node, serving)).await;
+            #[cfg(feature = "kafka")]
+            return Box::pin(super::kafka_node::serve(&self, metrics.await.transpose()?)).await;
+            #[cfg(not(feature = "kafka"))]
+            return Err(Error::input(dwellbench_targets::NO_KAFKA));
         }
         // Recovery comes first: until it is done the engine is not ready, and Ctrl-C just ends it.
         let options = ServerOptions { shards: self.shards.map_or(machine::cores(), Shards::get) };

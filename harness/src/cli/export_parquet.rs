@@ -3,17 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use dwellbench_files::{Chunk, ParquetWriter};
-use dwellbench_proto::pb::{self, engine_client::EngineClient};
-use dwellbench_proto::{Dwell, FleetTime, Span, View, table};
+use dwellbench_proto::{Dwell, FleetTime, Span, View, pb, table};
 use dwellbench_report::terminal::harmless;
-use futures::TryStreamExt;
+use dwellbench_target::{Replies, pages};
+use futures::{StreamExt, TryStreamExt};
 
 use crate::cli::stored::{Stored, StoredArgs};
 use crate::error::{Exit, Result};
 use crate::out_dir::OutDir;
 use crate::output::{self, format};
 use crate::runtime;
-use crate::target::{Replies, replies};
 
 const RAW: &str = "raw.parquet";
 const CHANGES: &str = "changes.parquet";
@@ -42,26 +41,21 @@ impl Args {
     async fn export(self) -> Result<Exit> {
         let stored = self.stored.open().await?;
         let out = OutDir::prepare(&self.out, &[RAW, CHANGES, ROLLUP])?;
-        let Stored { channel, tables, pipeline, durable, .. } = &stored;
+        let Stored { namespace, pipeline, durable, .. } = &stored;
         let has = |view| pipeline.view_from(view) != FleetTime::MAX;
-        let engine = || EngineClient::new(channel.clone()).max_decoding_message_size(usize::MAX);
-        let all = || pb::Selection { namespace: tables.namespace.clone(), devices: Vec::new() };
+        let all = || namespace.selection(&[]);
 
         stored.warn_if_raw_expired((None, None));
-        let raw = tables.read(table::RAW, &[], (None, None));
+        let raw = namespace.read(table::RAW, &[], (None, None));
         write_if(pipeline.raw_retention(*durable) > Span::ZERO, &out, RAW, raw).await?;
 
         let dwell = self.min_dwell.map(|min_dwell| Dwell { min_dwell, ..pipeline.dwell() }.into());
         let now_us = self.now.map(|now| now.0);
-        let (mut client, request) = (
-            engine(),
-            pb::ChangesRequest { selection: Some(all()), now_us, window_us: None, dwell },
-        );
-        let changes = replies(async move { client.changes(request).await }, |page| page.rows);
+        let request = pb::ChangesRequest { selection: Some(all()), now_us, window_us: None, dwell };
+        let changes = pages!(namespace.engine(), changes, request).map_ok(|page| page.rows).boxed();
         write_if(has(View::Changes), &out, CHANGES, changes).await?;
 
-        let (mut client, selection) = (engine(), all());
-        let bins = replies(async move { client.rollup(selection).await }, |page| page.rows);
+        let bins = pages!(namespace.engine(), rollup, all()).map_ok(|page| page.rows).boxed();
         write_if(has(View::Rollup), &out, ROLLUP, bins).await?;
         Ok(Exit::Pass)
     }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use dwellbench_proto::FleetTime;
 
-use crate::analysis::recording::Recording;
 use crate::cli::file_args::{self, FileArgs};
 use crate::error::{Error, Result};
 use crate::out_dir::keep_apart;
+use crate::recording::Recording;
 use crate::scenario::{ScenarioArgs, Source};
 
 const EITHER_HELP: &str = "A scenario (a .toml file or a built-in name), or a file of events";

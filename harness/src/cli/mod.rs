@@ -5,6 +5,7 @@ mod agent_server;
 mod capacity;
 mod check;
 mod compare;
+mod credentials;
 mod engine;
 mod examples;
 mod explain;
@@ -15,6 +16,10 @@ mod fit;
 mod gate;
 mod generate;
 mod input;
+mod kafka;
+#[cfg(feature = "kafka")]
+mod kafka_node;
+mod listen;
 mod mistakes;
 mod play;
 mod profile;
@@ -29,13 +34,13 @@ mod stored;
 mod suite;
 mod sweep;
 mod table;
+mod target_args;
 mod trace;
 
 use clap::{Parser, Subcommand};
 
-use crate::connect::CredentialArgs;
+use self::credentials::CredentialArgs;
 use crate::error::{Exit, Result};
-use crate::kafka;
 
 const EXIT_STATUSES: &str = "Exit status: 0 pass, 1 a check failed, 2 bad usage or input, \
                              3 inconclusive or target unreachable.";

@@ -1,24 +1,19 @@
 //! `dwellbench play`
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use dwellbench_record::RESULT_FILE;
-use dwellbench_report::REPORT_FILE;
 use dwellbench_simulator::Start;
 
-use super::run::{CHANGES_FILE, conclude, patience};
-use crate::cli::input::Files;
+use super::input::Files;
+use super::run::{OUTPUTS, conclude};
+use super::target_args::TargetArgs;
 use crate::error::{Error, Exit, Result};
-use crate::experiments::play::{Pace, Play, Tape};
+use crate::experiments::play::play;
 use crate::interrupt::Interrupt;
 use crate::out_dir::OutDir;
-use crate::output;
-use crate::runtime;
-use crate::scenario::{BatchRows, Count, PipelineArgs, Rate, Settings, Shards};
-use crate::target::Address;
-
-const OUTPUTS: [&str; 3] = [RESULT_FILE, REPORT_FILE, CHANGES_FILE];
+use crate::scenario::{Count, PipelineArgs, Rate, Settings, Shards};
+use crate::source::RecordedLoad;
+use crate::{output, runtime};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -37,19 +32,11 @@ pub struct Args {
     /// Shift all times so that the first row arrives at this one, or `now`
     #[arg(long, value_name = "TIME", help_heading = "Load")]
     start: Option<Start>,
-    /// As for `run`
-    #[arg(long, value_name = "URL", help_heading = "Load", default_value = "engine")]
-    target: Address,
     /// Threads that share the devices [default: the engine's]
     #[arg(long, value_name = "N", help_heading = "Load")]
     shards: Option<Shards>,
-    /// The most rows in one message [default: 4096]
-    #[arg(long, value_name = "N", help_heading = "Load")]
-    batch_rows: Option<BatchRows>,
-    /// How long the target may leave a request unanswered
-    #[arg(long, value_name = "D", help_heading = "Load", default_value = "30s")]
-    #[arg(value_parser = patience)]
-    timeout: std::time::Duration,
+    #[command(flatten)]
+    target: TargetArgs,
     #[command(flatten)]
     pipeline: PipelineArgs,
     #[command(flatten)]
@@ -71,17 +58,14 @@ impl Args {
         let mut settings = Settings::default();
         self.pipeline.apply(&mut settings.pipeline);
         settings.load.shards = self.shards;
-        settings.load.batch_rows = self.batch_rows.unwrap_or(settings.load.batch_rows);
-        let rate = self.rate.and_then(Rate::per_second).map(Pace::Rate);
-        let play = Play {
-            tape: Arc::new(Tape::new(recording, self.copies.get(), start)?),
-            pace: self.speed.map(Pace::Speed).or(rate),
-            settings,
-            target: self.target,
-            patience: self.timeout,
-        };
+        settings.load.batch_rows = self.target.batch_rows.unwrap_or(settings.load.batch_rows);
+        let load = RecordedLoad::new(recording, self.copies.get(), start, settings)?;
+        let real_rate = load.rows() as f64 / load.period.end.since(load.period.start).as_secs_f64();
+        let rate =
+            self.speed.map(|times| times * real_rate).or(self.rate.and_then(Rate::per_second));
+        let target = self.target.settings(None);
         runtime::on_this_thread(async {
-            conclude(Box::pin(play.run(&Interrupt::listen()?)).await, &out)
+            conclude(Box::pin(play(load, rate, &target, &Interrupt::listen()?)).await, &out)
         })
     }
 }

@@ -36,7 +36,7 @@ impl Args {
             settings.map_or_else(|| stored.pipeline.clone(), |settings| settings.pipeline);
         self.pipeline.apply(&mut rules);
         let fixed = (rules != stored.pipeline).then(|| rules.into());
-        show(&stored.tables.replay(self.arrivals.range(), fixed).await?);
+        show(&stored.namespace.replay(self.arrivals.range(), fixed).await?);
         Ok(Exit::Pass)
     }
 }
@@ -58,7 +58,7 @@ pub struct ViewArgs {
 impl ViewArgs {
     pub fn execute(self) -> Result<Exit> {
         runtime::on_this_thread(async {
-            let tables = self.stored.open().await?.tables;
+            let tables = self.stored.open().await?.namespace;
             let Self { view, backfill, from, .. } = self;
             let rows =
                 format::counted(tables.add_view(view, backfill, from).await?.rows, "raw row");

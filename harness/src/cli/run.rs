@@ -1,26 +1,25 @@
 //! `dwellbench run`
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use dwellbench_proto::Span;
 use dwellbench_record::{Command, RESULT_FILE};
 use dwellbench_report::REPORT_FILE;
 use dwellbench_report::terminal;
 
+use super::target_args::TargetArgs;
 use crate::analysis::timeline;
-use crate::driver::faults;
 use crate::error::{Error, Exit, Result};
-use crate::experiments::run::{self, Experiment, Outcome};
+use crate::experiments::Outcome;
+use crate::experiments::run::{self, Experiment};
 use crate::interrupt::Interrupt;
 use crate::out_dir::OutDir;
 use crate::output;
 use crate::runtime;
-use crate::scenario::{BatchRows, Count, PipelineArgs, Rate, ScenarioArgs, Shards};
-use crate::target::Address;
+use crate::scenario::{Count, PipelineArgs, Rate, ScenarioArgs, Shards};
 use crate::workers::AgentArgs;
 
-pub(super) const CHANGES_FILE: &str = "changes.csv";
+const CHANGES_FILE: &str = "changes.csv";
+pub(super) const OUTPUTS: [&str; 3] = [RESULT_FILE, REPORT_FILE, CHANGES_FILE];
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -43,14 +42,8 @@ pub struct Args {
     /// Threads that share the devices [default: the scenario's, else the engine's]
     #[arg(long, value_name = "N", help_heading = "Load")]
     shards: Option<Shards>,
-    /// The most rows in one message [default: the scenario's, else 4096]
-    #[arg(long, value_name = "N", help_heading = "Load")]
-    batch_rows: Option<BatchRows>,
-    #[arg(long, value_name = "URL", help_heading = "Load", default_value = "engine")]
-    #[arg(
-        help = "engine starts one; null only acks; or grpc://HOST:PORT, kafka://BROKERS, kusto://HOST/DB"
-    )]
-    target: Address,
+    #[command(flatten)]
+    target: TargetArgs,
     #[command(flatten)]
     agents: AgentArgs,
     /// Start the engine with this data folder, so that an ack means "on disk"
@@ -59,10 +52,6 @@ pub struct Args {
     /// Leave the run's namespace in the data folder or the target, for trace, table and export
     #[arg(long, help_heading = "Load")]
     keep: bool,
-    /// How long the target may leave a request unanswered
-    #[arg(long, value_name = "D", help_heading = "Load", default_value = "30s")]
-    #[arg(value_parser = patience)]
-    timeout: Duration,
 }
 
 impl Args {
@@ -73,8 +62,7 @@ impl Args {
     async fn run(self) -> Result<Exit> {
         let interrupt = Interrupt::listen()?;
         let experiment = self.experiment()?;
-        let (name, files) = (&experiment.scenario.name, [RESULT_FILE, REPORT_FILE, CHANGES_FILE]);
-        let out = OutDir::given_or_new(self.out.as_deref(), name, &files)?;
+        let out = OutDir::given_or_new(self.out.as_deref(), &experiment.scenario.name, &OUTPUTS)?;
         experiment.scenario.warn_about_margin(experiment.scenario.longest_dwell());
 
         let mut outcome = experiment.repeat(self.repeat.get(), &interrupt).await;
@@ -88,42 +76,25 @@ impl Args {
         let load = &mut scenario.settings.load;
         load.rate = self.rate.unwrap_or(load.rate);
         load.shards = self.shards.or(load.shards);
-        load.batch_rows = self.batch_rows.unwrap_or(load.batch_rows);
-        let target = self.data_dir.clone().map_or_else(|| self.target.clone(), Address::Durable);
-        if self.keep
-            && !matches!(target, Address::Durable(_) | Address::Grpc(_) | Address::Kafka(_))
-        {
-            return Err(Error::input("--keep needs --data-dir, or a running engine as --target"));
-        }
-        if let Address::Kafka(url) = &target {
-            url.admit(&scenario, self.keep)?;
-        }
-        if target.has_watermark() && self.repeat.get() > 1 {
+        load.batch_rows = self.target.batch_rows.unwrap_or(load.batch_rows);
+        let mut target = self.target.settings(self.data_dir.as_deref());
+        (target.agents, target.keep) = (self.agents.aimed_at(&target.address)?, self.keep);
+        if target.address.has_watermark() && self.repeat.get() > 1 {
             return Err(Error::input(
                 "--repeat: a watermark would drop all rows of the second run",
             ));
         }
-        faults::admit(&scenario, &target, self.timeout)?;
-        scenario.warn_about_late_faults();
+        let device =
+            self.device.as_deref().map(|id| run::find_device(&scenario, id)).transpose()?;
+        let experiment =
+            Experiment { scenario, source: self.scenario.scenario.clone(), device, target };
+        experiment.target.admit(&experiment.load_source())?;
+        experiment.scenario.warn_about_late_faults();
         if let Some(folder) = &self.data_dir {
             OutDir::prepare(folder, &[])?;
         }
-        Ok(Experiment {
-            device: self.device.as_deref().map(|id| run::find_device(&scenario, id)).transpose()?,
-            scenario,
-            source: self.scenario.scenario.clone(),
-            agents: self.agents.aimed_at(&target)?,
-            target,
-            keep: self.keep,
-            patience: self.timeout,
-        })
+        Ok(experiment)
     }
-}
-
-pub(super) fn patience(text: &str) -> Result<Duration> {
-    let span: Span = text.parse().map_err(Error::input)?;
-    let allowed = Span::from_millis(100)..=Span::from_hours(24);
-    allowed.contains(&span).then(|| span.as_wall()).ok_or(Error::input("write from 100ms to 1d"))
 }
 
 /// Shows and saves what came of a run.

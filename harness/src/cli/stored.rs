@@ -3,18 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use dwellbench_engine::client::Peer;
 use dwellbench_engine::{Server, ServerOptions};
 use dwellbench_proto::{FleetTime, Pipeline, pb};
+use dwellbench_target::{Arrivals, EngineNamespace, TargetError};
 use tokio::net::TcpListener;
 
-use crate::connect::{Connection, Peer};
 use crate::error::{Error, Result};
 use crate::machine;
 use crate::output;
-use crate::target::{Address, Arrivals, Tables, TargetError};
 
 /// Only a silent connection is given up after this long: a replay may take longer.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const NO_SOURCE: &str =
     "give --target grpc://HOST:PORT for a running engine, or --data-dir DIR for a stopped one";
 
@@ -24,7 +24,7 @@ const NO_SOURCE: &str =
 pub struct StoredArgs {
     /// grpc://HOST:PORT of a running engine
     #[arg(long, value_name = "URL", help_heading = "Source")]
-    target: Option<Address>,
+    target: Option<Peer>,
     /// The data folder of an engine that is not running
     #[arg(long, value_name = "DIR", help_heading = "Source", conflicts_with = "target")]
     data_dir: Option<PathBuf>,
@@ -53,49 +53,38 @@ impl ArrivalArgs {
 
 #[derive(Debug)]
 pub struct Stored {
-    pub channel: Connection,
-    pub tables: Tables,
+    pub namespace: EngineNamespace,
     pub pipeline: Pipeline,
     pub durable: bool,
     raw_from: Option<FleetTime>,
 }
 
-/// What an engine refuses, the user can mend.
-impl From<TargetError> for Error {
-    fn from(error: TargetError) -> Self {
-        match error {
-            TargetError::Refused(cause) => Self::Input(cause),
-            TargetError::Lost(cause) => Self::Inconclusive(format!("the engine was lost: {cause}")),
-        }
-    }
-}
-
 impl StoredArgs {
     pub async fn open(&self) -> Result<Stored> {
         let peer = self.peer().await?;
-        let channel = peer.channel(PATIENCE)?;
-        let namespaces = Tables::new(channel.clone(), String::new()).namespaces().await;
-        let namespace = self.choose(namespaces.map_err(|error| match error {
+        let mut namespace = EngineNamespace::new(&peer, "", TIMEOUT)?;
+        let namespaces = namespace.namespaces().await;
+        let chosen = self.choose(namespaces.map_err(|error| match error {
             TargetError::Lost(cause) => Error::Inconclusive(peer.unreachable("engine", cause)),
-            refused @ TargetError::Refused(_) => refused.into(),
+            refused => refused.into(),
         })?)?;
+        namespace.name = chosen.name;
         Ok(Stored {
-            tables: Tables::new(channel.clone(), namespace.name),
-            channel,
-            pipeline: namespace
+            namespace,
+            pipeline: chosen
                 .pipeline
                 .unwrap_or_default()
                 .try_into()
                 .map_err(Error::inconclusive)?,
-            durable: namespace.durable,
-            raw_from: namespace.raw_from_us.map(FleetTime),
+            durable: chosen.durable,
+            raw_from: chosen.raw_from_us.map(FleetTime),
         })
     }
 
     /// A folder is served on loopback for as long as the command runs.
     async fn peer(&self) -> Result<Peer> {
         let folder = match (&self.target, &self.data_dir) {
-            (Some(Address::Grpc(peer)), _) => return Ok(peer.clone()),
+            (Some(peer), _) => return Ok(peer.clone()),
             (_, Some(folder)) => folder,
             _ => return Err(Error::input(NO_SOURCE)),
         };

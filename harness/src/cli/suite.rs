@@ -9,10 +9,11 @@ use dwellbench_record::{Command, RESULT_FILE};
 
 use super::gate;
 use crate::error::{Error, Exit, Result};
+use crate::experiments::Outcome;
 use crate::experiments::compare::stored::Results;
 use crate::experiments::compare::timing::Rules;
 use crate::experiments::compare::{Case, Format, Report, Side};
-use crate::experiments::run::{Experiment, Outcome};
+use crate::experiments::run::Experiment;
 use crate::interrupt::Interrupt;
 use crate::out_dir::{OutDir, keep_apart};
 use crate::output;

@@ -15,7 +15,7 @@ use crate::out_dir::OutDir;
 use crate::output;
 use crate::runtime;
 use crate::scenario::{Count, ScenarioArgs};
-use crate::workers::{AgentArgs, Crew};
+use crate::workers::{AgentArgs, WorkerPool};
 
 const FILES: [&str; 4] = [RESULT_FILE, REPORT_FILE, CSV_FILE, KQL_FILE];
 const MORE_HELP: &str = "\
@@ -102,7 +102,7 @@ impl Args {
         let out = OutDir::given_or_new(self.out.as_deref(), &label, &FILES)?;
 
         let result = runtime::on_this_thread(Box::pin(async {
-            request.sweep(&Crew::gather(&agents, Duration::MAX).await?).await
+            request.sweep(&WorkerPool::connect(&agents, Duration::MAX).await?).await
         }))?;
         let answer = result.recommendation.clone();
         save(&out, result)?;

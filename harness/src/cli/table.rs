@@ -34,7 +34,7 @@ impl Args {
         if [table::RAW, table::TELEMETRY].contains(&self.name.as_str()) {
             stored.warn_if_raw_expired(self.arrivals.range());
         }
-        let mut pages = stored.tables.read(&self.name, &self.device, self.arrivals.range());
+        let mut pages = stored.namespace.read(&self.name, &self.device, self.arrivals.range());
         let mut csv = TableCsv::new(self.name == table::TELEMETRY);
         loop {
             let page = pages.try_next().await?;

@@ -32,7 +32,7 @@ impl Args {
         let stored = self.stored.open().await?;
         stored.warn_if_raw_expired(self.arrivals.range());
         let device = std::slice::from_ref(&self.device);
-        let mut pages = stored.tables.read(table::RAW, device, self.arrivals.range());
+        let mut pages = stored.namespace.read(table::RAW, device, self.arrivals.range());
         let (mut table, mut counts) = (Table::new("<<<<<<<>"), Counts::default());
         table.header([
             "arrival",

@@ -1,18 +1,20 @@
-//! Makes a scenario's faults while its load runs, undoes them, and times the recovery.
+//! Injects a scenario's faults while its load runs, undoes them, and times the recovery.
 
 use std::time::Duration;
 
 use dwellbench_checker::Conformance;
 use dwellbench_proto::FleetTime;
 use dwellbench_record::{Fault, FaultKind, Faults, Load};
+use dwellbench_target::{Host, Target, retrying};
 use futures::FutureExt;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::TargetSettings;
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::output::format;
 use crate::scenario::{FaultSettings, Scenario};
-use crate::target::{Address, Host, Target, retrying};
+use crate::source::LoadSource;
 use crate::workers::load::{Plan, Speed};
 
 /// A target whose clock lags the schedule by less than this has caught up.
@@ -23,15 +25,16 @@ const PROBE_PAUSE: Duration = Duration::from_millis(10);
 const PAUSES_PER_PROBE: u32 = 4;
 
 /// Refuses faults that this run could not make, or not survive.
-pub fn admit(scenario: &Scenario, target: &Address, patience: Duration) -> Result<()> {
+pub fn admit(scenario: &Scenario, settings: &TargetSettings) -> Result<()> {
+    let TargetSettings { address: target, timeout, .. } = settings;
     for FaultSettings { kind, down_for, .. } in scenario.faults() {
-        let problem = if !target.can_suffer(kind) {
+        let problem = if !target.supports_fault(kind) {
             format!(
                 "cannot be made on the target {target}; only processes that the run starts are harmed"
             )
         } else if scenario.settings.load.rate.per_second().is_none() {
             "has no set time at the rate max; give --rate, or rate in the [load] table".to_owned()
-        } else if 2 * down_for.as_wall() > patience {
+        } else if 2 * down_for.as_wall() > *timeout {
             format!(
                 "lasts {down_for}, and the sender must outwait it; give a --timeout of twice that or more"
             )
@@ -44,15 +47,15 @@ pub fn admit(scenario: &Scenario, target: &Address, patience: Duration) -> Resul
 }
 
 /// Works beside a load, from the moment at which that starts.
-pub struct Nemesis<'a> {
-    pub scenario: &'a Scenario,
-    pub host: &'a mut Host,
+pub struct FaultSchedule<'a> {
+    pub source: &'a LoadSource,
+    pub host: Option<&'a mut Box<dyn Host>>,
     pub target: &'a dyn Target,
     pub plan: Plan,
 }
 
-impl Nemesis<'_> {
-    /// Returns when the load is over and the last fault is healed, or when the load fails. A load
+impl FaultSchedule<'_> {
+    /// Returns when the load is over and the last fault is undone, or when the load fails. A load
     /// is never dropped, since it has figures to give however it ends.
     pub async fn beside<T>(
         self,
@@ -60,15 +63,16 @@ impl Nemesis<'_> {
         interrupt: &Interrupt,
         record: &mut Option<Faults>,
     ) -> Result<T> {
-        let healing = interrupt.guard(self.run(record)).map(Ok);
-        let (sent, healed) = tokio::try_join!(load, Box::pin(healing))?;
-        healed.map(|()| sent)
+        let injecting = interrupt.guard(self.run(record)).map(Ok);
+        let (sent, injected) = tokio::try_join!(load, Box::pin(injecting))?;
+        injected.map(|()| sent)
     }
 
     /// A fault waits for the one before it to be over, so that each recovery has one cause.
     async fn run(mut self, record: &mut Option<Faults>) -> Result<()> {
-        let (origin, Some(speed)) = (Instant::now(), self.plan.speed) else { return Ok(()) };
-        for FaultSettings { kind, at, down_for } in self.scenario.faults() {
+        let (Some(host), Some(speed)) = (self.host.take(), self.plan.speed) else { return Ok(()) };
+        let (origin, faults) = (Instant::now(), self.source.scenario().map(Scenario::faults));
+        for FaultSettings { kind, at, down_for } in faults.unwrap_or_default() {
             sleep_until(origin + Duration::from_nanos(speed.wall_ns(at))).await;
             let began = Instant::now();
             let made = &mut record.get_or_insert_default().made;
@@ -81,33 +85,33 @@ impl Nemesis<'_> {
                 recovered_after_s: None,
             });
             let failed = |cause| Error::Inconclusive(format!("the fault `{kind}` failed: {cause}"));
-            self.host.harm(kind).await.map_err(failed)?;
+            host.inject_fault(kind).await.map_err(failed)?;
             if !matches!(kind, FaultKind::AddNode | FaultKind::KillNode | FaultKind::KillBroker) {
                 sleep_until(began + down_for.as_wall()).await;
             }
             let undone = Instant::now();
             fault.down_s = (undone - began).as_secs_f64();
-            self.host.heal(kind).await.map_err(failed)?;
+            host.undo_fault(kind).await.map_err(failed)?;
             self.time_recovery(fault, undone, origin, speed).await?;
         }
         Ok(())
     }
 
     async fn time_recovery(
-        &mut self,
+        &self,
         fault: &mut Fault,
         undone: Instant,
         origin: Instant,
         speed: Speed,
     ) -> Result<()> {
-        let (start, Plan { until, patience, .. }) = (self.scenario.fleet.start(), self.plan);
+        let (start, Plan { until, timeout, .. }) = (self.source.period().start, self.plan);
         let (mut reached, mut advanced) = (None, undone);
         loop {
             let ask = || async {
                 let asked = Instant::now();
                 Ok((self.target.stats().await?.now_us.map(FleetTime), asked))
             };
-            let (clock, asked) = retrying(patience, ask).await?;
+            let (clock, asked) = retrying(timeout, ask).await?;
             let waited_s = undone.elapsed().as_secs_f64();
             fault.answers_after_s.get_or_insert(waited_s);
             let due = start + speed.fleet((asked - origin).saturating_sub(CAUGHT_UP));
@@ -117,11 +121,11 @@ impl Nemesis<'_> {
             }
             if clock != reached {
                 (reached, advanced) = (clock, asked);
-            } else if advanced.elapsed() > patience {
+            } else if advanced.elapsed() > timeout {
                 return Err(Error::Inconclusive(format!(
                     "after the fault `{}` the target's clock stood still for {}",
                     fault.kind,
-                    format::wall(patience)
+                    format::wall(timeout)
                 )));
             }
             sleep(PROBE_PAUSE.max(PAUSES_PER_PROBE * asked.elapsed())).await;

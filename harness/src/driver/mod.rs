@@ -1,5 +1,207 @@
-//! The one loop that opens a target, sends rows, verifies the answers and closes it.
+//! The one loop of `run`, `play`, `capacity` and `compare`: open a target, send it rows, verify its
+//! answers and close it.
 
 pub mod dashboard;
 pub mod faults;
+mod observed;
+mod scope;
+mod send;
 pub mod verify;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dwellbench_checker::Layer;
+use dwellbench_engine::client::Peer;
+use dwellbench_proto::{FleetTime, pb};
+use dwellbench_target::{Host, Opened, Request, Target, retrying};
+use dwellbench_targets::Address;
+
+use self::dashboard::Viewed;
+pub use self::observed::{Observed, Snapshot};
+pub use self::scope::Scope;
+use self::verify::{AlertSubscription, FeedLog, Subscription};
+use crate::error::{Error, Result};
+use crate::interrupt::Interrupt;
+use crate::source::LoadSource;
+use crate::workers::load::Speed;
+use crate::workers::{Due, WorkerPool};
+use crate::{output, runtime};
+
+/// The user is waiting for a run that is over, so its last figures get no more time than this.
+const LAST_STATS_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Where the rows go, and how that target is treated.
+#[derive(Clone, Debug)]
+pub struct TargetSettings {
+    pub address: Address,
+    /// The address holds this folder too, but does not show it.
+    pub data_dir: Option<PathBuf>,
+    /// They send and check. Without any, this process does.
+    pub agents: Vec<Peer>,
+    /// How long the target may leave a request unanswered.
+    pub timeout: Duration,
+    /// The layers to judge. Without any, those that the target answers are judged.
+    pub layers: Vec<Layer>,
+    /// Whether the namespace is left where it is.
+    pub keep: bool,
+}
+
+impl TargetSettings {
+    /// Refuses, before any work, a load that could not end well on this target.
+    pub fn admit(&self, source: &LoadSource) -> Result<()> {
+        self.address.admit(&self.request(source))?;
+        source.scenario().map_or(Ok(()), |scenario| faults::admit(scenario, self))
+    }
+
+    fn request(&self, source: &LoadSource) -> Request {
+        let mut request = Request::new(source.settings().pipeline.clone(), self.timeout);
+        request.shards = source.settings().load.shards.map(u32::from);
+        request.keep = self.keep;
+        request.report = |news| output::note(news);
+        if let Some(scenario) = source.scenario() {
+            request.pipeline = scenario.first_pipeline();
+            request.faults = scenario.faults().iter().map(|fault| fault.kind).collect();
+            request.replays = scenario.replays();
+        }
+        request
+    }
+}
+
+/// How much of a load is checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coverage {
+    /// The load is only timed.
+    Nothing,
+    /// Some devices are checked after each part of the load.
+    Sample,
+    /// Every device is checked at the end.
+    Everything,
+}
+
+/// An open target with a fleet's state on it. Whoever opens it must [`close`](Self::close) it.
+pub struct Driver {
+    source: LoadSource,
+    settings: TargetSettings,
+    coverage: Coverage,
+    interrupt: Interrupt,
+    target: Arc<dyn Target>,
+    host: Option<Box<dyn Host>>,
+    workers: WorkerPool,
+    /// Every arrival up to this time has been acked.
+    pub clock: FleetTime,
+    /// Of all parts of the load together.
+    pub rows_acked: u64,
+    /// When the rows of the last part were due.
+    due: Option<Due>,
+    subscription: Option<Subscription>,
+    /// What the feed has sent so far. It is `None` while it is being read, or once it broke off.
+    feed: Option<FeedLog>,
+    alerts: Option<AlertSubscription>,
+    viewed: Viewed,
+    /// The next sample of devices begins here.
+    unchecked: u32,
+    pub seen: Observed,
+}
+
+/// Sends a whole load at `rate` rows a second, or else as fast as it goes. Whatever goes wrong, the
+/// result says how far it came.
+pub async fn drive(
+    source: &LoadSource,
+    settings: &TargetSettings,
+    rate: Option<f64>,
+    coverage: Coverage,
+    interrupt: &Interrupt,
+) -> Observed {
+    let mut driver = match Driver::open(source.clone(), settings, coverage, interrupt).await {
+        Ok(driver) => driver,
+        Err(error) => return Observed { stopped_by: Some(error), ..Observed::default() },
+    };
+    let (source, period) = (source.clone(), source.period());
+    let (until, span) = (period.end, period.end.since(period.start));
+    let phases = async {
+        let speed = move |_| rate.map(|rate| Speed::for_rate(rate, source.rows(), span));
+        driver.send(until, interrupt.guard(runtime::blocking(speed)).await?).await?;
+        if coverage == Coverage::Everything {
+            interrupt.guard(Box::pin(driver.verify_everything())).await?;
+        }
+        Ok::<_, Error>(())
+    };
+    let outcome = Box::pin(phases).await;
+    driver.seen.stopped_by = outcome.err();
+    driver.close().await
+}
+
+impl Driver {
+    pub async fn open(
+        source: LoadSource,
+        settings: &TargetSettings,
+        coverage: Coverage,
+        interrupt: &Interrupt,
+    ) -> Result<Self> {
+        let opening = async {
+            let workers = WorkerPool::connect(&settings.agents, settings.timeout).await?;
+            Ok((workers, settings.address.open(&settings.request(&source)).await?))
+        };
+        let (workers, Opened { target, host, .. }) = interrupt.guard(Box::pin(opening)).await?;
+        let scope = Scope::new(target.describe().layers, &settings.layers);
+        Ok(Self {
+            clock: source.period().start,
+            source,
+            settings: settings.clone(),
+            coverage,
+            interrupt: interrupt.clone(),
+            target,
+            host,
+            workers,
+            rows_acked: 0,
+            due: None,
+            subscription: None,
+            feed: Some(FeedLog::default()),
+            alerts: None,
+            viewed: Viewed::default(),
+            unchecked: 0,
+            seen: Observed { scope, ..Observed::default() },
+        })
+    }
+
+    pub async fn stats(&self) -> Result<pb::NamespaceStats> {
+        let asking = async { Ok(retrying(self.settings.timeout, || self.target.stats()).await?) };
+        self.interrupt.guard(asking).await
+    }
+
+    /// Takes the last figures and, unless the namespace is to be kept, leaves nothing behind.
+    pub async fn close(self) -> Observed {
+        let Self { target, settings, mut seen, .. } = self;
+        drop((self.subscription, self.alerts));
+        let description = target.describe();
+        (seen.notes, seen.liberties) = (description.notes, description.liberties);
+        let brief = settings.timeout.min(LAST_STATS_TIMEOUT);
+        seen.at_end =
+            Snapshot::take(&*target, brief).await.unwrap_or_else(|_| Snapshot::of_harness());
+        // A target that has broken off the run may never answer again.
+        let timeout = match seen.stopped_by {
+            Some(_) => settings.timeout.min(description.close_timeout.unwrap_or(brief)),
+            None => settings.timeout,
+        };
+        let created = target.engine().map_or("what the run has created".to_owned(), |namespace| {
+            format!("the namespace {}", namespace.name)
+        });
+        if settings.keep {
+            output::note(format_args!("{created} is kept"));
+        } else if let Err(error) = retrying(timeout, || target.close()).await {
+            output::warn(format_args!("{created} could not be dropped: {error}"));
+        }
+        seen.agents = self.workers.close();
+        if let Some(host) = self.host {
+            host.stop().await.into_iter().for_each(output::warn);
+        }
+        seen
+    }
+
+    /// Says whether the target is asked for this layer.
+    fn asks(&self, layer: Layer) -> bool {
+        self.seen.scope.asks(layer)
+    }
+}

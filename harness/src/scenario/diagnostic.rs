@@ -1,10 +1,9 @@
 //! Says what is wrong with a scenario, where, and how to mend it.
 
-use dwellbench_report::terminal::harmless;
 use std::ops::Range;
 
-/// Of a long line, so many characters are shown on either side of where the fault begins.
-const CONTEXT_CHARS: usize = 60;
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
 /// Jaro-Winkler similarity. A slip of the hand scores above this, and another word below.
 const LEAST_LIKENESS: f64 = 0.8;
 
@@ -21,25 +20,15 @@ const EXPECTATIONS: [(&str, &str); 9] = [
     ("a sequence", "a list like [\"a\", \"b\"], or tables headed by [[double brackets]]"),
 ];
 
-/// `FILE:LINE:COLUMN: message`, and the line with the place marked.
+/// Returns `FILE:LINE:COLUMN: message`, and the line with the place marked.
 pub fn render(file: &str, text: &str, place: Option<Range<usize>>, message: &str) -> String {
     let Some(place) = place else { return format!("{file}: {message}") };
-    let (before, after) = text.split_at(text.floor_char_boundary(place.start));
-    let line = before.matches('\n').count() + 1;
-    let before = before.rsplit('\n').next().unwrap_or_default();
-    let column = before.chars().count() + 1;
-
-    let shown = |part: String| harmless(part.replace('\t', " "));
-    let before = shown(before.chars().skip(column.saturating_sub(CONTEXT_CHARS + 1)).collect());
-    let after: String =
-        after.lines().next().unwrap_or_default().chars().take(CONTEXT_CHARS).collect();
-    let marked = after.char_indices().take_while(|(at, _)| *at < place.len()).count();
-    let (gutter, indent) = (" ".repeat(line.to_string().len()), " ".repeat(before.chars().count()));
-    format!(
-        "{file}:{line}:{column}: {message}\n  {line} | {before}{}\n  {gutter} | {indent}{}",
-        shown(after),
-        "^".repeat(marked.max(1))
-    )
+    let [start, end] = [place.start, place.end].map(|at| text.floor_char_boundary(at));
+    let line = text[..start].matches('\n').count() + 1;
+    let column = text[..start].chars().rev().take_while(|c| *c != '\n').count() + 1;
+    let snippet = Snippet::source(text).annotation(AnnotationKind::Primary.span(start..end));
+    let marked = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
+    format!("{file}:{line}:{column}: {message}\n{marked}")
 }
 
 /// Rewords a message of serde's for someone who has never heard of it.
@@ -72,7 +61,7 @@ fn unknown(what: &str, rest: &str) -> Option<String> {
     })
 }
 
-/// The candidate that `typed` is most likely a slip for.
+/// Returns the candidate that `typed` is most likely a slip for.
 pub fn closest<'c>(typed: &str, candidates: &[&'c str]) -> Option<&'c str> {
     let typed = typed.to_lowercase();
     let likeness = |candidate: &str| {

@@ -1,15 +1,15 @@
 //! The `[[fault]]` table: what is done to the target's processes during a run.
 
-use dwellbench_proto::Span;
+use dwellbench_proto::{FleetTime, Span};
 use dwellbench_record::FaultKind;
-use dwellbench_simulator::{Segment, SettingError};
+use dwellbench_simulator::{Fleet, Segment, SettingError};
 use serde::{Deserialize, Serialize};
 
 use super::Scenario;
 use super::policies::{key, refuse};
 use crate::output;
 
-/// A fault that is left for longer is a test of the user's patience.
+/// A fault that is left for longer would only keep the user waiting.
 const LONGEST_DOWN: Span = Span::from_hours(1);
 
 /// One `[[fault]]`.
@@ -35,6 +35,22 @@ impl Scenario {
         faults.retain(|fault| fault.at < self.settings.fleet.duration);
         faults.sort_by_key(|fault| fault.at);
         faults
+    }
+
+    /// Takes out the faults, the failures and the backfills.
+    pub fn remove_disturbances(&mut self) {
+        let settings = &mut self.settings;
+        (settings.fault, settings.failure, settings.replay) = Default::default();
+    }
+
+    /// Returns the scenario that ends at `now`. Its rows are those that this one has sent by then.
+    pub fn until(&self, now: FleetTime) -> Self {
+        let mut cut = self.clone();
+        let settings = &mut cut.settings;
+        settings.fleet.duration = now.since(self.fleet.start());
+        let fleet = Fleet::new(&settings.fleet, &settings.group, &settings.noise);
+        cut.fleet = fleet.expect("a longer fleet was accepted");
+        cut
     }
 
     /// A run that is cut short with `--duration` must not seem to have survived them all.

@@ -8,7 +8,6 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// Large enough that the cost of a message vanishes, small enough to stay in cache.
 const DEFAULT_BATCH_ROWS: usize = 4096;
-const RATES: std::ops::RangeInclusive<f64> = 0.001..=1e12;
 
 /// Each is a thread.
 pub type Shards = Count<{ dwellbench_engine::MAX_SHARDS }>;
@@ -105,9 +104,7 @@ impl FromStr for Rate {
         if text.eq_ignore_ascii_case("max") {
             return Ok(Self::Max);
         }
-        let number = text.trim_end_matches("/s").replace('_', "");
-        let rate = number.replace(['k', 'K'], "e3").replace('M', "e6").parse().ok();
-        rate.filter(|rate| RATES.contains(rate)).map(Self::Mean).ok_or_else(|| {
+        dwellbench_target::parse_rate(text).map(Self::Mean).ok_or_else(|| {
             format!(
                 "{text} is not a rate; write rows per second above 0, like 5000, \"250k\" or \
                  \"1.5M\", or \"max\""

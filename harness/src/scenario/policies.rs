@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dwellbench_proto::{Failure, FleetTime, Span, View};
+use dwellbench_proto::{Failure, FleetTime, Pipeline, Span, View};
 use dwellbench_simulator::{Segment, SettingError};
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +65,19 @@ impl Scenario {
             pipeline.retention.raw.get_or_insert(Span::UNLIMITED);
         }
         failing
+    }
+
+    /// Returns the pipeline that a run's namespace is created with.
+    pub fn first_pipeline(&self) -> Pipeline {
+        let absent = self.settings.replay.backfill.iter().map(|view| (*view, FleetTime::MAX));
+        Pipeline { views_from: absent.collect(), ..self.failing().settings.pipeline }
+    }
+
+    /// Says whether a run derives any view again from raw.
+    pub fn replays(&self) -> bool {
+        let ReplaySettings { mend, backfill } = &self.settings.replay;
+        let has_gap = self.first_pipeline().failures.iter().any(|failure| !failure.transactional);
+        has_gap && *mend || !backfill.is_empty()
     }
 
     /// The same, after a replay has mended every gap.

@@ -1,8 +1,9 @@
 //! `--agents`
 
-use crate::connect::Peer;
+use dwellbench_engine::client::Peer;
+use dwellbench_targets::Address;
+
 use crate::error::{Error, Result};
-use crate::target::Address;
 
 /// Each is a connection, and tells of its progress ten times a second.
 const MAX_AGENTS: usize = 1000;
@@ -50,10 +51,10 @@ mod tests {
     fn only_agents_on_loopback_can_use_an_engine_that_the_command_starts() {
         let agent = |text: &str| AgentArgs { agents: vec![text.parse().unwrap()] };
         for near in ["127.0.0.1:1", "LocalHost:1", "[::1]:1"] {
-            assert!(agent(near).aimed_at(&Address::Engine).is_ok(), "{near}");
+            assert!(agent(near).aimed_at(&"engine".parse().unwrap()).is_ok(), "{near}");
         }
         let (far, running) = (agent("agent.invalid:1"), "grpc://engine.invalid:1".parse().unwrap());
-        assert!(far.aimed_at(&Address::Null).is_err());
+        assert!(far.aimed_at(&"null".parse().unwrap()).is_err());
         assert!(far.aimed_at(&running).is_ok());
     }
 }

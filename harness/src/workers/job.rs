@@ -1,8 +1,10 @@
-//! Work on one share of the devices, and the place where it is done.
+//! Work on one share of the devices, and what a worker keeps between jobs.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use dwellbench_target::{Target, Ticket};
+use dwellbench_targets::Address;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -11,33 +13,32 @@ use tokio::sync::watch;
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::output::Progress;
-use crate::target::{Target, Ticket};
 use crate::workers::load::{Producer, Reached};
 
-/// It says all that is needed to do it. An agent knows the kinds in `agent::session`.
+/// A job holds all that is needed to do it. An agent knows the kinds in `agent_server::session`.
 pub trait Job: Serialize + DeserializeOwned + Send + 'static {
     /// Names it on the wire and in an agent's log.
     const KIND: &str;
     type Done: Serialize + DeserializeOwned + Send + 'static;
 
     /// Dropping the future stops the work.
-    async fn work(&self, station: &mut Station, watch: &Watch) -> Result<Self::Done>;
+    async fn work(&self, state: &mut WorkerState, monitor: &JobMonitor) -> Result<Self::Done>;
 }
 
-/// What a member of a crew keeps from one job to the next.
-pub struct Station {
+/// What a worker keeps from one job to the next.
+pub struct WorkerState {
     target: Option<Arc<dyn Target>>,
     pub(super) producer: Option<Producer>,
     /// Each device that is being sent takes memory.
     pub(super) max_devices: u32,
 }
 
-impl Station {
+impl WorkerState {
     pub fn new(max_devices: u32) -> Self {
         Self { target: None, producer: None, max_devices }
     }
 
-    pub(super) fn aim_at(&mut self, target: Arc<dyn Target>) {
+    pub(super) fn set_target(&mut self, target: Arc<dyn Target>) {
         (self.target, self.producer) = (Some(target), None);
     }
 
@@ -48,7 +49,7 @@ impl Station {
 
 /// Follows one job while it is being done.
 #[derive(Debug, Default)]
-pub struct Watch {
+pub struct JobMonitor {
     /// Counts devices.
     pub progress: Progress,
     /// How far a load has come.
@@ -56,7 +57,7 @@ pub struct Watch {
     stop: watch::Sender<bool>,
 }
 
-impl Watch {
+impl JobMonitor {
     pub(super) fn showing(progress: &Progress) -> Self {
         Self { progress: progress.clone(), ..Self::default() }
     }
@@ -75,14 +76,16 @@ impl Watch {
 #[derive(Serialize, Deserialize)]
 pub struct Join {
     pub(super) ticket: Ticket,
-    pub(super) patience: Duration,
+    pub(super) timeout: Duration,
 }
 
 impl Job for Join {
     const KIND: &str = "join";
     type Done = ();
 
-    async fn work(&self, station: &mut Station, _: &Watch) -> Result<()> {
-        self.ticket.join(self.patience).map(|target| station.aim_at(target))
+    async fn work(&self, state: &mut WorkerState, _: &JobMonitor) -> Result<()> {
+        let address: Address = self.ticket.url.parse().map_err(Error::Input)?;
+        state.set_target(address.join(&self.ticket, self.timeout)?);
+        Ok(())
     }
 }

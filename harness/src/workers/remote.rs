@@ -4,18 +4,18 @@ use std::fmt::Display;
 use std::pin::pin;
 use std::time::Duration;
 
+use dwellbench_engine::client::Peer;
 use dwellbench_proto::pb::{self, agent_client::AgentClient};
 use dwellbench_record::{Agent, Machine};
+use dwellbench_target::{Retry, TargetError};
 use futures::{FutureExt, stream};
-use tokio::time::{sleep_until, timeout};
+use tokio::time::{self, sleep_until};
 use tonic::Code;
 
-use super::wire::{self, Finished, Inbox, Letter, Outbox, Status};
-use super::{Job, Watch};
-use crate::connect::Peer;
+use super::wire::{self, Finished, Inbox, Message, Outbox, Status};
+use super::{Job, JobMonitor};
 use crate::error::{Error, Result};
 use crate::output::format;
-use crate::target::{FIRST_CONTACT_PATIENCE, Retry, TargetError};
 
 /// A session with an agent. It ends when this is dropped.
 pub struct Remote {
@@ -26,24 +26,24 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub async fn connect(peer: &Peer, patience: Duration) -> Result<Self> {
-        let silence = wire::longest_silence(patience);
-        // A channel notices a silence within half its patience.
+    pub async fn connect(peer: &Peer, timeout: Duration) -> Result<Self> {
+        let silence = wire::longest_silence(timeout);
+        // A channel notices a silence within half its timeout.
         let mut client = AgentClient::new(peer.channel(2 * silence)?);
         let unreachable = |cause: &dyn Display| {
             let cause = format!("the agent {peer} cannot be reached: {cause}");
             Error::Inconclusive(peer.unreachable("agent", cause))
         };
         let refused = |cause| Error::Inconclusive(format!("the agent {peer} refused: {cause}"));
-        let mut retry = Retry::new(FIRST_CONTACT_PATIENCE);
+        let mut retry = Retry::new(Retry::FIRST_CONTACT);
         let (orders, mut reports) = loop {
             let (orders, queued) = Outbox::open();
-            orders.send(Letter::write(wire::HELLO, &silence)?);
+            orders.send(Message::write(wire::HELLO, &silence)?);
             let beating = stream::unfold(queued, |mut queued| async move {
-                let next = timeout(wire::HEARTBEAT, queued.recv()).await;
+                let next = time::timeout(wire::HEARTBEAT, queued.recv()).await;
                 Some((next.unwrap_or_else(|_| Some(pb::AgentMessage::default()))?, queued))
             });
-            let opened = timeout(wire::HANDSHAKE, Box::pin(client.work(beating))).await;
+            let opened = time::timeout(wire::HANDSHAKE, Box::pin(client.work(beating))).await;
             let waited = |_| format!("it did not answer for {}", format::wall(wire::HANDSHAKE));
             let failure = match opened.map_err(waited).map_err(|cause| unreachable(&cause))? {
                 Ok(reports) => break (orders, Inbox::new(reports.into_inner())),
@@ -67,10 +67,10 @@ impl Remote {
         })
     }
 
-    /// Has the job done there, and passes on to `watch` what the agent tells of it.
-    pub async fn order<J: Job>(&mut self, job: &J, watch: &Watch) -> Result<J::Done> {
-        self.orders.send(Letter::write(J::KIND, job).map_err(|error| self.blame(&error))?);
-        let finished = self.follow(watch).await.map_err(|cause| {
+    /// Has the job done there, and passes on to `monitor` what the agent tells of it.
+    pub async fn run<J: Job>(&mut self, job: &J, monitor: &JobMonitor) -> Result<J::Done> {
+        self.orders.send(Message::write(J::KIND, job).map_err(|error| self.blame(&error))?);
+        let finished = self.follow(monitor).await.map_err(|cause| {
             self.record.lost = true;
             Error::Inconclusive(format!("the agent {} was lost: {cause}", self.record.address))
         });
@@ -80,26 +80,26 @@ impl Remote {
         done.map_err(|error| self.blame(&error))
     }
 
-    async fn follow<Done>(&mut self, watch: &Watch) -> Result<Finished<Done>>
+    async fn follow<Done>(&mut self, monitor: &JobMonitor) -> Result<Finished<Done>>
     where
         Done: serde::de::DeserializeOwned + Send + 'static,
     {
-        let (mut stopped, mut counted) = (pin!(watch.interrupt().raised().fuse()), 0);
+        let (mut stopped, mut counted) = (pin!(monitor.interrupt().raised().fuse()), 0);
         loop {
-            let letter = tokio::select! {
-                letter = self.reports.next() => letter?,
+            let message = tokio::select! {
+                message = self.reports.next() => message?,
                 () = &mut stopped => {
-                    self.orders.send(Letter::write(wire::STOP, &())?);
+                    self.orders.send(Message::write(wire::STOP, &())?);
                     continue;
                 }
             };
-            if letter.kind != wire::STATUS {
-                return letter.read().await;
+            if message.kind != wire::STATUS {
+                return message.read().await;
             }
-            let Status { devices, reached } = letter.read().await?;
-            watch.progress.advance(devices.saturating_sub(counted));
+            let Status { devices, reached } = message.read().await?;
+            monitor.progress.advance(devices.saturating_sub(counted));
             counted = devices;
-            *watch.reached.lock() = reached;
+            *monitor.reached.lock() = reached;
         }
     }
 

@@ -1,4 +1,4 @@
-//! A crew's load: every share is made ready, all start together, and their figures are merged.
+//! The workers' load: every share is made ready, all start together, and their figures are merged.
 
 use std::ops::Range;
 use std::pin::pin;
@@ -11,14 +11,15 @@ use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, interval};
 
-use super::{Crew, Job, Member, Shares, Station, Watch};
+use super::{Job, JobMonitor, Shares, Worker, WorkerPool, WorkerState};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::output::{Progress, format};
-use crate::scenario::Scenario;
+use crate::runtime;
+use crate::source::LoadSource;
 use crate::workers::load::{self, DueTimes, Measured, Plan, Producer, REPORT_EVERY, Reached};
 
-/// What came of a crew's load, whole or not.
+/// What came of the workers' load, whole or not.
 pub struct Sent {
     pub load: Load,
     pub due: Due,
@@ -39,23 +40,18 @@ impl Due {
     }
 }
 
-impl Crew {
-    /// Sets these devices up at the scenario's start. Call it after [`join`](Self::join).
-    pub async fn prepare(
-        &mut self,
-        scenario: &Scenario,
-        devices: &Range<u32>,
-        patience: Duration,
-    ) -> Result<()> {
-        let shares = self.divide(scenario, devices);
+impl WorkerPool {
+    /// Sets the devices up at the start of their load. Call it after [`join`](Self::join).
+    pub async fn prepare(&mut self, source: &LoadSource, timeout: Duration) -> Result<()> {
+        let shares = self.divide(source);
         let mut jobs = Vec::new();
-        for (nth, (member, devices)) in self.members.iter_mut().zip(shares.ranges()).enumerate() {
+        for (nth, (worker, devices)) in self.workers.iter_mut().zip(shares.ranges()).enumerate() {
             let mut agent = None;
-            if let Member::Away(remote) = member.get_mut() {
+            if let Worker::Agent(remote) = worker.get_mut() {
                 remote.record.devices = devices.end - devices.start;
                 agent = Some(nth + 1);
             }
-            jobs.push(Prepare { scenario: scenario.clone(), devices, agent, patience });
+            jobs.push(Prepare { source: source.clone(), devices, agent, timeout });
         }
         self.work(&jobs, &Progress::default()).await?;
         self.prepared = Some(shares);
@@ -71,16 +67,15 @@ impl Crew {
         mut report: impl FnMut(Reached),
     ) -> Result<Sent> {
         let shares = self.prepared.clone().ok_or(Error::inconclusive("no device is prepared"))?;
-        let watches: Vec<_> = shares.ranges().map(|_| Watch::default()).collect();
+        let monitors: Vec<_> = shares.ranges().map(|_| JobMonitor::default()).collect();
         let started = Instant::now();
-        let members = self.members.iter_mut().zip(&watches).enumerate();
-        let mut sending: FuturesUnordered<_> =
-            members
-                .map(|(nth, (member, watch))| async move {
-                    (nth, member.get_mut().send(plan, watch).await)
-                })
-                .collect();
-        let (mut parts, mut times) = (Vec::new(), vec![None; watches.len()]);
+        let workers = self.workers.iter_mut().zip(&monitors).enumerate();
+        let mut sending: FuturesUnordered<_> = workers
+            .map(|(nth, (worker, monitor))| async move {
+                (nth, worker.get_mut().send(plan, monitor).await)
+            })
+            .collect();
+        let (mut parts, mut times) = (Vec::new(), vec![None; monitors.len()]);
         let (mut noise, mut first_error) = (NoiseCounts::default(), None);
         let (mut interrupted, mut ticks) =
             (pin!(interrupt.clone().raised().fuse()), interval(REPORT_EVERY));
@@ -97,13 +92,13 @@ impl Crew {
                     })
                 }
                 _ = ticks.tick() => {
-                    together(&watches).map(&mut report);
+                    together(&monitors).map(&mut report);
                     continue;
                 }
             };
             if let Err(error) = outcome {
                 first_error.get_or_insert(error);
-                watches.iter().for_each(Watch::stop);
+                monitors.iter().for_each(JobMonitor::stop);
             }
         }
         let noise = first_error.map_or(Ok(noise), Err);
@@ -112,8 +107,8 @@ impl Crew {
 }
 
 /// A fleet has come as far as its slowest share.
-fn together(watches: &[Watch]) -> Option<Reached> {
-    let shares: Option<Vec<_>> = watches.iter().map(|watch| *watch.reached.lock()).collect();
+fn together(monitors: &[JobMonitor]) -> Option<Reached> {
+    let shares: Option<Vec<_>> = monitors.iter().map(|monitor| *monitor.reached.lock()).collect();
     shares?.into_iter().reduce(|a, b| Reached {
         clock: a.clock.min(b.clock),
         rows_acked: a.rows_acked + b.rows_acked,
@@ -121,10 +116,10 @@ fn together(watches: &[Watch]) -> Option<Reached> {
     })
 }
 
-impl Member {
-    async fn send(&mut self, plan: Plan, watch: &Watch) -> Result<<Stretch as Job>::Done> {
-        let done = self.work(&Stretch(plan), watch).await;
-        let Self::Away(agent) = self else { return done };
+impl Worker {
+    async fn send(&mut self, plan: Plan, monitor: &JobMonitor) -> Result<<SendLoad as Job>::Done> {
+        let done = self.work(&SendLoad(plan), monitor).await;
+        let Self::Agent(agent) = self else { return done };
         let (measured, noise) = done?;
         agent.record.rows_acked += measured.rows_acked();
         agent.record.usage.cpu_s += agent.last_job_cpu_s;
@@ -135,60 +130,56 @@ impl Member {
 /// Makes a share's producer.
 #[derive(Serialize, Deserialize)]
 pub struct Prepare {
-    scenario: Scenario,
+    source: LoadSource,
     devices: Range<u32>,
     /// Counts from 1.
     agent: Option<usize>,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Job for Prepare {
     const KIND: &str = "prepare";
     type Done = ();
 
-    async fn work(&self, station: &mut Station, _: &Watch) -> Result<()> {
-        let (fleet, devices) = (self.scenario.fleet.clone(), self.devices.clone());
-        if devices.len() > station.max_devices as usize {
-            let [asked, most] =
-                [devices.len() as u64, station.max_devices.into()].map(format::count);
+    async fn work(&self, state: &mut WorkerState, _: &JobMonitor) -> Result<()> {
+        let (source, devices) = (self.source.clone(), self.devices.clone());
+        if devices.len() > state.max_devices as usize {
+            let [asked, most] = [devices.len() as u64, state.max_devices.into()].map(format::count);
             return Err(Error::Input(format!(
                 "its share has {asked} devices, and it takes {most}; add agents, or raise its \
                  --max-devices"
             )));
         }
         // A million devices take a while to set up, in which Ctrl-C must still be heard.
-        let stream = tokio::task::spawn_blocking(move || fleet.stream(devices));
-        let stream = stream.await.map_err(Error::inconclusive)?;
+        let stream = runtime::blocking(move |_| source.stream(devices)).await?;
         let name = self.agent.map_or("harness".to_owned(), |nth| format!("agent-{nth}"));
         let mut producer = Producer::new(&name, stream);
         if self.agent.is_some() {
-            producer.introduce(station.target()?, self.patience).await?;
+            producer.introduce(state.target()?, self.timeout).await?;
         }
-        station.producer = Some(producer);
+        state.producer = Some(producer);
         Ok(())
     }
 }
 
-/// Sends one stretch of a share's load.
+/// Sends one part of a share's load.
 #[derive(Serialize, Deserialize)]
-pub struct Stretch(Plan);
+pub struct SendLoad(Plan);
 
-impl Job for Stretch {
+impl Job for SendLoad {
     const KIND: &str = "send";
     type Done = (Measured, Result<NoiseCounts>);
 
-    async fn work(&self, station: &mut Station, watch: &Watch) -> Result<Self::Done> {
-        let (started, target) = (Instant::now(), station.target()?);
-        let producer =
-            station.producer.take().ok_or(Error::inconclusive("no device is prepared"))?;
-        let report = |reached| *watch.reached.lock() = Some(reached);
-        let driven = load::drive(producer, &target, self.0, &watch.interrupt(), report).await?;
-        let measured = Measured::new(driven.load, &driven.due_times, driven.course, started);
+    async fn work(&self, state: &mut WorkerState, monitor: &JobMonitor) -> Result<Self::Done> {
+        let (started, target) = (Instant::now(), state.target()?);
+        let producer = state.producer.take().ok_or(Error::inconclusive("no device is prepared"))?;
+        let report = |reached| *monitor.reached.lock() = Some(reached);
+        let driven = load::drive(producer, &target, self.0, &monitor.interrupt(), report).await?;
+        let measured = Measured::new(driven.load, &driven.due_times, driven.timing, started);
         let (rows_acked, elapsed) = (measured.rows_acked(), started.elapsed());
         let clock = driven.producer.as_ref().map_or(FleetTime::MIN, Producer::clock);
         report(Reached { clock, rows_acked, elapsed });
-        let noise =
-            driven.producer.map(|producer| station.producer.insert(producer).noise_counts());
+        let noise = driven.producer.map(|producer| state.producer.insert(producer).noise_counts());
         Ok((measured, noise))
     }
 }

@@ -1,30 +1,30 @@
-//! Which member of a crew has which devices.
+//! Which worker has which devices.
 
 use std::ops::Range;
 
-use dwellbench_simulator::Fleet;
+use crate::source::LoadSource;
 
 /// Consecutive ranges of devices, as even as can be, and none of them empty.
 #[derive(Clone, Debug)]
 pub struct Shares {
-    fleet: Fleet,
+    source: LoadSource,
     ranges: Vec<Range<u32>>,
 }
 
 impl Shares {
-    /// With more members than devices, the last members get none.
-    pub(super) fn new(fleet: &Fleet, devices: &Range<u32>, members: usize) -> Self {
-        Self { fleet: fleet.clone(), ranges: divide(devices, members) }
+    /// With more workers than devices, the last workers get none.
+    pub(super) fn new(source: &LoadSource, workers: usize) -> Self {
+        Self { source: source.clone(), ranges: divide(&source.devices(), workers) }
     }
 
     pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<u32>> {
         self.ranges.iter().cloned()
     }
 
-    /// The share that has a device, and the device's place in it. A device that was never sent is
+    /// Returns the share that has a device, and the device's place in it. A device that was never sent is
     /// put with the very first, where its rows are found extra.
     pub fn locate(&self, device_id: &str) -> (usize, u32) {
-        let found = self.fleet.index_of(device_id).and_then(|index| {
+        let found = self.source.index_of(device_id).and_then(|index| {
             let share = self.ranges.partition_point(|range| range.end <= index);
             Some((share, index.checked_sub(self.ranges.get(share)?.start)?))
         });
@@ -32,8 +32,8 @@ impl Shares {
     }
 }
 
-fn divide(devices: &Range<u32>, members: usize) -> Vec<Range<u32>> {
-    let shares = members.min(devices.len()) as u64;
+fn divide(devices: &Range<u32>, workers: usize) -> Vec<Range<u32>> {
+    let shares = workers.min(devices.len()) as u64;
     let edge = |share: u64| {
         let before = share * devices.len() as u64 / shares;
         devices.start + u32::try_from(before).expect("it is within the devices")

@@ -1,12 +1,13 @@
-//! What passes between a coordinator and an agent: letters of JSON, cut into gRPC messages.
+//! What passes between a coordinator and an agent: messages of JSON, cut into parts for gRPC.
 //!
-//! The coordinator says [`HELLO`], and the agent [`WELCOME`]. Then each job is a letter of its own
+//! The coordinator says [`HELLO`], and the agent [`WELCOME`]. Then each job is a message of its own
 //! kind, answered by any number of [`STATUS`] and one [`FINISHED`].
 
 use std::time::Duration;
 
 use dwellbench_proto::pb;
 use dwellbench_record::Usage;
+use dwellbench_target::TargetError;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -15,14 +16,14 @@ use tonic::Streaming;
 
 use crate::error::{Error, Result};
 use crate::output::format;
-use crate::target::TargetError;
+use crate::runtime;
 use crate::workers::load::Reached;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// With the longest silence.
+/// It carries the longest silence.
 pub const HELLO: &str = "hello";
-/// With the agent's machine.
+/// It carries the agent's machine.
 pub const WELCOME: &str = "welcome";
 /// Winds up the load that is being sent.
 pub const STOP: &str = "stop";
@@ -34,13 +35,13 @@ pub const HEARTBEAT: Duration = Duration::from_millis(250);
 /// How long opening a session may take.
 pub const HANDSHAKE: Duration = Duration::from_secs(10);
 /// Room for some ten million changes and messages of the feed.
-const MAX_LETTER_BYTES: usize = 1 << 30;
+const MAX_MESSAGE_BYTES: usize = 1 << 30;
 /// Well within what gRPC takes by default.
 const PART_BYTES: usize = 1 << 20;
 
 /// After so long without a word, either end takes the other for gone.
-pub fn longest_silence(patience: Duration) -> Duration {
-    patience.clamp(Duration::from_secs(2), Duration::from_secs(30))
+pub fn longest_silence(timeout: Duration) -> Duration {
+    timeout.clamp(Duration::from_secs(2), Duration::from_secs(30))
 }
 
 /// How far a job has come.
@@ -57,12 +58,12 @@ pub struct Finished<Done> {
     pub usage: Usage,
 }
 
-pub struct Letter {
+pub struct Message {
     pub kind: String,
     json: Vec<u8>,
 }
 
-impl Letter {
+impl Message {
     pub fn write(kind: &str, content: &impl Serialize) -> Result<Self> {
         let json = serde_json::to_vec(content).map_err(Error::inconclusive)?;
         check_size(json.len())?;
@@ -71,8 +72,8 @@ impl Letter {
 
     /// A long one takes seconds, in which the connection must be served.
     pub async fn read<T: DeserializeOwned + Send + 'static>(self) -> Result<T> {
-        let read = tokio::task::spawn_blocking(move || serde_json::from_slice(&self.json));
-        read.await.map_err(Error::inconclusive)?.map_err(|cause| {
+        let read = runtime::blocking(move |_| serde_json::from_slice(&self.json));
+        read.await?.map_err(|cause| {
             Error::Inconclusive(format!(
                 "a message cannot be read ({cause}); are both ends the same build of dwellbench?"
             ))
@@ -81,8 +82,8 @@ impl Letter {
 }
 
 fn check_size(bytes: usize) -> Result<()> {
-    if bytes > MAX_LETTER_BYTES {
-        let most = format::bytes(MAX_LETTER_BYTES as u64);
+    if bytes > MAX_MESSAGE_BYTES {
+        let most = format::bytes(MAX_MESSAGE_BYTES as u64);
         return Err(Error::Input(format!("a job or its result is over {most}; add agents")));
     }
     Ok(())
@@ -98,7 +99,7 @@ impl Outbox {
     }
 
     /// If the other end has gone, the inbox will say so.
-    pub fn send(&self, Letter { kind, json }: Letter) {
+    pub fn send(&self, Message { kind, json }: Message) {
         let mut parts = json.chunks(PART_BYTES).peekable();
         while let Some(part) = parts.next() {
             let (version, kind, json) = (VERSION.to_owned(), kind.clone(), part.to_vec().into());
@@ -110,7 +111,7 @@ impl Outbox {
 
 pub struct Inbox {
     messages: Streaming<pb::AgentMessage>,
-    /// Of the letter that is coming in.
+    /// Of the message that is coming in.
     json: Vec<u8>,
     /// Of the dwellbench at the other end, once it has written.
     pub version: String,
@@ -126,7 +127,7 @@ impl Inbox {
     }
 
     /// Dropping the future loses nothing.
-    pub async fn next(&mut self) -> Result<Letter> {
+    pub async fn next(&mut self) -> Result<Message> {
         loop {
             let pb::AgentMessage { version, kind, json, continues } = self.message().await?;
             if kind.is_empty() {
@@ -136,7 +137,7 @@ impl Inbox {
             self.json.extend_from_slice(&json);
             self.version = version;
             if !continues {
-                return Ok(Letter { kind, json: std::mem::take(&mut self.json) });
+                return Ok(Message { kind, json: std::mem::take(&mut self.json) });
             }
         }
     }
@@ -158,11 +159,10 @@ impl Inbox {
 /// For `#[serde(with)]`: a target's rows within a job, as the base64 of their protobuf.
 pub mod packed {
     use base64::prelude::{BASE64_STANDARD, Engine};
-    use prost::Message;
     use serde::{Deserialize, Deserializer, Serializer, de, ser};
 
     pub fn serialize<S: Serializer>(
-        rows: &[impl Message],
+        rows: &[impl prost::Message],
         serializer: S,
     ) -> Result<S::Ok, S::Error> {
         let mut bytes = Vec::new();
@@ -172,7 +172,7 @@ pub mod packed {
         serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>, Row: Message + Default>(
+    pub fn deserialize<'de, D: Deserializer<'de>, Row: prost::Message + Default>(
         deserializer: D,
     ) -> Result<Vec<Row>, D::Error> {
         let text = String::deserialize(deserializer)?;

@@ -12,6 +12,7 @@ mod check;
 mod compare;
 mod dashboard;
 mod direct_engine;
+mod driver;
 mod durable;
 mod engine_equals_model;
 mod equipment;

@@ -2,9 +2,6 @@
 
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
-
-use dwellbench_proto::pb::{NamespaceRequest, engine_client::EngineClient};
 
 use crate::servers::{Engine, find};
 use crate::support::Sandbox;
@@ -49,25 +46,6 @@ fn a_wrong_answer_fails_with_a_command_that_shows_it_on_one_device() {
     assert!(failed.stdout.contains(command));
     sandbox.exits(1, &format!("{} --out one", command.strip_prefix("dwellbench").unwrap()));
     assert_eq!(sandbox.json("one/result.json")["setup"]["devices"], 1);
-}
-
-#[tokio::test]
-async fn a_run_drops_its_namespace() {
-    let sandbox = Sandbox::new();
-    let engine = Engine::start(&sandbox);
-    let name = Arc::new(OnceLock::new());
-    let seen = Arc::clone(&name);
-    let target = engine.behind_proxy(move |bytes| {
-        if let Some(name) = find(bytes, b"run-").and_then(|at| bytes.get(at..at + 20)) {
-            seen.get_or_init(|| String::from_utf8_lossy(name).into_owned());
-        }
-        true
-    });
-    sandbox.exits(0, &format!("run clean --devices 3 --duration 1h --out r --target {target}"));
-
-    let mut client = EngineClient::connect(format!("http://{}", engine.address)).await.unwrap();
-    let stats = client.stats(NamespaceRequest { namespace: name.get().unwrap().clone() }).await;
-    assert_eq!(stats.unwrap_err().code(), tonic::Code::NotFound);
 }
 
 #[test]

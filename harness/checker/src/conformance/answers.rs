@@ -67,10 +67,10 @@ impl Answers {
             sorted.of(&row.device_id).fates.get_or_insert_default().push(row);
         }
         for row in self.current.iter().flatten() {
-            sorted.of(&row.device_id).current.get_or_insert_default().push(current(row));
+            sorted.of(&row.device_id).current.get_or_insert_default().push(row.into());
         }
         for row in self.rollup.iter().flatten() {
-            sorted.of(&row.device_id).rollup.get_or_insert_default().push(bin(row));
+            sorted.of(&row.device_id).rollup.get_or_insert_default().push(row.into());
         }
         for row in self.changes.iter().flatten() {
             sorted.of(&row.device_id).changes.get_or_insert_default().push(row.into());
@@ -100,12 +100,15 @@ impl<'a> AnswersByDevice<'a> {
     }
 }
 
-pub(super) fn current(row: &pb::CurrentState) -> Current<'_> {
-    let pb::CurrentState { timestamp_us, status, sensor, value, .. } = row;
-    Current { timestamp: FleetTime(*timestamp_us), status, sensor, value: *value }
+impl<'a> From<&'a pb::CurrentState> for Current<'a> {
+    fn from(row: &'a pb::CurrentState) -> Self {
+        let pb::CurrentState { timestamp_us, status, sensor, value, .. } = row;
+        Self { timestamp: FleetTime(*timestamp_us), status, sensor, value: *value }
+    }
 }
 
-pub(super) fn bin(row: &pb::Bin) -> Bin<'_> {
-    let &pb::Bin { ref sensor, bin_us, count, mean, min, max, .. } = row;
-    Bin { sensor, start: FleetTime(bin_us), count, mean, min, max }
+impl<'a> From<&'a pb::Bin> for Bin<'a> {
+    fn from(&pb::Bin { ref sensor, bin_us, count, mean, min, max, .. }: &'a pb::Bin) -> Self {
+        Self { sensor, start: FleetTime(bin_us), count, mean, min, max }
+    }
 }

@@ -6,7 +6,7 @@ use dwellbench_proto::{FleetTime, Span, pb};
 
 use super::equipment_outputs::{RetainedAlert, Wire};
 use super::outputs::{RetainedBin, Transitions};
-use super::{Conformance, Layer, Tally, answers};
+use super::{Conformance, Layer, Tally};
 use crate::Watched;
 
 /// What a target answered about equipment, for any set of devices.
@@ -53,7 +53,7 @@ fn wire<Row>(rows: &[Row]) -> Vec<Wire<'_, Row>> {
 }
 
 fn whole_bins(rows: &[pb::Bin]) -> Vec<RetainedBin<'_>> {
-    rows.iter().map(|row| RetainedBin { bin: answers::bin(row), whole: true }).collect()
+    rows.iter().map(|row| RetainedBin { bin: row.into(), whole: true }).collect()
 }
 
 pub(super) fn counted(rows: &[pb::DeviceTransitions]) -> Vec<Transitions> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub use dwellbench_proto::Layer;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, Liberty};
@@ -49,16 +50,17 @@ pub struct Difference {
 }
 
 /// The differences that one liberty explains.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Excused {
     /// How many there are.
     pub differences: u64,
     /// The first, by device.
+    #[schemars(skip)]
     pub example: Difference,
 }
 
 /// What the comparisons of one layer found.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Tally {
     /// Devices that were compared.
@@ -76,11 +78,14 @@ pub struct Tally {
     /// Of those, the rows that it has too many. The rest it has otherwise.
     pub extra: u64,
     /// The first few, by device.
+    #[schemars(skip)]
     pub first_differences: Vec<Difference>,
     /// Further differences, which are no faults, by the liberty that explains them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, Excused>")]
     pub excused: BTreeMap<Liberty, Excused>,
     /// Of the rows that the target answered, less the means.
+    #[schemars(with = "String")]
     pub digest: Digest,
 }
 

@@ -9,11 +9,11 @@ use std::collections::BTreeSet;
 use dwellbench_proto::{FleetTime, MaxAge, Pipeline, Span, pb};
 use dwellbench_simulator::{Fleet, History};
 
+use super::Tally;
 use super::equipment::counted;
 use super::equipment_outputs::Wire;
-use super::{Tally, answers};
 use crate::model::{elapsed, length};
-use crate::{Change, DeviceModel, Digest, Watched};
+use crate::{Change, Current, DeviceModel, Digest, Watched};
 
 /// One answer to a tile's query, for some of the devices.
 #[derive(Clone, Debug)]
@@ -121,7 +121,7 @@ impl TileChecker<'_> {
         }
         match tile {
             pb::Tile::Current => {
-                let found: Vec<_> = found!(current).map(answers::current).collect();
+                let found: Vec<_> = found!(current).map(Current::from).collect();
                 tally.compare(id, model.current().as_slice(), &found);
             }
             pb::Tile::Levels => {

@@ -5,13 +5,14 @@ use std::ops::Range;
 use dwellbench_proto::FleetTime;
 use dwellbench_proto::pb::{self, AlertKind};
 use dwellbench_simulator::{Incident, IncidentKind};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Life, Spread};
 use crate::Watched;
 
 /// How well the alerts of one kind told of the incidents that they are for.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AlertScore {
     /// Real incidents that began early enough to be judged.
@@ -29,7 +30,7 @@ pub struct AlertScore {
 }
 
 /// For each kind of incident that the simulator knows.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AlertScores {
     /// Episodes of a named status, against status alerts.

@@ -1,5 +1,6 @@
 //! The fidelity figures of any part of a fleet.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Spread;
@@ -9,8 +10,9 @@ const MICROS_PER_DAY: f64 = 86_400e6;
 /// What the settings cost, against what really happened.
 ///
 /// Serialized, it also has `miss_rate`, `time_wrong`, `time_blank` and `device_days`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self", default)]
+#[schemars(extend("allOf" = [schemars::schema_for!(Derived)]))]
 pub struct Figures {
     /// Kept rows beyond the first of one reading.
     pub leaked_duplicates: u64,
@@ -49,9 +51,10 @@ impl Figures {
         share(not_found, not_found + self.true_changes)
     }
 
-    /// The share of device-time in which the output showed another status than the true one.
+    /// The share of device-time in which the output showed another status than the true one;
+    /// none if it never showed any.
     pub fn time_wrong(&self) -> Option<f64> {
-        share(self.wrong_us, self.judged_us)
+        share(self.wrong_us, self.judged_us).filter(|_| self.blank_us < self.judged_us)
     }
 
     /// The share of device-time in which the output showed no status yet.
@@ -92,24 +95,31 @@ fn share(part: u64, whole: u64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
 }
 
+/// The figures that are written beside the counted ones.
+#[derive(Serialize, JsonSchema)]
+struct Derived {
+    miss_rate: Option<f64>,
+    time_wrong: Option<f64>,
+    time_blank: Option<f64>,
+    device_days: f64,
+}
+
 impl Serialize for Figures {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         struct Written<'a> {
-            miss_rate: Option<f64>,
-            time_wrong: Option<f64>,
-            time_blank: Option<f64>,
-            device_days: f64,
+            #[serde(flatten)]
+            derived: Derived,
             #[serde(flatten, serialize_with = "Figures::serialize")]
             counted: &'a Figures,
         }
-        let written = Written {
+        let derived = Derived {
             miss_rate: self.miss_rate(),
             time_wrong: self.time_wrong(),
             time_blank: self.time_blank(),
             device_days: self.device_days(),
-            counted: self,
         };
+        let written = Written { derived, counted: self };
         written.serialize(serializer)
     }
 }

@@ -5,6 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use dwellbench_proto::Span;
 use dwellbench_proto::histogram::{self, Histogram};
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// The leading bits by which an HDR histogram of three digits tells values apart.
@@ -15,14 +16,15 @@ const SIGNIFICANT_BITS: u32 = 11;
 ///
 /// Serialized, it has `count`, `p50_s`, `p95_s`, `p99_s`, `p999_s`, `max_s` and `histogram_us`
 /// (the V2 format in base64).
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, JsonSchema)]
+#[schemars(with = "Written")]
 pub struct Spread {
     /// Counts by the least value of their bucket.
     buckets: FxHashMap<u64, u64>,
     max: Span,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Written {
     count: u64,
     p50_s: Option<f64>,

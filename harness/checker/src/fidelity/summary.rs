@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use dwellbench_proto::{FleetTime, Span};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Figures, Outcome, Score, ScoredEpisode, Spread};
 
 /// The figures of some devices, and the same by status.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Breakdown {
     /// Of every status together.
@@ -22,7 +23,7 @@ pub struct Breakdown {
 }
 
 /// The fidelity of any set of devices under one lookback and one dwell.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Fidelity {
     /// Of all devices.
@@ -44,7 +45,7 @@ pub struct Fidelity {
 }
 
 /// A place in a device's timeline that is worth a look. The longer one is the greater.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Example {
     /// How long it lasted, up to the score margin.
     pub length: Span,

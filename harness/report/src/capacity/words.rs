@@ -33,6 +33,7 @@ pub fn conditions(result: &Capacity) -> Vec<String> {
         let checks = format::counted(checks, "time");
         lines.push(format!("A device's answers were held against the model {checks}"));
     }
+    lines.extend(crate::remarks::notes(&result.remarks));
     lines
 }
 

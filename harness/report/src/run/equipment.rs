@@ -25,7 +25,7 @@ pub fn queries(run: &Run) -> Option<Exhibit> {
                 p50,
                 p99,
                 max,
-                verdict::of_layer(layer),
+                verdict::in_run(run, layer),
             ]);
         }
     }

@@ -18,20 +18,27 @@ pub fn costs(run: &Run) -> Option<Exhibit> {
         ),
         ("lost readings", figures.lost_readings, "taken for resends, as their id was reused"),
     ] {
-        table.row([name.into(), format::count(count).into(), Tone::Dim.cell(meaning)]);
+        table.row([name.into(), dedup_figure(run, count).into(), Tone::Dim.cell(meaning)]);
     }
     let (lookback, dwell) = (run.setup.lookback, run.setup.min_dwell);
     let title = format!("What lookback {lookback} and dwell {dwell} cost");
     Some(Exhibit::new(&title, "against what really happened, in fleet time", table))
 }
 
+/// Shows a count that is known only if the target showed which copies it kept.
+pub(super) fn dedup_figure(run: &Run, count: u64) -> String {
+    if run.observed_dedup() { format::count(count) } else { WITHHELD.to_owned() }
+}
+
 /// The figures that rest on the changes alone.
 pub fn of_changes(figures: &Figures) -> Table {
     let mut table = Table::bare("<><");
     let mut row = |name: &str, figure: Option<String>, meaning: &str| {
-        if let Some(figure) = figure {
-            table.row([name.into(), figure.into(), Tone::Dim.cell(meaning)]);
-        }
+        table.row([
+            name.into(),
+            figure.as_deref().unwrap_or(WITHHELD).into(),
+            Tone::Dim.cell(meaning),
+        ]);
     };
     let count = |count| Some(format::count(count));
     let miss_rate = figures.miss_rate().map(format::percent);

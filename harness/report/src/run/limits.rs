@@ -25,7 +25,7 @@ pub(super) fn finding(run: &Run) -> Option<String> {
     let limits = run.limits.iter().filter(|limit| limit.verdict == run.verdict);
     let figures = limits.map(|limit| limit.figure.as_str()).collect::<Vec<_>>().join(", ");
     match run.verdict {
-        _ if figures.is_empty() || run.layers.iter().any(|it| it.verdict == run.verdict) => None,
+        _ if figures.is_empty() || run.judged_layers().any(|it| it.verdict == run.verdict) => None,
         Verdict::Pass => None,
         Verdict::Inconclusive => Some(format!("no samples for the limit on {figures}")),
         Verdict::Fail => Some(format!("a limit is broken: {figures}")),

@@ -5,7 +5,7 @@ use dwellbench_record::Run;
 use super::{
     charts, dashboard, equipment, faults, fidelity, limits, policies, resources, speed, verdict,
 };
-use crate::{Page, Section, Table, Tone, format, rows, timeline};
+use crate::{Page, Section, Table, Tone, format, remarks, rows, timeline};
 
 pub fn page(run: &Run) -> Page {
     let title = format!("run {}", run.setup.scenario);
@@ -18,6 +18,9 @@ pub fn page(run: &Run) -> Page {
         return page;
     }
     page.line(format!("{}. {}.", verdict::fleet(run), verdict::throughput(run)));
+    for note in remarks::notes(&run.remarks) {
+        page.line(format!("{note}."));
+    }
     tiles(&mut page, run);
     page.section(differences(run));
     page.section(limits::limits(run).map(Section::from));
@@ -43,7 +46,7 @@ fn tiles(page: &mut Page, run: &Run) {
         if let Some(delay) = figures.detection_delay.quantile(0.95) {
             page.tile("Detection delay", format::fleet(delay), "or less, for 95% of changes");
         }
-        let leaked = format::count(figures.leaked_duplicates);
+        let leaked = fidelity::dedup_figure(run, figures.leaked_duplicates);
         page.tile("Leaked duplicates", leaked, "resends that count twice");
     }
     page.tile("Throughput", format::rate(run.load.throughput.events_per_s), "rows, end to end");
@@ -55,6 +58,9 @@ fn tiles(page: &mut Page, run: &Run) {
 
 fn differences(run: &Run) -> Section {
     let mut section = Section::new("First differences");
+    for line in remarks::causes(&run.remarks.causes) {
+        section.text(format::capitalized(line.trim()));
+    }
     let found = verdict::differences(run);
     if !found.is_empty() {
         section.code(found.join("\n"));
@@ -111,7 +117,9 @@ fn layers(run: &Run) -> Section {
         section.table(layers.table);
         section.note(format!("{}.", format::capitalized(&layers.aside)));
     }
-    section.table(rows::fates(&run.counts));
+    if run.counts.rows() > 0 {
+        section.table(rows::fates(&run.counts));
+    }
     section
 }
 

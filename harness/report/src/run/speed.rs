@@ -27,7 +27,7 @@ pub fn layers(run: &Run) -> Option<Exhibit> {
             [format::count(work.rows_in), format::count(work.rows_out), rate, p50, p99]
                 .map(Cell::from)
         }));
-        cells.push(verdict::of_layer(layer));
+        cells.push(verdict::in_run(run, layer));
         table.row(cells);
     }
     Some(Exhibit::new(

@@ -12,11 +12,14 @@ pub fn finding(run: &Run) -> String {
         return finding;
     }
     let names = |verdict| {
-        let layers = run.layers.iter().filter(|layer| layer.verdict == verdict);
+        let layers = run.judged_layers().filter(|layer| layer.verdict == verdict);
         layers.map(|layer| layer.name.as_str()).collect::<Vec<_>>().join(", ")
     };
     match run.verdict {
-        Verdict::Pass => "every layer gave the right answers for every device".to_owned(),
+        Verdict::Pass if run.remarks.not_judged.is_empty() => {
+            "every layer gave the right answers for every device".to_owned()
+        }
+        Verdict::Pass => format!("right answers for every device in {}", names(Verdict::Pass)),
         Verdict::Fail if names(Verdict::Fail).is_empty() => {
             "the answers cannot be trusted".to_owned()
         }
@@ -24,8 +27,16 @@ pub fn finding(run: &Run) -> String {
         Verdict::Inconclusive if names(Verdict::Pass).is_empty() => {
             "nothing was checked".to_owned()
         }
+        Verdict::Inconclusive if names(Verdict::Inconclusive).is_empty() => {
+            "no answer was wrong, but the run had a problem".to_owned()
+        }
         Verdict::Inconclusive => format!("not checked: {}", names(Verdict::Inconclusive)),
     }
+}
+
+/// Like [`of_layer`], but it knows which layers the run does not judge.
+pub(super) fn in_run(run: &Run, layer: &LayerResult) -> Cell {
+    if run.remarks.judges(&layer.name) { of_layer(layer) } else { Tone::Dim.cell("not judged") }
 }
 
 /// A layer's cell in the column that says whether it was right.

@@ -10,7 +10,7 @@ pub fn of_capacity(result: &Capacity) -> String {
     let (verdict, name) =
         (paint(BOLD, result.verdict.name().to_uppercase()), paint(BOLD, harmless(&result.name)));
     let mut lines = vec![format!("{verdict}  {name}: {}", harmless(words::finding(result)))];
-    lines.extend(words::conditions(result));
+    lines.extend(words::conditions(result).iter().map(harmless));
     lines.extend(words::remarks(result).iter().map(|text| paint(UNSURE, "! ") + &harmless(text)));
     let mut sections = vec![lines.join("\n  ")];
     let searches = words::searches(result);

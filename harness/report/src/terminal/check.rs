@@ -1,9 +1,10 @@
 //! A check as the terminal shows it.
 
+use crate::remarks::{causes, table_name as name};
 use crate::run::{fidelity, verdict};
 use crate::{Exhibit, Table, Tone, format};
-use dwellbench_checker::{Layer, Results, Tally, Verdict};
-use dwellbench_record::{Cause, Check};
+use dwellbench_checker::{Results, Tally, Verdict};
+use dwellbench_record::Check;
 
 use super::{BAD, BOLD, harmless, paint, style};
 use super::{exhibit, list};
@@ -31,8 +32,7 @@ pub fn summary(check: &Check) -> String {
     sections.push(exhibit(tables(check)));
     let excused = layers.iter().flat_map(|(layer, tally)| verdict::excused(name(*layer), tally));
     sections.extend(list(&paint(BOLD, "Counted apart"), &excused.collect::<Vec<_>>()));
-    let causes: Vec<_> = check.causes.iter().flat_map(cause).collect();
-    sections.extend(list(&paint(BOLD, "The likely cause"), &causes));
+    sections.extend(list(&paint(BOLD, "The likely cause"), &causes(&check.causes)));
     let examples = layers.iter().flat_map(|(layer, tally)| {
         tally
             .first_differences
@@ -50,11 +50,6 @@ pub fn summary(check: &Check) -> String {
         )));
     }
     sections.join("\n\n")
-}
-
-/// As its flag has it.
-fn name(layer: Layer) -> &'static str {
-    if layer == Layer::Dedup { "kept" } else { layer.name() }
 }
 
 fn tables(check: &Check) -> Exhibit {
@@ -78,15 +73,4 @@ fn tables(check: &Check) -> Exhibit {
         table.row([name(layer).into()].into_iter().chain(counts).chain([verdict]));
     }
     Exhibit::new("Tables", "", table)
-}
-
-fn cause(Cause { layer, pipeline, fix, devices_matched, devices_tried }: &Cause) -> [String; 2] {
-    let tried = format::counted(*devices_tried, "wrong device");
-    [
-        format!(
-            "{}: these match a pipeline {pipeline}, on {devices_matched} of {tried} tried.",
-            name(*layer)
-        ),
-        format!("  {fix}"),
-    ]
 }

@@ -2,6 +2,7 @@
 //!
 //! The sentences and tables are those of the report.
 
+use crate::remarks;
 use crate::run::{
     dashboard, equipment, faults, fidelity, limits, policies, resources, speed, verdict,
 };
@@ -27,6 +28,8 @@ pub fn summary(run: &Run) -> String {
         sections.extend(equipment::scores(run).map(exhibit));
         sections.extend(limits::limits(run).map(exhibit));
         sections.push(details(run));
+        sections
+            .extend(list(&paint(BOLD, "The likely cause"), &remarks::causes(&run.remarks.causes)));
         sections.extend(list(&paint(BAD, "First differences"), &verdict::differences(run)));
         sections.extend(list(&paint(BOLD, "To see it on one device"), run.reproduce.as_slice()));
     }
@@ -42,6 +45,7 @@ fn headline(run: &Run) -> String {
     }
     lines
         .extend(verdict::remarks(run).iter().map(|remark| paint(UNSURE, "! ") + &harmless(remark)));
+    lines.extend(remarks::notes(&run.remarks).iter().map(harmless));
     lines.join("\n  ")
 }
 

@@ -12,7 +12,9 @@ use crate::analysis::variants::{FleetIds, Mistake, Recipe, Variant};
 
 /// Of each table's wrong devices, so many are tried.
 const MOST_DEVICES: usize = 100;
-/// Those that people pick.
+/// Sharing ids across the fleet takes memory for every row, so it is tried on no larger fleet.
+const MOST_DEVICES_SHARING_IDS: u32 = 10_000;
+/// These are the dwells and lookbacks that people pick.
 const ROUND_DWELLS_S: [i64; 10] = [0, 5, 10, 30, 60, 120, 180, 300, 600, 900];
 const ROUND_LOOKBACKS_MIN: [i64; 4] = [10, 60, 360, 1440];
 
@@ -26,7 +28,7 @@ struct Suspect {
     drops_first: bool,
 }
 
-/// The best match for each table, given the devices that are wrong in it.
+/// Returns the best match for each table, given the devices that are wrong in it.
 pub fn find(request: &Request, handed: &Handed<'_>, wrong: &[(Layer, u32)]) -> Vec<Cause> {
     if wrong.is_empty() {
         return Vec::new();
@@ -37,7 +39,8 @@ pub fn find(request: &Request, handed: &Handed<'_>, wrong: &[(Layer, u32)]) -> V
         cleaned.load(given.device(index, *now, history).rows.into_iter());
         FleetIds::sightings(index, cleaned.telemetry())
     };
-    let sightings = (0..given.devices()).into_par_iter().map_init(tools, sight).collect();
+    let sharing = if given.devices() <= MOST_DEVICES_SHARING_IDS { given.devices() } else { 0 };
+    let sightings = (0..sharing).into_par_iter().map_init(tools, sight).collect();
     let ids = FleetIds::new(sightings, pipeline.lookback);
     let suspects = suspects(&Recipe { window: *window, ..Recipe::sound(pipeline, *now) });
 
@@ -48,7 +51,7 @@ pub fn find(request: &Request, handed: &Handed<'_>, wrong: &[(Layer, u32)]) -> V
             let device = given.device(index, *now, history);
             cleaned.load(device.rows.iter().copied());
             let fits = |suspect: &Suspect| {
-                let keeps = |place: usize| ids.of(index)[place];
+                let keeps = |place: usize| sharing > 0 && ids.of(index)[place];
                 let variant =
                     Variant::new(&suspect.recipe, device.id, &device.rows, cleaned, keeps);
                 let mut made = variant.results(&[layer]);
@@ -115,7 +118,7 @@ fn suspects(sound: &Recipe) -> Vec<Suspect> {
     let fix = Mistake::DedupPerBatch.fix();
     all.push(suspect(with_lookback(Span::ZERO), "that does not deduplicate", fix, of_dedup));
     for lookback in [Span::UNLIMITED].into_iter().chain(ROUND_LOOKBACKS_MIN.map(Span::from_mins)) {
-        let fix = format!("If that is meant, check with --lookback {lookback}.");
+        let fix = format!("If that is meant, give --lookback {lookback}.");
         all.push(suspect(
             with_lookback(lookback),
             &format!("whose lookback is {lookback}"),
@@ -125,7 +128,7 @@ fn suspects(sound: &Recipe) -> Vec<Suspect> {
     }
     for min_dwell in ROUND_DWELLS_S.map(Span::from_secs) {
         let recipe = set(Pipeline { min_dwell, ..sound.pipeline.clone() });
-        let fix = format!("If that is meant, check with --min-dwell {min_dwell}.");
+        let fix = format!("If that is meant, give --min-dwell {min_dwell}.");
         all.push(suspect(recipe, &format!("whose dwell is {min_dwell}"), &fix, CHANGES));
     }
     all

@@ -1,15 +1,17 @@
 //! The rows that the user's pipeline was given, one device at a time.
 
+use std::sync::Arc;
+
 use dwellbench_checker::Life;
 use dwellbench_proto::{FleetTime, Row};
 use dwellbench_simulator::{Fleet, History};
 
-use crate::analysis::recording::Recording;
+use crate::recording::Recording;
 
 #[derive(Debug)]
 pub enum Given {
     Simulated(Fleet),
-    Recorded(Box<Recording>),
+    Recorded(Arc<Recording>),
 }
 
 /// One device's rows, in order of delivery.
@@ -25,6 +27,13 @@ impl Given {
         match self {
             Self::Simulated(fleet) => fleet.devices(),
             Self::Recorded(recording) => recording.devices.len().try_into().unwrap_or(u32::MAX),
+        }
+    }
+
+    pub fn index_of(&self, id: &str) -> Option<u32> {
+        match self {
+            Self::Simulated(fleet) => fleet.index_of(id),
+            Self::Recorded(recording) => recording.index_of(id)?.try_into().ok(),
         }
     }
 

@@ -7,10 +7,10 @@ mod tables;
 use std::collections::BTreeSet;
 
 use dwellbench_checker::{
-    Conformance, DeviceModel, Findings, Layer, Liberties, Question, Tally, Truth, Verdict,
+    Answers, Conformance, DeviceModel, Findings, Layer, Liberties, Question, Tally, Truth, Verdict,
 };
 use dwellbench_proto::{Fate, FleetTime, Pipeline, Span};
-use dwellbench_record::Check;
+use dwellbench_record::{Cause, Check};
 use dwellbench_simulator::History;
 use rayon::prelude::*;
 
@@ -79,7 +79,19 @@ impl Request {
         }
     }
 
-    /// How far the fleet's fastest clock runs ahead, which a watermark follows.
+    /// Looks for the cause of a target's wrong answers among these devices.
+    pub fn likely_causes(&self, ids: &[String], answers: &Answers) -> Vec<Cause> {
+        let (handed, lead) = (Handed::from(answers), self.lead());
+        let judge = |history: &mut History, index| {
+            self.judge_device(index, self.given.device(index, self.now, history), lead, &handed)
+                .wrong
+        };
+        let indexes = ids.par_iter().filter_map(|id| self.given.index_of(id));
+        let wrong: Vec<_> = indexes.map_init(History::default, judge).flatten().collect();
+        causes::find(self, &handed, &wrong)
+    }
+
+    /// Returns how far the fleet's fastest clock runs ahead, which a watermark follows.
     fn lead(&self) -> Span {
         let devices = if self.liberties.watermark.is_some() { self.given.devices() } else { 0 };
         let lead = |history: &mut History, index| {

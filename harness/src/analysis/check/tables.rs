@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use dwellbench_checker::{Bin, Change, Current, KeptRow, Layer, Results};
+use dwellbench_checker::{Answers, Bin, Change, Current, KeptRow, Layer, Results};
 use dwellbench_files::{
     Block, NumberReader, Record, Source, Table, TableOptions, TimeOptions, TimeReader, named_column,
 };
@@ -70,7 +70,7 @@ impl TableArgs {
 
 /// Each table's rows by device. A table that was not handed in is `None`.
 pub struct Handed<'a> {
-    changes: ByDevice<'a, Change<'a>>,
+    changes: Option<ByDevice<'a, Change<'a>>>,
     kept: Option<ByDevice<'a, KeptRow<'a>>>,
     current: Option<ByDevice<'a, Current<'a>>>,
     rollup: Option<ByDevice<'a, Bin<'a>>>,
@@ -98,7 +98,7 @@ impl Cells {
         });
         let rollup = self.rollup.as_ref().map(|sheet| sheet.rows(bin));
         Ok(Handed {
-            changes,
+            changes: Some(changes),
             kept: kept.transpose()?,
             current: current.transpose()?,
             rollup: rollup.transpose()?,
@@ -106,9 +106,35 @@ impl Cells {
     }
 }
 
+impl<'a> From<&'a Answers> for Handed<'a> {
+    fn from(answers: &'a Answers) -> Self {
+        fn table<'a, Row, T: From<&'a Row>>(
+            rows: &'a [Row],
+            id: fn(&Row) -> &str,
+        ) -> ByDevice<'a, T> {
+            let mut table = ByDevice::new();
+            for row in rows {
+                table.entry(id(row)).or_default().push(row.into());
+            }
+            table
+        }
+        Self {
+            changes: answers.changes.as_deref().map(|rows| table(rows, |row| &row.device_id)),
+            kept: None,
+            current: answers.current.as_deref().map(|rows| table(rows, |row| &row.device_id)),
+            rollup: answers.rollup.as_deref().map(|rows| table(rows, |row| &row.device_id)),
+        }
+    }
+}
+
 impl<'a> Handed<'a> {
     pub fn layers(&self) -> Vec<Layer> {
-        let given = [self.kept.is_some(), self.current.is_some(), self.rollup.is_some(), true];
+        let given = [
+            self.kept.is_some(),
+            self.current.is_some(),
+            self.rollup.is_some(),
+            self.changes.is_some(),
+        ];
         Results::LAYERS
             .into_iter()
             .zip(given)
@@ -117,7 +143,7 @@ impl<'a> Handed<'a> {
     }
 
     pub fn devices(&self) -> BTreeSet<&'a str> {
-        let mut ids: BTreeSet<_> = self.changes.keys().copied().collect();
+        let mut ids: BTreeSet<_> = self.changes.iter().flat_map(HashMap::keys).copied().collect();
         ids.extend(self.kept.iter().flat_map(HashMap::keys));
         ids.extend(self.current.iter().flat_map(HashMap::keys));
         ids.extend(self.rollup.iter().flat_map(HashMap::keys));
@@ -136,9 +162,12 @@ impl<'a> Handed<'a> {
             rows.sort_by_key(key);
             rows
         }
-        let mut changes = sorted(&self.changes, device, |change| change.changed_at);
-        for tied in
-            changes.chunk_by_mut(|a, b| a.changed_at == b.changed_at).filter(|tied| tied.len() > 1)
+        let mut changes =
+            self.changes.as_ref().map(|table| sorted(table, device, |change| change.changed_at));
+        for tied in changes
+            .iter_mut()
+            .flat_map(|all| all.chunk_by_mut(|a, b| a.changed_at == b.changed_at))
+            .filter(|tied| tied.len() > 1)
         {
             let time = tied[0].changed_at;
             let from = like.partition_point(|change| change.changed_at < time);
@@ -157,7 +186,7 @@ impl<'a> Handed<'a> {
                 .rollup
                 .as_ref()
                 .map(|table| sorted(table, device, |bin| (bin.sensor, bin.start))),
-            changes: Some(changes),
+            changes,
         }
     }
 }

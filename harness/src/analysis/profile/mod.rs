@@ -21,9 +21,9 @@ pub use readings::{Cadence, Moments};
 pub use result::DEVICES_FILE;
 pub use timing::{LATE, Outage};
 
-use crate::analysis::recording::Recording;
 use crate::error::Result;
 use crate::output::Progress;
+use crate::recording::Recording;
 
 /// What some rows show.
 #[derive(Debug)]

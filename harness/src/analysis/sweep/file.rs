@@ -9,9 +9,9 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 use super::replay::Replayer;
 use super::tally::Tally;
 use super::{Axes, Spans, grid};
-use crate::analysis::recording::Recording;
 use crate::error::Result;
 use crate::output::Progress;
+use crate::recording::Recording;
 
 /// The files were first read when the sweep `started`.
 pub fn of_file(

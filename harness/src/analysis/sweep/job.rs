@@ -1,4 +1,4 @@
-//! A trial, divided among a crew.
+//! A trial, divided among the workers.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::output::Progress;
 use crate::runtime;
 use crate::scenario::Scenario;
-use crate::workers::{Crew, Job, Station, Watch};
+use crate::workers::{Job, JobMonitor, WorkerPool, WorkerState};
 
 /// Tries every cell on one share of a fleet.
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,9 +27,9 @@ impl Job for TallyJob {
     const KIND: &str = "sweep";
     type Done = Tally;
 
-    async fn work(&self, _: &mut Station, watch: &Watch) -> Result<Tally> {
+    async fn work(&self, _: &mut WorkerState, monitor: &JobMonitor) -> Result<Tally> {
         let (Self { scenario, devices, axes, goals }, progress) =
-            (self.clone(), watch.progress.clone());
+            (self.clone(), monitor.progress.clone());
         runtime::blocking(move |wanted| {
             let devices = devices.take_while(|_| wanted.still());
             Trial::new(&scenario, &axes, &goals).tally(devices, &progress)
@@ -40,7 +40,7 @@ impl Job for TallyJob {
 
 /// Of the whole fleet.
 pub async fn tally(
-    crew: &Crew,
+    workers: &WorkerPool,
     scenario: &Scenario,
     (axes, goals): (&Axes, &[Goal]),
     progress: &Progress,
@@ -51,8 +51,7 @@ pub async fn tally(
         axes: axes.clone(),
         goals: goals.to_vec(),
     };
-    let jobs: Vec<_> =
-        crew.divide(scenario, &(0..scenario.fleet.devices())).ranges().map(job).collect();
-    let tallies = crew.work(&jobs, progress).await?.into_iter();
+    let jobs: Vec<_> = workers.divide(&scenario.clone().into()).ranges().map(job).collect();
+    let tallies = workers.work(&jobs, progress).await?.into_iter();
     Ok(tallies.reduce(Tally::merge).unwrap_or_else(|| Tally::new(axes.cells())))
 }

@@ -39,7 +39,7 @@ use crate::analysis::timeline;
 use crate::error::{Error, Result};
 use crate::output::{self, format};
 use crate::scenario::Scenario;
-use crate::workers::Crew;
+use crate::workers::WorkerPool;
 
 pub const MAX_SEEDS: usize = 100;
 /// Each is followed in every cell and group.
@@ -93,18 +93,18 @@ impl Request {
         &self.variants[0].scenario
     }
 
-    pub async fn sweep(&self, crew: &Crew) -> Result<Sweep> {
+    pub async fn sweep(&self, workers: &WorkerPool) -> Result<Sweep> {
         let (Self { axes, goals, .. }, scenario) = (self, self.scenario());
         scenario.warn_about_margin(axes.settings(axes.cells() - 1).1);
         let (started, seeds) = (Instant::now(), self.seeds_after(0));
-        let studies = Study::of_each(&self.variants, &seeds, axes, goals, crew).await?;
+        let studies = Study::of_each(&self.variants, &seeds, axes, goals, workers).await?;
         let rows = studies.iter().map(|study| study.tally.rows).sum();
         let throughput = Throughput::new(rows, started.elapsed());
 
         let judge = Judge { studies: &studies, axes, goals };
         let mut recommendation = None;
         if !goals.is_empty() {
-            recommendation = Some(recommend::recommend(self, judge, crew).await?);
+            recommendation = Some(recommend::recommend(self, judge, workers).await?);
         }
         let pipeline = &scenario.settings.pipeline;
         let focus = match recommendation.as_ref().and_then(|answer| answer.pick.as_ref()) {

@@ -7,7 +7,7 @@ use super::judge::{Assessment, Judge, Scope};
 use super::study::Study;
 use super::{Axes, Request, reason};
 use crate::error::Result;
-use crate::workers::Crew;
+use crate::workers::WorkerPool;
 
 /// Every cell's assessment, for one scope.
 pub struct Assessed<'a> {
@@ -18,7 +18,11 @@ pub struct Assessed<'a> {
 /// One lookback, and a cell of it for each scope.
 type Pick<'a> = Vec<&'a Assessment>;
 
-pub async fn recommend(request: &Request, judge: Judge<'_>, crew: &Crew) -> Result<Recommendation> {
+pub async fn recommend(
+    request: &Request,
+    judge: Judge<'_>,
+    workers: &WorkerPool,
+) -> Result<Recommendation> {
     let groups = judge.studies[0].tally.cells[0].fidelity.by_group.keys();
     let scopes =
         if request.per_group { groups.map(|group| Some(&**group)).collect() } else { vec![None] };
@@ -36,7 +40,7 @@ pub async fn recommend(request: &Request, judge: Judge<'_>, crew: &Crew) -> Resu
     let is_met = |assessment: &Assessment| assessment.standing() == Standing::Met;
     let mut doubtful: Vec<_> = pick.iter().copied().filter(|one| !is_met(one)).cloned().collect();
     if doubtful.is_empty() {
-        let (seeds, again) = confirm(request, &assessed, &pick, crew).await?;
+        let (seeds, again) = confirm(request, &assessed, &pick, workers).await?;
         let findings = again.iter().flat_map(|one| one.findings.clone()).collect();
         confirmation = Some(Confirmation { seeds, findings });
         doubtful.extend(again.into_iter().filter(|one| !is_met(one)));
@@ -97,12 +101,12 @@ async fn confirm(
     request: &Request,
     assessed: &[Assessed<'_>],
     pick: &Pick<'_>,
-    crew: &Crew,
+    workers: &WorkerPool,
 ) -> Result<(Vec<u64>, Vec<Assessment>)> {
     let settings: Vec<_> = pick.iter().map(|one| request.axes.settings(one.cell)).collect();
     let axes = Axes::of(settings.iter().map(|both| both.0), settings.iter().map(|both| both.1));
     let (seeds, goals) = (request.fresh_seeds(), &request.goals);
-    let studies = Study::of_each(&request.variants, &seeds, &axes, goals, crew).await?;
+    let studies = Study::of_each(&request.variants, &seeds, &axes, goals, workers).await?;
     let judge = Judge { studies: &studies, axes: &axes, goals };
     let again = assessed
         .iter()

@@ -9,7 +9,7 @@ use super::tally::Tally;
 use crate::error::{Error, Result};
 use crate::output::Progress;
 use crate::scenario::Scenario;
-use crate::workers::Crew;
+use crate::workers::WorkerPool;
 
 /// The scenario with one value of the varied setting, or as it is.
 #[derive(Debug)]
@@ -37,7 +37,7 @@ impl<'a> Study<'a> {
         seeds: &[u64],
         axes: &Axes,
         goals: &[Goal],
-        crew: &Crew,
+        workers: &WorkerPool,
     ) -> Result<Vec<Self>> {
         let devices: u64 = variants.iter().map(|v| u64::from(v.scenario.fleet.devices())).sum();
         let progress = Progress::new("sweeping", devices * seeds.len() as u64);
@@ -49,7 +49,7 @@ impl<'a> Study<'a> {
                 settings.fleet.seed = seed;
                 let seeded =
                     Scenario::new(&variant.scenario.name, settings).map_err(Error::input)?;
-                study = study.with(job::tally(crew, &seeded, (axes, goals), &progress).await?);
+                study = study.with(job::tally(workers, &seeded, (axes, goals), &progress).await?);
             }
             studies.push(study);
         }

@@ -21,7 +21,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
-use crate::workers::Station;
+use crate::workers::WorkerState;
 use crate::workers::wire::{self, Inbox, Outbox};
 use metrics::Metrics;
 use session::Session;
@@ -47,7 +47,7 @@ pub async fn serve(
             metrics.busy.set(1);
             let session = Session { orders, reports, shutdown, metrics: &metrics };
             // The agent outlives whatever one coordinator asks of it.
-            let ended = AssertUnwindSafe(session.run(Station::new(max_devices))).catch_unwind();
+            let ended = AssertUnwindSafe(session.run(WorkerState::new(max_devices))).catch_unwind();
             let why =
                 Box::pin(ended).await.unwrap_or_else(|_| Error::inconclusive("a job panicked"));
             tracing::info!(coordinator = %address, why = ?why.to_string(), "session ended");

@@ -16,10 +16,10 @@ use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::machine;
 use crate::workers::load::REPORT_EVERY;
-use crate::workers::wire::{self, Finished, Inbox, Letter, Outbox, Status};
-use crate::workers::{Job, Join, Prepare, Station, Stretch, Watch};
+use crate::workers::wire::{self, Finished, Inbox, Message, Outbox, Status};
+use crate::workers::{Job, JobMonitor, Join, Prepare, SendLoad, WorkerState};
 
-/// At shutdown, long enough for a load to wind up, and within what the door allows.
+/// At shutdown, long enough for a load to wind up, and within what the server allows.
 const GRACE: Duration = Duration::from_secs(3);
 
 pub struct Session<'a> {
@@ -31,21 +31,21 @@ pub struct Session<'a> {
 
 impl Session<'_> {
     /// Says why it ended.
-    pub async fn run(mut self, mut station: Station) -> Error {
-        let Err(why) = self.take_orders(&mut station).await;
+    pub async fn run(mut self, mut state: WorkerState) -> Error {
+        let Err(why) = self.take_orders(&mut state).await;
         why
     }
 
-    async fn take_orders(&mut self, station: &mut Station) -> Result<Infallible> {
-        self.reports.send(Letter::write(wire::WELCOME, &machine::describe())?);
+    async fn take_orders(&mut self, state: &mut WorkerState) -> Result<Infallible> {
+        self.reports.send(Message::write(wire::WELCOME, &machine::describe())?);
         loop {
             let order = self.shutdown.guard(self.orders.next()).await?;
             // It can cross the report of the load that it was meant for.
             if order.kind != wire::STOP {
                 tracing::debug!(job = ?order.kind, "working");
-                let watch = Watch::default();
+                let monitor = JobMonitor::default();
                 let report =
-                    self.attend(&watch, Box::pin(dispatch(order, station, &watch))).await?;
+                    self.attend(&monitor, Box::pin(dispatch(order, state, &monitor))).await?;
                 self.reports.send(report);
             }
         }
@@ -54,11 +54,11 @@ impl Session<'_> {
     /// Waits for the work, while it tells the coordinator how far that is and listens to it.
     async fn attend(
         &mut self,
-        watch: &Watch,
-        mut work: impl Future<Output = Result<Letter>> + Unpin,
-    ) -> Result<Letter> {
+        monitor: &JobMonitor,
+        mut work: impl Future<Output = Result<Message>> + Unpin,
+    ) -> Result<Message> {
         let mut given_up = pin!(self.shutdown.clone().raised().then(|()| {
-            watch.stop();
+            monitor.stop();
             sleep(GRACE)
         }));
         let (mut ticks, mut counted) = (interval(REPORT_EVERY), 0);
@@ -70,16 +70,16 @@ impl Session<'_> {
                     if order?.kind != wire::STOP {
                         return Err(Error::inconclusive("it gave a second job during the first"));
                     }
-                    watch.stop();
+                    monitor.stop();
                     continue;
                 }
                 _ = ticks.tick() => None,
             };
-            let (devices, reached) = (watch.progress.done(), *watch.reached.lock());
+            let (devices, reached) = (monitor.progress.done(), *monitor.reached.lock());
             let rows_acked = reached.map_or(0, |reached| reached.rows_acked);
             self.metrics.rows_acked.inc_by(rows_acked - counted);
             counted = rows_acked;
-            self.reports.send(Letter::write(wire::STATUS, &Status { devices, reached })?);
+            self.reports.send(Message::write(wire::STATUS, &Status { devices, reached })?);
             if let Some(report) = report {
                 return Ok(report);
             }
@@ -87,30 +87,38 @@ impl Session<'_> {
     }
 }
 
-async fn dispatch(order: Letter, station: &mut Station, watch: &Watch) -> Result<Letter> {
+async fn dispatch(
+    order: Message,
+    state: &mut WorkerState,
+    monitor: &JobMonitor,
+) -> Result<Message> {
     match order.kind.as_str() {
-        Join::KIND => work::<Join>(order, station, watch).await,
-        Prepare::KIND => work::<Prepare>(order, station, watch).await,
-        Stretch::KIND => work::<Stretch>(order, station, watch).await,
-        PagesJob::KIND => work::<PagesJob>(order, station, watch).await,
-        EquipmentJob::KIND => work::<EquipmentJob>(order, station, watch).await,
-        TablesJob::KIND => work::<TablesJob>(order, station, watch).await,
-        TallyJob::KIND => work::<TallyJob>(order, station, watch).await,
+        Join::KIND => work::<Join>(order, state, monitor).await,
+        Prepare::KIND => work::<Prepare>(order, state, monitor).await,
+        SendLoad::KIND => work::<SendLoad>(order, state, monitor).await,
+        PagesJob::KIND => work::<PagesJob>(order, state, monitor).await,
+        EquipmentJob::KIND => work::<EquipmentJob>(order, state, monitor).await,
+        TablesJob::KIND => work::<TablesJob>(order, state, monitor).await,
+        TallyJob::KIND => work::<TallyJob>(order, state, monitor).await,
         _ => Err(Error::inconclusive("it gave a job of an unknown kind")),
     }
 }
 
-async fn work<J: Job>(order: Letter, station: &mut Station, watch: &Watch) -> Result<Letter> {
+async fn work<J: Job>(
+    order: Message,
+    state: &mut WorkerState,
+    monitor: &JobMonitor,
+) -> Result<Message> {
     let before = process_stats();
-    let done = async { order.read::<J>().await?.work(station, watch).await }.await;
+    let done = async { order.read::<J>().await?.work(state, monitor).await }.await;
     let after = process_stats();
     let usage = Usage {
         cpu_s: after.cpu_ms.saturating_sub(before.cpu_ms) as f64 / 1e3,
         peak_resident_bytes: after.peak_resident_bytes,
     };
-    let write = move || {
-        let finished = |done| Letter::write(wire::FINISHED, &Finished { done, usage });
+    let write = move |_| {
+        let finished = |done| Message::write(wire::FINISHED, &Finished { done, usage });
         finished(done).or_else(|error| finished(Err(error)))
     };
-    tokio::task::spawn_blocking(write).await.map_err(Error::inconclusive)?
+    crate::runtime::blocking(write).await?
 }

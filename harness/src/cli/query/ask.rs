@@ -2,25 +2,16 @@
 
 use dwellbench_files::{DeviceLine, ResultRow};
 use dwellbench_proto::{Dwell, Span, pb};
+use dwellbench_target::{EngineNamespace, Replies, TargetError, pages, rows};
 use futures::TryStreamExt;
 
 use super::{Fired, Period, Question, print};
 use crate::driver::verify;
 use crate::error::Result;
 use crate::output;
-use crate::target::{EquipmentTarget, GrpcTarget, Replies, TargetError};
-
-/// The rows of all pages of one call.
-macro_rules! rows {
-    ($target:expr, $method:ident, $request:expr) => {{
-        let request = $request;
-        let pages = $target.ask(|mut client| async move { client.$method(request).await });
-        pages.map_ok(|page| page.rows).try_concat().await?
-    }};
-}
 
 impl Period {
-    fn request(&self, target: &EquipmentTarget) -> pb::WindowRequest {
+    fn request(&self, target: &EngineNamespace) -> pb::WindowRequest {
         pb::WindowRequest {
             selection: Some(target.selection(&self.moment.devices.ids)),
             now_us: self.moment.now.map(|now| now.0),
@@ -30,45 +21,55 @@ impl Period {
 }
 
 impl Fired {
-    fn request(&self, target: &EquipmentTarget) -> pb::AlertsRequest {
+    fn request(&self, target: &EngineNamespace) -> pb::AlertsRequest {
         let selection = Some(target.selection(&self.devices.ids));
         pb::AlertsRequest { selection, after_us: self.after.map(|time| time.0) }
     }
 }
 
 impl Question {
-    pub(super) async fn answer(self, engine: &GrpcTarget) -> Result<()> {
-        let target = &engine.equipment;
+    pub(super) async fn answer(self, target: &EngineNamespace) -> Result<()> {
         match self {
             Self::Current(devices) => {
-                by_device(rows!(engine, current, target.selection(&devices.ids)))
+                by_device(rows!(target.engine(), current, target.selection(&devices.ids)).await?)
             }
             Self::Changes { period, min_dwell } => {
                 let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
                 let dwell = min_dwell.map(|dwell| Dwell::from(dwell).into());
-                by_device(rows!(
-                    engine,
-                    changes,
-                    pb::ChangesRequest { selection, now_us, window_us, dwell }
-                ))
+                by_device(
+                    rows!(
+                        target.engine(),
+                        changes,
+                        pb::ChangesRequest { selection, now_us, window_us, dwell }
+                    )
+                    .await?,
+                )
             }
             Self::Rollup { period, bin } => {
                 let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
                 let bin_us = bin.map(Span::micros);
-                by_device(rows!(
-                    target,
-                    bins,
-                    pb::BinsRequest { selection, now_us, window_us, bin_us }
-                ))
+                by_device(
+                    rows!(
+                        target.equipment(),
+                        bins,
+                        pb::BinsRequest { selection, now_us, window_us, bin_us }
+                    )
+                    .await?,
+                )
             }
-            Self::Levels(period) => by_device(rows!(target, levels, period.request(target))),
+            Self::Levels(period) => {
+                by_device(rows!(target.equipment(), levels, period.request(target)).await?)
+            }
             Self::Flapping { period, above } => {
                 let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
-                by_device(rows!(
-                    target,
-                    flapping,
-                    pb::FlappingRequest { selection, now_us, window_us, above }
-                ))
+                by_device(
+                    rows!(
+                        target.equipment(),
+                        flapping,
+                        pb::FlappingRequest { selection, now_us, window_us, above }
+                    )
+                    .await?,
+                )
             }
             Self::Silent { moment, after, until } => {
                 let request = pb::SilentRequest {
@@ -77,18 +78,22 @@ impl Question {
                     after_us: after.map(Span::micros),
                     until_us: until.map(Span::micros),
                 };
-                by_device(rows!(target, silent, request))
+                by_device(rows!(target.equipment(), silent, request).await?)
             }
             Self::Outliers { period, above } => {
                 let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
                 let request = pb::OutliersRequest { selection, now_us, window_us, above };
-                outliers(target.ask(|mut client| async move { client.outliers(request).await }))
-                    .await
+                outliers(pages!(target.equipment(), outliers, request)).await
             }
-            Self::Alerts(fired) => by_time(rows!(target, alerts, fired.request(target))),
-            Self::Digests(fired) => by_time(rows!(target, digests, fired.request(target))),
+            Self::Alerts(fired) => {
+                by_time(rows!(target.equipment(), alerts, fired.request(target)).await?)
+            }
+            Self::Digests(fired) => {
+                by_time(rows!(target.equipment(), digests, fired.request(target)).await?)
+            }
             Self::Devices(devices) => {
-                let table = rows!(target, devices, target.selection(&devices.ids));
+                let table =
+                    rows!(target.equipment(), devices, target.selection(&devices.ids)).await?;
                 by_device(table.iter().flat_map(DeviceLine::all_of).collect())
             }
         }
@@ -113,8 +118,8 @@ fn by_time(mut rows: Vec<pb::Alert>) -> Result<()> {
     print::table(&rows).map(drop)
 }
 
-/// The header comes once the stream stands. It ends when nobody reads on.
-pub(super) async fn follow(target: &EquipmentTarget) -> Result<()> {
+/// The header comes once the stream is open. It ends when nobody reads on.
+pub(super) async fn follow(target: &EngineNamespace) -> Result<()> {
     let mut notices = target.follow();
     notices.try_next().await?;
     let mut is_read = print::table::<pb::Alert>(&[])?;

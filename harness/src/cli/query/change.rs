@@ -4,17 +4,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use dwellbench_proto::pb;
+use dwellbench_target::{EngineNamespace, Target};
+use dwellbench_targets::grpc::GrpcTarget;
 
-use super::PATIENCE;
+use super::TIMEOUT;
 use crate::error::Result;
 use crate::interrupt::Interrupt;
 use crate::output::{self, format};
 use crate::scenario::{Scenario, read_device_table};
-use crate::target::{EquipmentTarget, GrpcTarget, Target};
 use crate::workers::load::{self, Plan, Producer};
 
 pub(super) async fn set_devices(
-    target: &EquipmentTarget,
+    target: &EngineNamespace,
     file: &Path,
     replace: bool,
 ) -> Result<()> {
@@ -25,23 +26,22 @@ pub(super) async fn set_devices(
     Ok(())
 }
 
-pub(super) async fn remove_devices(target: &EquipmentTarget, remove: Vec<String>) -> Result<()> {
+pub(super) async fn remove_devices(target: &EngineNamespace, remove: Vec<String>) -> Result<()> {
     Ok(target.set_devices(&pb::SetDevicesRequest { remove, ..Default::default() }).await?)
 }
 
-pub(super) async fn create(mut engine: GrpcTarget, scenario: &Scenario, fill: bool) -> Result<()> {
+pub(super) async fn create(engine: EngineNamespace, scenario: &Scenario, fill: bool) -> Result<()> {
     let Scenario { fleet, settings, .. } = scenario;
-    engine.pipeline = settings.pipeline.clone();
-    engine.create(settings.load.shards).await?;
-    engine.equipment.set_devices(&scenario.whole_device_table()).await?;
+    engine.create(&settings.pipeline, settings.load.shards.map(u32::from)).await?;
+    engine.set_devices(&scenario.whole_device_table()).await?;
     if fill {
-        let target: Arc<dyn Target> = Arc::new(engine);
+        let target: Arc<dyn Target> = Arc::new(GrpcTarget::new(engine, settings.pipeline.clone()));
         let (until, batch_rows) = (fleet.end(), settings.load.batch_rows.get());
-        let plan = Plan { until, speed: None, batch_rows, patience: PATIENCE };
+        let plan = Plan { until, speed: None, batch_rows, timeout: TIMEOUT };
         // The same fleet again is taken for a retry, and another fleet is not.
         let settings = serde_json::to_string(settings).expect("every key is text");
         let name = format!("fill-{:016x}", dwellbench_proto::id_hash(settings.as_bytes()));
-        let producer = Producer::new(&name, fleet.stream(0..fleet.devices()));
+        let producer = Producer::new(&name, Box::new(fleet.stream(0..fleet.devices())));
         let driven = load::drive(producer, &target, plan, &Interrupt::listen()?, |_| {}).await?;
         driven.producer?;
         let rows = format::counted(driven.load.delivery.rows_sent, "row");

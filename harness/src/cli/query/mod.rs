@@ -7,16 +7,16 @@ mod print;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use dwellbench_engine::client::Peer;
 use dwellbench_proto::{FleetTime, Span};
+use dwellbench_target::EngineNamespace;
 
-use crate::connect::Peer;
 use crate::error::{Error, Exit, Result};
 use crate::runtime;
 use crate::scenario::ScenarioArgs;
-use crate::target::GrpcTarget;
 
 /// How long the engine may take to accept a connection or answer a ping, four times over.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -156,7 +156,7 @@ impl Args {
     pub fn execute(self) -> Result<Exit> {
         let Self { what, target, namespace } = self;
         runtime::on_this_thread(async {
-            let engine = GrpcTarget::named(&target, namespace, PATIENCE)?;
+            let engine = EngineNamespace::new(&target, &namespace, TIMEOUT)?;
             Box::pin(what.execute(engine)).await.map(|()| Exit::Pass).map_err(|error| match error {
                 Error::Inconclusive(cause) => {
                     Error::Inconclusive(target.unreachable("engine", cause))
@@ -168,14 +168,14 @@ impl Args {
 }
 
 impl What {
-    async fn execute(self, engine: GrpcTarget) -> Result<()> {
+    async fn execute(self, engine: EngineNamespace) -> Result<()> {
         match self {
             Self::Ask(question) => question.answer(&engine).await,
-            Self::Follow => ask::follow(&engine.equipment).await,
+            Self::Follow => ask::follow(&engine).await,
             Self::SetDevices { file, replace } => {
-                change::set_devices(&engine.equipment, &file, replace).await
+                change::set_devices(&engine, &file, replace).await
             }
-            Self::RemoveDevices { ids } => change::remove_devices(&engine.equipment, ids).await,
+            Self::RemoveDevices { ids } => change::remove_devices(&engine, ids).await,
             Self::Create { scenario, fill } => {
                 change::create(engine, &scenario.load()?, fill).await
             }

@@ -5,9 +5,9 @@ use std::time::Duration;
 use dwellbench_proto::histogram::{self, Histogram};
 use dwellbench_proto::{FleetTime, MaxAge, pb};
 use dwellbench_record::{Throughput, Tile};
+use dwellbench_target::TargetError;
 use tokio::time::Instant;
 
-use crate::target::TargetError;
 use crate::workers::load::nanos;
 
 /// What became of a query.

@@ -5,21 +5,24 @@
 mod meter;
 mod viewers;
 
-use std::ops::Range;
-use std::sync::Arc;
 use std::thread;
 
 use dwellbench_checker::{Tally, TileAnswer, TileChecker};
 use dwellbench_proto::FleetTime;
 use dwellbench_record as record;
+use dwellbench_target::EngineNamespace;
 use rayon::prelude::*;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Semaphore, oneshot, watch};
 
 use crate::error::{Error, Result};
 use crate::runtime;
 use crate::scenario::Scenario;
-use crate::target::Target;
+use crate::source::LoadSource;
 use viewers::Viewers;
+
+/// A quarter of the calls that an engine takes at once, so that viewers never lock ingest out.
+/// Further queries wait their turn, on the clock.
+const MAX_CALLS: usize = 256;
 
 /// Viewers at work. Dropping it stops them.
 pub struct Dashboard {
@@ -37,22 +40,26 @@ pub struct Viewed {
 }
 
 impl Dashboard {
-    /// The first viewer is due at once. `devices` are those that are being sent.
+    /// The first viewer is due at once. An answer that is checked is checked for `sampled` devices.
     pub fn start(
-        scenario: &Scenario,
-        devices: Range<u32>,
-        target: &Arc<dyn Target>,
+        source: &LoadSource,
+        engine: Option<&EngineNamespace>,
+        sampled: u32,
     ) -> Result<Self> {
         let (acked, heard) = watch::channel(None);
-        let Some(settings) = scenario.settings.dashboard.clone() else {
+        let (Some(scenario), Some(settings), Some(engine)) =
+            (source.scenario().cloned(), source.settings().dashboard.clone(), engine.cloned())
+        else {
             return Ok(Self { acked, done: None });
         };
-        let (scenario, target) = (scenario.clone(), Arc::clone(target));
-        let (hand_back, done) = oneshot::channel();
+        let (devices, (hand_back, done)) = (source.devices(), oneshot::channel());
         let view = move || {
             let viewed = runtime::on_this_thread(async {
-                let Some(views) = target.views()? else { return Ok(Viewed::default()) };
-                Ok(Viewers::new(&scenario, &settings, devices, views).view(heard).await)
+                let (scenario, settings, engine) = (&scenario, &settings, engine.reconnect()?);
+                let calls = Semaphore::new(MAX_CALLS);
+                Ok(Viewers { scenario, settings, devices, sampled, engine, calls }
+                    .view(heard)
+                    .await)
             });
             hand_back.send(viewed).ok();
         };
@@ -82,7 +89,7 @@ impl Viewed {
             return Ok(None);
         };
         let (scenario, changes_window) = (scenario.failing(), settings.changes_window);
-        let judge = move || {
+        let judge = move |_| {
             let Scenario { fleet, settings, device_table: table, .. } = &scenario;
             let checker =
                 TileChecker { fleet, pipeline: &settings.pipeline, table, changes_window };
@@ -93,6 +100,6 @@ impl Viewed {
             }
             Some(record)
         };
-        tokio::task::spawn_blocking(judge).await.map_err(Error::inconclusive)
+        runtime::blocking(judge).await
     }
 }

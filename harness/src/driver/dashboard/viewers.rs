@@ -5,6 +5,7 @@ use std::ops::Range;
 use dwellbench_checker::TileAnswer;
 use dwellbench_proto::{FleetTime, pb};
 use dwellbench_record as record;
+use dwellbench_target::{EngineNamespace, TargetError, pages};
 use futures::stream::FuturesUnordered;
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::{Semaphore, watch};
@@ -13,22 +14,18 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use super::Viewed;
 use super::meter::{Ending, TileMeter};
 use crate::scenario::{DashboardSettings, Scenario};
-use crate::target::{TargetError, Views};
 
-/// A quarter of the calls that an engine takes at once, so that viewers never lock ingest out.
-/// Further queries wait their turn, on the clock.
-const MAX_CALLS: usize = 256;
 /// Of each tile, between half as many answers and this are checked, evenly spread over the load.
 const MOST_SAMPLES: u64 = 8;
-/// Each of those is checked for so many devices, and the next for others.
-const SAMPLED_DEVICES: u32 = 64;
 
 pub struct Viewers<'a> {
-    scenario: &'a Scenario,
-    settings: &'a DashboardSettings,
-    devices: Range<u32>,
-    views: Views,
-    calls: Semaphore,
+    pub scenario: &'a Scenario,
+    pub settings: &'a DashboardSettings,
+    pub devices: Range<u32>,
+    /// Each answer that is checked is checked for so many devices, and the next for others.
+    pub sampled: u32,
+    pub engine: EngineNamespace,
+    pub calls: Semaphore,
 }
 
 /// A query that is due.
@@ -50,16 +47,7 @@ struct Sample {
     number: u32,
 }
 
-impl<'a> Viewers<'a> {
-    pub fn new(
-        scenario: &'a Scenario,
-        settings: &'a DashboardSettings,
-        devices: Range<u32>,
-        views: Views,
-    ) -> Self {
-        Self { scenario, settings, devices, views, calls: Semaphore::new(MAX_CALLS) }
-    }
-
+impl Viewers<'_> {
     /// Goes on until the sender of `acked` is dropped.
     pub async fn view(&self, mut acked: watch::Receiver<Option<FleetTime>>) -> Viewed {
         let DashboardSettings { viewers, refresh, tiles, .. } = self.settings;
@@ -136,7 +124,13 @@ impl<'a> Viewers<'a> {
         let _call = self.calls.acquire().await;
         let tile = self.settings.tiles[query.place];
         let reads = self.scenario.reads(tile);
-        let mut pages = self.views.read(tile, reads, self.settings.changes_window);
+        let request = pb::TileRequest {
+            selection: Some(self.engine.selection(&[])),
+            tile: tile.into(),
+            max_age_us: Some(reads.0.micros()),
+            window_us: Some(self.settings.changes_window.micros()),
+        };
+        let mut pages = pages!(self.engine.views(), read, request);
         let (mut rows, mut kept) = (0, pb::TilePage::default());
         let is_kept = |id: &str| query.sample.is_some_and(|sample| self.is_kept(id, sample));
         while let Some(page) = pages.try_next().await? {
@@ -164,7 +158,7 @@ impl<'a> Viewers<'a> {
     }
 
     fn is_sampled(&self, index: u32, Sample { number, .. }: Sample) -> bool {
-        let step = (self.devices.end - self.devices.start).div_ceil(SAMPLED_DEVICES);
+        let step = (self.devices.end - self.devices.start).div_ceil(self.sampled);
         index % step == number % step
     }
 }

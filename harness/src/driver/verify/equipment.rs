@@ -8,17 +8,19 @@ use dwellbench_checker::{Conformance, EquipmentAnswers, EquipmentChecker, Equipm
 use dwellbench_checker::{Layer, WiderBins};
 use dwellbench_proto::{Span, pb};
 use dwellbench_record::{Equipment, Outliers, TimedQuery};
+use dwellbench_target::{EngineNamespace, Replies, pages};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use super::queries::time_query;
+use crate::driver::Driver;
 use crate::error::{Error, Result};
 use crate::machine;
 use crate::output::Progress;
 use crate::scenario::Scenario;
-use crate::target::{EquipmentTarget, Replies};
+use crate::source::LoadSource;
 use crate::workers::wire::packed;
-use crate::workers::{Crew, Job, Station, Watch};
+use crate::workers::{Job, JobMonitor, WorkerPool, WorkerState};
 
 /// The run asks for what a chart might: a few bins, each so many of the pipeline's wide.
 const BINS_IN_WIDER_BIN: i64 = 15;
@@ -26,38 +28,59 @@ const WIDER_BINS: i64 = 4;
 /// The devices are checked in so many parts, which is how the progress moves.
 const PARTS: u32 = 200;
 
-/// The examination of some devices' equipment, at the scenario's end.
-pub struct EquipmentCheck<'a> {
-    scenario: &'a Scenario,
-    devices: Range<u32>,
-    target: &'a EquipmentTarget,
-    patience: Duration,
-    pub record: Equipment,
+impl Driver {
+    /// Adds the layers about equipment. After a replay it judges what was derived again, and the
+    /// alerts' latency stays as it was during the load.
+    pub(super) async fn judge_equipment(
+        &mut self,
+        source: &LoadSource,
+        found: &mut Conformance,
+    ) -> Result<()> {
+        let Some(scenario) =
+            source.scenario().filter(|it| it.settings.pipeline.equipment.is_some())
+        else {
+            return Ok(());
+        };
+        found.merge(Conformance::of_equipment());
+        let is_asked = Layer::EQUIPMENT.into_iter().any(|layer| self.asks(layer));
+        let Some(target) = self.target.engine().filter(|_| is_asked) else { return Ok(()) };
+        let (timeout, record) = (self.settings.timeout, Equipment::default());
+        let mut check = EquipmentCheck { source, scenario, target, timeout, record };
+        let answers = check.ask().await?;
+        check.record.alert_latency_us =
+            self.seen.equipment.take().unwrap_or_default().alert_latency_us;
+        if let Some((alerts, due)) = self.alerts.take().zip(self.due.as_ref()) {
+            match alerts.finish(&answers.alerts, due).await {
+                Ok(latency) => check.record.alert_latency_us = latency,
+                Err(error) => self.seen.problems.push(format!("the alerts broke off: {error}")),
+            }
+        }
+        found.merge(check.judge(answers, &self.workers).await?);
+        self.seen.equipment = Some(check.record);
+        Ok(())
+    }
 }
 
-/// Asks for the whole fleet at the scenario's end, and gives the pages of the last answer.
+/// Asks about the equipment at the scenario's end.
+struct EquipmentCheck<'a> {
+    source: &'a LoadSource,
+    scenario: &'a Scenario,
+    target: &'a EngineNamespace,
+    timeout: Duration,
+    record: Equipment,
+}
+
+/// Asks for the whole fleet several times, and gives the pages of the last answer.
 macro_rules! timed {
     ($check:ident, $layer:ident, $method:ident, $request:expr) => {{
         let (target, request) = ($check.target, $request);
-        let ask = || {
-            let request = request.clone();
-            target.ask(|mut client| async move { client.$method(request).await })
-        };
+        let ask = || pages!(target.equipment(), $method, request.clone());
         $check.time(Layer::$layer, ask, |page| page.rows.len()).await?
     }};
 }
 
-impl<'a> EquipmentCheck<'a> {
-    pub fn new(
-        scenario: &'a Scenario,
-        devices: Range<u32>,
-        target: &'a EquipmentTarget,
-        patience: Duration,
-    ) -> Self {
-        Self { scenario, devices, target, patience, record: Equipment::default() }
-    }
-
-    pub async fn ask(&mut self) -> Result<EquipmentAnswers> {
+impl EquipmentCheck<'_> {
+    async fn ask(&mut self) -> Result<EquipmentAnswers> {
         let (all, now_us) = (self.target.selection(&[]), Some(self.scenario.fleet.end().0));
         let selection = || Some(all.clone());
         let WiderBins { width, window } = wider_bins(self.scenario);
@@ -89,8 +112,12 @@ impl<'a> EquipmentCheck<'a> {
     }
 
     /// The scores go into the record.
-    pub async fn judge(&mut self, answers: EquipmentAnswers, crew: &Crew) -> Result<Conformance> {
-        let shares = crew.divide(self.scenario, &self.devices);
+    async fn judge(
+        &mut self,
+        answers: EquipmentAnswers,
+        workers: &WorkerPool,
+    ) -> Result<Conformance> {
+        let shares = workers.divide(self.source);
         let job = |devices| EquipmentJob {
             scenario: self.scenario.clone(),
             devices,
@@ -105,9 +132,9 @@ impl<'a> EquipmentCheck<'a> {
             )*};
         }
         deal!(levels, bins, flapping, silent, outliers, alerts, digest_lines);
-        let progress = Progress::new("checking alerts", self.devices.len() as u64);
+        let progress = Progress::new("checking alerts", self.source.devices().len() as u64);
         let mut findings = EquipmentFindings::default();
-        for found in crew.work(&jobs, &progress).await? {
+        for found in workers.work(&jobs, &progress).await? {
             findings.merge(found);
         }
         self.record.scores = findings.scores;
@@ -120,11 +147,10 @@ impl<'a> EquipmentCheck<'a> {
         ask: impl Fn() -> Replies<Page>,
         rows: fn(&Page) -> usize,
     ) -> Result<Vec<Page>> {
-        let (latencies, pages) =
-            time_query(self.patience, || ask().try_collect::<Vec<_>>()).await?;
+        let (latencies, pages) = time_query(self.timeout, || ask().try_collect::<Vec<_>>()).await?;
         let timed = TimedQuery {
             rows: pages.iter().map(rows).sum::<usize>() as u64,
-            devices_per_s: self.devices.len() as f64 * 1e9 / latencies.mean(),
+            devices_per_s: self.source.devices().len() as f64 * 1e9 / latencies.mean(),
             latency_us: latencies.into(),
         };
         self.record.queries.insert(layer.name().to_owned(), timed);
@@ -164,7 +190,7 @@ impl Job for EquipmentJob {
     const KIND: &str = "check equipment";
     type Done = EquipmentFindings;
 
-    async fn work(&self, _: &mut Station, watch: &Watch) -> Result<EquipmentFindings> {
+    async fn work(&self, _: &mut WorkerState, monitor: &JobMonitor) -> Result<EquipmentFindings> {
         let Scenario { fleet, settings, device_table, .. } = &self.scenario;
         let checker = Arc::new(EquipmentChecker {
             fleet: fleet.clone(),
@@ -177,7 +203,7 @@ impl Job for EquipmentJob {
         let Range { start, end } = self.devices;
         let size = (end - start).div_ceil(PARTS);
         let parts = stream::iter((start..end).step_by(size as usize)).map(|first| {
-            let (checker, progress) = (Arc::clone(&checker), watch.progress.clone());
+            let (checker, progress) = (Arc::clone(&checker), monitor.progress.clone());
             tokio::task::spawn_blocking(move || {
                 let found = checker.check(first..end.min(first + size));
                 progress.advance(size.min(end - first).into());

@@ -5,23 +5,23 @@ use std::time::Duration;
 
 use dwellbench_proto::{FleetTime, histogram, pb};
 use dwellbench_record::Feed;
+use dwellbench_target::{Replies, Retry, Target, TargetError, retrying};
 use futures::StreamExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use crate::error::{Error, Result};
-use crate::target::{Replies, Retry, Target, TargetError, retrying};
 use crate::workers::load::nanos;
 
 /// A subscription that is being read. Dropping it ends the reading.
 pub struct Subscription {
-    reading: JoinSet<Result<Heard>>,
-    patience: Duration,
+    reading: JoinSet<Result<FeedLog>>,
+    timeout: Duration,
 }
 
 /// All that a subscription was sent.
 #[derive(Debug, Default)]
-pub struct Heard {
+pub struct FeedLog {
     /// The pages that had messages, and when each came.
     pages: Vec<(Instant, Vec<pb::FeedMessage>)>,
     cursor: Option<pb::FeedCursor>,
@@ -32,36 +32,28 @@ pub struct Heard {
 }
 
 impl Subscription {
-    /// Returns once the subscription stands. It is then read until it is complete through `until`.
+    /// Goes on from where `log` ends, and returns once the subscription is open. It is then read
+    /// until it is complete through `until`.
     pub async fn start(
         target: &Arc<dyn Target>,
+        mut log: FeedLog,
         until: FleetTime,
-        patience: Duration,
-    ) -> Result<Self> {
-        Self::go_on(target, Heard::default(), until, patience).await
-    }
-
-    /// The same, from where `heard` ends.
-    pub async fn go_on(
-        target: &Arc<dyn Target>,
-        mut heard: Heard,
-        until: FleetTime,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Self> {
         let (resumed, (first, pages)) =
-            retrying(patience, || reopen(target.as_ref(), heard.cursor)).await?;
+            retrying(timeout, || reopen(target.as_ref(), log.cursor)).await?;
         if !resumed {
-            heard = Heard { started_over: heard.started_over + 1, ..Heard::default() };
+            log = FeedLog { started_over: log.started_over + 1, ..FeedLog::default() };
         }
-        heard.add(first);
+        log.add(first);
         let mut reading = JoinSet::new();
-        reading.spawn(heard.listen(Arc::clone(target), pages, until, patience));
-        Ok(Self { reading, patience })
+        reading.spawn(log.listen(Arc::clone(target), pages, until, timeout));
+        Ok(Self { reading, timeout })
     }
 
     /// Waits for the last page. Call it once the clock `until` has been acked.
-    pub async fn finish(mut self) -> Result<Heard> {
-        let ended = Retry::new(self.patience).within(self.reading.join_next()).await?;
+    pub async fn finish(mut self) -> Result<FeedLog> {
+        let ended = Retry::new(self.timeout).within(self.reading.join_next()).await?;
         ended.expect("the task was spawned").map_err(Error::inconclusive)?
     }
 }
@@ -70,11 +62,12 @@ async fn open(
     target: &dyn Target,
     resume: Option<pb::FeedCursor>,
 ) -> Result<(pb::FeedPage, Replies<pb::FeedPage>), TargetError> {
-    let mut pages = target.feed(resume);
+    let feed = target.feed().ok_or(TargetError::Refused("it has no feed".to_owned()))?;
+    let mut pages = feed.subscribe(resume);
     Ok((next_page(&mut pages).await?, pages))
 }
 
-/// Resumes a subscription, or else starts a new one. Says which.
+/// Resumes a subscription, or else starts a new one. The flag says whether it was resumed.
 async fn reopen(
     target: &dyn Target,
     cursor: Option<pb::FeedCursor>,
@@ -89,14 +82,14 @@ async fn next_page(pages: &mut Replies<pb::FeedPage>) -> Result<pb::FeedPage, Ta
     pages.next().await.unwrap_or_else(|| Err(TargetError::Lost("it closed the feed".to_owned())))
 }
 
-impl Heard {
+impl FeedLog {
     /// A quiet feed is no fault, so only the wait after a cut is limited.
     async fn listen(
         mut self,
         target: Arc<dyn Target>,
         mut pages: Replies<pb::FeedPage>,
         until: FleetTime,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Self> {
         while self.complete_through < Some(until) {
             let page;
@@ -104,13 +97,11 @@ impl Heard {
                 Ok(next) => page = next,
                 Err(failure) => {
                     // Whether asking again helps shows when it is asked.
-                    sleep_until(
-                        Retry::new(patience).after(TargetError::Lost(failure.to_string()))?,
-                    )
-                    .await;
+                    sleep_until(Retry::new(timeout).after(TargetError::Lost(failure.to_string()))?)
+                        .await;
                     let resumed;
                     (resumed, (page, pages)) =
-                        retrying(patience, || reopen(&*target, self.cursor)).await?;
+                        retrying(timeout, || reopen(&*target, self.cursor)).await?;
                     if resumed {
                         self.resumed += 1;
                     } else {
@@ -141,11 +132,11 @@ impl Heard {
             due(&message.change.as_ref()?.device_id, FleetTime(message.at_us))
         };
         let mut latencies = histogram::new();
-        for (heard_at, messages) in self.pages.iter().filter(|_| self.started_over == 0) {
+        for (received_at, messages) in self.pages.iter().filter(|_| self.started_over == 0) {
             for due in messages.iter().filter_map(due_time) {
                 histogram::record(
                     &mut latencies,
-                    nanos(heard_at.saturating_duration_since(due)),
+                    nanos(received_at.saturating_duration_since(due)),
                     1,
                 );
             }
@@ -167,13 +158,13 @@ impl Heard {
         });
     }
 
-    /// The messages, unless the feed had to start over.
+    /// Returns the messages, unless the feed had to start over.
     pub fn whole(&self) -> Option<Vec<&pb::FeedMessage>> {
         let messages = self.pages.iter().flat_map(|(_, messages)| messages);
         (self.started_over == 0).then(|| messages.collect())
     }
 
-    /// In the order in which they came.
+    /// Returns the messages in the order in which they came.
     pub fn into_messages(self) -> impl Iterator<Item = pb::FeedMessage> {
         self.pages.into_iter().flat_map(|(_, messages)| messages)
     }

@@ -1,137 +1,175 @@
-//! Collects a target's answers, and has a crew judge them.
+//! Collects a target's answers, and has the workers judge them.
 
+mod alerts;
 mod equipment;
 mod feed;
-mod notices;
 mod pages;
 mod queries;
+mod replays;
+mod sample;
 mod tables;
 
-use std::ops::Range;
-use std::time::Duration;
+use dwellbench_checker::{Answers, Conformance, Findings, Layer, Tally, Totals};
+use dwellbench_proto::{Counts, Dwell, Span, pb};
+use dwellbench_target::retrying;
 
-use dwellbench_checker::{Findings, Layer, Tally, Totals};
-use dwellbench_proto::{Counts, FleetTime, Span, pb};
-
-pub use equipment::{EquipmentCheck, EquipmentJob, count_outliers};
-pub use feed::{Heard, Subscription};
-pub use notices::Listener;
+pub use alerts::AlertSubscription;
+pub use equipment::{EquipmentJob, count_outliers};
+pub use feed::{FeedLog, Subscription};
 pub use pages::PagesJob;
-pub use queries::time_changes;
-pub use tables::{TablesJob, judge_tables};
+pub use tables::TablesJob;
 
-use self::pages::Page;
+use self::replays::Replays;
+use super::{Coverage, Driver, Snapshot};
 use crate::error::Result;
-use crate::output::Progress;
 use crate::scenario::Scenario;
-use crate::target::{Target, retrying};
-use crate::workers::Crew;
+use crate::source::LoadSource;
 
-/// The answers to so many rows take some megabytes, even if each row has a bin of its own.
-const PAGE_ROWS: u64 = 100_000;
-/// Their ids must fit in a request, however long the groups' names are.
-const MAX_PAGE_DEVICES: u32 = 2000;
+/// The cause of wrong answers is sought among so many of the first devices, and the known wrong ones.
+const EVIDENCE_DEVICES: u32 = 100;
 
-/// A check of everything that some devices sent, up to the scenario's end.
-pub struct Check<'a> {
-    pub scenario: &'a Scenario,
-    pub devices: Range<u32>,
-    pub target: &'a dyn Target,
-    /// It has joined the target.
-    pub crew: &'a Crew,
-    /// Taken after the last ack.
-    pub stats: &'a pb::NamespaceStats,
-    pub patience: Duration,
-}
-
-impl Check<'_> {
-    /// Judges `changes`, `feed` and whatever else the target answers for, and hands `changes` back.
-    pub async fn judge(
-        &self,
-        changes: Option<Vec<pb::Change>>,
-        feed: Option<Heard>,
-    ) -> Result<(Findings, Vec<pb::Change>)> {
-        let progress = Progress::new("checking", self.devices.len() as u64);
-        let (started_over, feed) = match feed {
-            Some(heard) if heard.started_over > 0 => (Some(heard), None),
-            whole => (None, whole),
+impl Driver {
+    /// Checks every device, once the whole load has been sent.
+    pub(super) async fn verify_everything(&mut self) -> Result<()> {
+        self.seen.after_load = Snapshot::take(&*self.target, self.settings.timeout).await?;
+        self.seen.problems.extend(self.seen.scope.problem());
+        if self.seen.scope.asks_nothing() {
+            return Ok(());
+        }
+        self.finish_feed().await;
+        let feed = self.feed.take();
+        let findings = match self.source.clone() {
+            LoadSource::Simulated(scenario, _) => self.judge_scenario(&scenario, feed).await?,
+            recorded @ LoadSource::Recorded(_) => self.judge(&recorded, feed).await?,
         };
-        let (jobs, mut findings) = (self.jobs(changes, feed), Findings::default());
-        for found in self.crew.work(&jobs, &progress).await? {
-            findings.merge(found);
-        }
-        let pages = jobs.into_iter().flat_map(|job| job.pages);
-        let changes: Vec<_> = pages.flat_map(|page| page.changes).collect();
-        if let Some(heard) = started_over {
-            let (messages, devices) =
-                (heard.into_messages().collect::<Vec<_>>(), self.devices.len() as u64);
-            let may_expire = self.scenario.settings.pipeline.retention.changes != Span::UNLIMITED;
-            let folded = Tally::of_folded_feed(&messages, &changes, devices, may_expire);
-            findings.conformance.layers.insert(Layer::Feed, folded);
-        }
-        if self.target.layers().contains(&Layer::Clean) {
-            findings.conformance.compare_totals(
-                &totals(self.target, self.stats, self.scenario.fleet.end(), self.patience).await?,
-            );
-        }
-        Ok((findings, changes))
+        self.seen.evidence = self.evidence(&findings.conformance).await;
+        self.seen.findings = Some(findings);
+        Ok(())
     }
 
-    /// One for each share.
-    fn jobs(&self, changes: Option<Vec<pb::Change>>, feed: Option<Heard>) -> Vec<PagesJob> {
-        let size = page_devices(self.counts().rows(), self.devices.len() as u64);
-        let job = |share: Range<u32>| {
-            let blank =
-                |first| Page { devices: first..share.end.min(first + size), ..Page::default() };
-            PagesJob {
-                scenario: self.scenario.clone(),
-                pages: share.clone().step_by(size as usize).map(blank).collect(),
-                has_changes: changes.is_some(),
-                has_feed: feed.is_some(),
-                patience: self.patience,
+    /// A gap that a failed policy has left is judged as it is, and again once it is mended.
+    async fn judge_scenario(
+        &mut self,
+        scenario: &Scenario,
+        feed: Option<FeedLog>,
+    ) -> Result<Findings> {
+        let devices = self.source.devices();
+        let source = |scenario| LoadSource::Simulated(Box::new(scenario), devices.clone());
+        let mut replays = Replays::new(scenario, self.target.engine(), self.settings.timeout);
+        replays.backfill().await?;
+        let mut findings = self.judge(&source(scenario.failing()), feed).await?;
+        if let Some(counts) = replays.mend(self.counts(), &findings).await? {
+            self.seen.after_load.target.get_or_insert_default().counts = Some(counts);
+            findings = self.judge(&source(scenario.mended()), None).await?;
+        }
+        let stats = self.seen.after_load.target.get_or_insert_default();
+        self.seen.policies = replays.finish(&mut findings, stats);
+        self.seen.dashboard = std::mem::take(&mut self.viewed).judge(scenario).await?;
+        Ok(findings)
+    }
+
+    /// Waits for the feed's last page. If it broke off, the other layers can still be checked.
+    pub(super) async fn finish_feed(&mut self) {
+        let Some(subscription) = self.subscription.take() else { return };
+        match subscription.finish().await {
+            Ok(mut log) => {
+                self.seen.feed = Some(log.measure(|id, time| self.due.as_ref()?.of(id, time)));
+                if self.coverage == Coverage::Sample {
+                    log.retain(|id| self.source.index_of(id) < Some(sample::FEED_DEVICES));
+                }
+                self.feed = Some(log);
             }
-        };
-        let shares = self.crew.divide(self.scenario, &self.devices);
-        let mut jobs: Vec<_> = shares.ranges().map(job).collect();
-        let page_of = |change: Option<&pb::Change>| {
-            let (share, place) = shares.locate(change.map_or("", |change| &change.device_id));
-            (share, (place / size) as usize)
-        };
-        for change in changes.into_iter().flatten() {
-            let (share, page) = page_of(Some(&change));
-            jobs[share].pages[page].changes.push(change);
+            Err(error) => self.seen.problems.push(format!("the feed broke off: {error}")),
         }
-        for message in feed.into_iter().flat_map(Heard::into_messages) {
-            let (share, page) = page_of(message.change.as_ref());
-            jobs[share].pages[page].feed.push(message);
-        }
-        jobs
     }
 
+    /// Checks all that the target answers now.
+    async fn judge(&mut self, source: &LoadSource, feed: Option<FeedLog>) -> Result<Findings> {
+        let changes = self.time_changes().await?;
+        let has_changes = changes.is_some();
+        let is_whole = feed.as_ref().is_some_and(|log| log.started_over == 0);
+        let feed: Option<Vec<_>> = feed.map(|log| log.into_messages().collect());
+        let (whole, restarted) = if is_whole { (feed, None) } else { (None, feed) };
+        let (mut findings, changes) = self.judge_pages(source, changes, whole).await?;
+        let found = &mut findings.conformance;
+        if let Some(messages) = restarted {
+            let may_expire = source.settings().pipeline.retention.changes != Span::UNLIMITED;
+            let devices = source.devices().len() as u64;
+            let folded = Tally::of_folded_feed(&messages, &changes, devices, may_expire);
+            found.layers.insert(Layer::Feed, folded);
+        }
+        self.seen.changes = has_changes.then_some(changes);
+        if self.asks(Layer::Clean) {
+            if let LoadSource::Recorded(load) = source {
+                found.expect_without_device(load.rows_without_device());
+            }
+            found.compare_totals(&self.totals().await?);
+        }
+        self.judge_tables(source, found).await?;
+        self.judge_equipment(source, found).await?;
+        self.seen.scope.narrow(found);
+        Ok(findings)
+    }
+
+    /// If any answer is wrong, returns some devices' answers from which to find the cause.
+    async fn evidence(&self, found: &Conformance) -> Option<(Vec<String>, Answers)> {
+        let layers = [Layer::Current, Layer::Rollup, Layer::Changes];
+        let tallies = layers.map(|layer| found.layers.get(&layer).filter(|it| it.differences > 0));
+        let differences = tallies.iter().flatten().flat_map(|tally| &tally.first_differences);
+        let mut ids: Vec<_> = differences.filter_map(|it| it.device.clone()).collect();
+        ids.first()?;
+        let all = self.source.devices();
+        ids.extend(self.source.device_ids(all.start..all.end.min(all.start + EVIDENCE_DEVICES)));
+        ids.sort();
+        ids.dedup();
+        let Answers { current, rollup, .. } = self.answers(&ids).await.ok()?;
+        let is_wanted = |change: &&pb::Change| ids.binary_search(&change.device_id).is_ok();
+        let changes = self.seen.changes.iter().flatten().filter(is_wanted).cloned().collect();
+        let answers = Answers {
+            current: tallies[0].and(current),
+            rollup: tallies[1].and(rollup),
+            changes: tallies[2].map(|_| changes),
+            ..Answers::default()
+        };
+        Some((ids, answers))
+    }
+
+    /// Returns the answer for the pipeline's own dwell. Another dwell is timed too, since a target
+    /// may hold that one answer ready and have to work for any other.
+    async fn time_changes(&mut self) -> Result<Option<Vec<pb::Change>>> {
+        let is_needed = self.asks(Layer::Changes) || self.asks(Layer::Feed);
+        let Some(target) = self.target.queries().filter(|_| is_needed) else { return Ok(None) };
+        let own = self.source.settings().pipeline.dwell();
+        let other = if own.min_dwell == Span::from_mins(5) { 10 } else { 5 };
+        let other = Dwell::from(Span::from_mins(other));
+        let time = |dwell| queries::time_changes(target, self.clock, dwell, self.settings.timeout);
+        if self.target.describe().pushes_results {
+            return Ok(Some(time(&own).await?.1));
+        }
+        let (with_other, _) = time(&other).await?;
+        let (with_own, changes) = time(&own).await?;
+        self.seen.queries = vec![with_own, with_other];
+        Ok(Some(changes))
+    }
+
+    async fn answers(&self, ids: &[String]) -> Result<Answers> {
+        let Some(queries) = self.target.queries() else { return Ok(Answers::default()) };
+        Ok(retrying(self.settings.timeout, || queries.answers(ids, self.clock)).await?)
+    }
+
+    /// Returns the rows by fate, as the target counted them after the last ack.
     fn counts(&self) -> Counts {
-        self.stats.counts.unwrap_or_default().into()
+        self.seen.after_load.target.as_ref().and_then(|it| it.counts).unwrap_or_default().into()
     }
-}
 
-/// For how many devices to ask at once, of a fleet with so many rows and devices.
-pub fn page_devices(rows: u64, devices: u64) -> u32 {
-    let size = PAGE_ROWS / (rows / devices.max(1)).max(1);
-    u32::try_from(size).unwrap_or(u32::MAX).clamp(1, MAX_PAGE_DEVICES)
-}
-
-/// What a target says of all its devices together.
-pub async fn totals(
-    target: &dyn Target,
-    stats: &pb::NamespaceStats,
-    now: FleetTime,
-    patience: Duration,
-) -> Result<Totals> {
-    let no_id = [String::new()];
-    let answers = retrying(patience, || target.answers(&no_id, now)).await?;
-    let without_id = answers.fates.unwrap_or_default();
-    Ok(Totals {
-        counts: stats.counts.unwrap_or_default().into(),
-        devices: stats.shards.iter().map(|shard| shard.devices).sum(),
-        without_device: without_id.iter().filter_map(|row| row.counts).map(Counts::from).sum(),
-    })
+    /// Returns what the target says of all its devices together.
+    async fn totals(&self) -> Result<Totals> {
+        let without_id = self.answers(&[String::new()]).await?.fates.unwrap_or_default();
+        let shards = self.seen.after_load.target.iter().flat_map(|stats| &stats.shards);
+        Ok(Totals {
+            counts: self.counts(),
+            devices: shards.map(|shard| shard.devices).sum(),
+            without_device: without_id.iter().filter_map(|row| row.counts).map(Counts::from).sum(),
+        })
+    }
 }

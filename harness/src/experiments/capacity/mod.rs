@@ -1,11 +1,10 @@
 //! The highest rate that a target sustains, and what a fleet needs of it.
 //!
 //! [`sizing`] chooses the fleet, [`search`] each rate and [`judge`] each outcome; all three are
-//! pure. [`trials`] does as they say on a [`rig`], and [`planner`] works from what was measured.
+//! pure. [`trials`] does as they say with the driver, and [`planner`] works from what was measured.
 
 mod judge;
 mod planner;
-mod rig;
 mod search;
 mod sizing;
 mod steady;
@@ -15,14 +14,14 @@ mod trials;
 use std::time::Duration;
 
 use dwellbench_checker::{Conformance, Verdict};
-use dwellbench_record::Capacity;
+use dwellbench_record::{Capacity, Remarks};
 
 pub use judge::Limits;
 pub use steady::Steady;
 
+use crate::driver::TargetSettings;
 use crate::interrupt::Interrupt;
 use crate::scenario::{Scenario, Shards};
-use crate::target::Address;
 use trials::Trials;
 
 /// A long trial lasts so many short ones.
@@ -39,7 +38,7 @@ pub const SHORTEST_TRIAL: Duration = Duration::from_millis(100);
 pub struct Request {
     pub scenario: Scenario,
     pub steady: Steady,
-    pub target: Address,
+    pub target: TargetSettings,
     /// A search for each, in rising order. None leaves the number to the target.
     pub shards: Vec<Option<Shards>>,
     pub limits: Limits,
@@ -49,8 +48,6 @@ pub struct Request {
     pub time: Duration,
     /// The length of a short trial, if the user chose it.
     pub trial: Option<Duration>,
-    /// How long the target may leave a request unanswered.
-    pub patience: Duration,
 }
 
 impl Request {
@@ -60,8 +57,9 @@ impl Request {
         let mut result = Capacity {
             verdict: Verdict::Inconclusive,
             problems: Vec::new(),
+            remarks: Remarks::default(),
             name: self.scenario.name.clone(),
-            target: self.target.to_string(),
+            target: self.target.address.to_string(),
             devices: settings.fleet.devices,
             lookback: settings.pipeline.lookback,
             p99_limit_us: self.limits.p99.as_secs_f64() * 1e6,
@@ -73,7 +71,9 @@ impl Request {
             wall_s: 0.0,
             scenario: settings.to_json(),
         };
-        let outcome = Box::pin(Trials::run(self, interrupt, &mut result)).await;
+        let (scope, outcome) = Box::pin(Trials::run(self, interrupt, &mut result)).await;
+        scope.narrow(&mut result.conformance);
+        result.remarks.not_judged = scope.not_judged(&result.conformance);
         let mut findings = shortcomings(&result);
         findings.extend(outcome.err().map(|error| (Verdict::Inconclusive, error.to_string())));
         result.verdict =
@@ -120,7 +120,8 @@ fn shortcomings(result: &Capacity) -> Vec<(Verdict, String)> {
         }
     }
     let layers = result.conformance.layers.iter();
-    let unchecked = layers.filter(|(_, tally)| tally.devices == 0);
+    let unchecked = layers
+        .filter(|(layer, tally)| tally.devices == 0 && !result.remarks.not_judged.contains(layer));
     let unchecked: Vec<_> = unchecked.map(|(layer, _)| layer.name()).collect();
     if !unchecked.is_empty() && !result.searches.is_empty() {
         found.push((Verdict::Inconclusive, format!("not checked: {}", unchecked.join(", "))));

@@ -24,6 +24,7 @@ fn measured() -> Capacity {
     Capacity {
         verdict: Verdict::Pass,
         problems: Vec::new(),
+        remarks: dwellbench_record::Remarks::default(),
         name: "bench".to_owned(),
         target: "grpc://plant:1".to_owned(),
         devices: 5000,

@@ -29,6 +29,7 @@ pub struct Steady {
 impl Steady {
     pub fn new(given: &Scenario) -> Result<Self> {
         let mut scenario = given.clone();
+        scenario.remove_disturbances();
         let (noise, pipeline) = (&mut scenario.settings.noise, &mut scenario.settings.pipeline);
         // A burst would decide whichever trial it fell in. The planner adds the storm.
         (noise.storms, noise.outages) = (None, None);
@@ -76,12 +77,6 @@ impl Steady {
     pub fn for_trials(&self) -> Span {
         Span::from_micros(self.scenario.settings.fleet.duration.micros() - self.fill.micros())
     }
-}
-
-/// The fleet that ends at `now`. Its rows are those that the longer one has delivered by then.
-pub fn up_to(scenario: &Scenario, now: FleetTime) -> Fleet {
-    let so_far = fleet(scenario, scenario.fleet.devices(), now.since(scenario.fleet.start()));
-    so_far.expect("a longer fleet was accepted")
 }
 
 fn fleet(scenario: &Scenario, devices: u32, duration: Span) -> Result<Fleet, SettingError> {

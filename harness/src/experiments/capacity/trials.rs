@@ -1,23 +1,24 @@
 //! Runs the fills and trials that the sizing and the search ask for, within the time allowed.
 
+use std::ops::Range;
 use std::time::Duration;
 
-use dwellbench_checker::{Conformance, Verdict};
-use dwellbench_proto::{FleetTime, Span};
+use dwellbench_checker::{Conformance, Layer, Verdict};
+use dwellbench_proto::{FleetTime, Span, pb};
 use dwellbench_record::{Capacity, Fill, GaveWay, Search, Trial};
 use dwellbench_report::terminal;
+use dwellbench_targets::{Address, grpc};
 use tokio::time::Instant;
 
 use super::Request;
-use super::judge::judge;
-use super::rig::{Rig, resident_bytes};
+use super::judge::{Seen, judge};
 use super::search::{self, Interval, Rates, Step};
 use super::sizing::{self, Next, Room};
+use crate::driver::{Coverage, Driver, Scope, TargetSettings};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::output::{self, format};
 use crate::scenario::Shards;
-use crate::target::Address;
 use crate::workers::load::Speed;
 
 /// Of each search's time, so much may go to its fill.
@@ -39,7 +40,12 @@ pub struct Trials<'a> {
     interrupt: &'a Interrupt,
     result: &'a mut Capacity,
     started: Instant,
-    rig: Option<Rig>,
+    /// It is gone once a trial has broken off, since the target's state is then unknown.
+    driver: Option<Driver>,
+    /// Which layers of the user's target are judged.
+    scope: Scope,
+    /// The open fleet's start and end.
+    period: Range<FleetTime>,
     /// When the next fleet starts, on a target that would take an earlier one for late.
     next_start: Option<FleetTime>,
 }
@@ -49,19 +55,21 @@ impl<'a> Trials<'a> {
         request: &'a Request,
         interrupt: &'a Interrupt,
         result: &'a mut Capacity,
-    ) -> Result<()> {
+    ) -> (Scope, Result<()>) {
         let mut trials = Self {
             request,
             interrupt,
             result,
             started: Instant::now(),
-            rig: None,
+            driver: None,
+            scope: Scope::default(),
+            period: FleetTime::MIN..FleetTime::MIN,
             next_start: None,
         };
         let outcome = trials.go_through().await;
         trials.close().await;
         trials.result.wall_s = trials.started.elapsed().as_secs_f64();
-        outcome
+        (trials.scope, outcome)
     }
 
     async fn go_through(&mut self) -> Result<()> {
@@ -100,36 +108,76 @@ impl<'a> Trials<'a> {
         }
     }
 
+    /// Opens the target anew, and sends the fleet's first hours as fast as they go.
     async fn refill(&mut self, devices: u32, shards: Option<Shards>) -> Result<Fill> {
         let Request { target, steady, .. } = self.request;
         self.open(target, devices, shards).await?;
-        let rig = self.rig.as_mut().expect("it was just opened");
-        let fill = rig.fill(steady.fill, self.interrupt).await?;
+        self.send(steady.fill, None).await?;
+        let driver = self.driver.as_ref().expect("it was just opened");
+        self.scope.clone_from(&driver.seen.scope);
+        let stats = driver.stats().await?;
+        let held_by = |is_wanted: &dyn Fn(&str) -> bool| {
+            let layers = stats.layers.iter().filter(|layer| is_wanted(&layer.name));
+            Some(layers.map(|layer| layer.state_bytes).sum()).filter(|bytes| *bytes > 0)
+        };
+        let views = [Layer::Rollup, Layer::Changes].map(Layer::name);
+        let fill = Fill {
+            devices,
+            duration: steady.fill,
+            rows: driver.rows_acked,
+            wall_s: driver.seen.load.throughput.wall_s,
+            resident_bytes: resident_bytes(&stats),
+            state_bytes: held_by(&|_| true),
+            view_bytes: held_by(&|name| views.contains(&name)),
+        };
         self.tell(&terminal::capacity::of_fill(&fill));
         Ok(fill)
     }
 
     async fn open(
         &mut self,
-        address: &Address,
+        target: &TargetSettings,
         devices: u32,
         shards: Option<Shards>,
     ) -> Result<()> {
         self.close().await;
-        let Request { steady, patience, .. } = self.request;
-        let opening =
-            Box::pin(Rig::open(address, steady.of(devices, self.next_start), shards, *patience));
-        self.rig = Some(self.interrupt.guard(opening).await?);
+        let mut scenario = self.request.steady.of(devices, self.next_start);
+        scenario.settings.load.shards = shards;
+        self.period = scenario.fleet.start()..scenario.fleet.end();
+        self.driver =
+            Some(Driver::open(scenario.into(), target, Coverage::Sample, self.interrupt).await?);
         Ok(())
     }
 
-    async fn close(&mut self) {
-        if let Some(rig) = self.rig.take() {
-            if self.request.target.has_watermark() {
-                self.next_start = Some(rig.sent_until + Span::from_hours(1));
-            }
-            rig.close().await;
+    /// Sends the next `span` of fleet time.
+    async fn send(&mut self, span: Span, speed: Option<Speed>) -> Result<()> {
+        let driver = self.driver.as_mut().expect("a target is open");
+        let until = driver.clock + span;
+        if self.request.target.address.has_watermark() {
+            self.next_start = Some(until + Span::from_hours(1));
         }
+        let sent = Box::pin(driver.send(until, speed)).await;
+        driver.seen.stopped_by = sent.clone().err();
+        sent
+    }
+
+    async fn close(&mut self) {
+        let Some(driver) = self.driver.take() else { return };
+        let (notes, mut more) =
+            (&mut self.result.remarks.notes, Box::pin(driver.close()).await.notes);
+        more.retain(|note| !notes.contains(note));
+        notes.extend(more);
+    }
+
+    /// Says whether so much more fleet time can be sent.
+    fn has_left(&self, span: Span) -> bool {
+        self.driver.as_ref().is_some_and(|driver| driver.clock + span <= self.period.end)
+    }
+
+    /// Returns the rows in a second of fleet time, over all that the open target was sent.
+    fn rows_per_second(&self) -> Option<f64> {
+        let driver = self.driver.as_ref()?;
+        Some(driver.rows_acked as f64 / driver.clock.since(self.period.start).as_secs_f64())
     }
 
     async fn search(
@@ -141,8 +189,7 @@ impl<'a> Trials<'a> {
         if fill.rows == 0 {
             return Err(Error::inconclusive("the fleet sends no rows; try more --devices"));
         }
-        let rig = self.rig.as_ref().expect("it is filled");
-        let told = self.interrupt.guard(rig.stats()).await?.shards.len();
+        let told = self.driver.as_ref().expect("it is filled").stats().await?.shards.len();
         let told = u32::try_from(told).ok().filter(|count| *count > 0);
         self.result
             .searches
@@ -151,7 +198,7 @@ impl<'a> Trials<'a> {
         let (short, filled_at) = (self.request.length(false), fill.rows as f64 / fill.wall_s);
         let lowest = (filled_at * LOWEST_SHARE_OF_FILL).max(LEAST_ROWS / short.as_secs_f64());
         let rates = Rates { first: filled_at * FIRST_SHARE_OF_FILL, lowest };
-        let mut rows_per_s = rig.rows_per_second();
+        let mut rows_per_s = fill.rows as f64 / fill.duration.as_secs_f64();
         while let Some(step) = search::next(&self.current().trials, rates) {
             // The two trials of the target that does nothing are still to come.
             if Instant::now() + self.request.length(step.long) + 2 * short > deadline {
@@ -159,12 +206,11 @@ impl<'a> Trials<'a> {
                 break;
             }
             let span = speed(step, rows_per_s).fleet(self.request.length(step.long));
-            let is_usable = self.rig.as_ref().is_some_and(|rig| rig.has_left(span));
-            if !is_usable && span <= self.request.steady.for_trials() {
+            if !self.has_left(span) && span <= self.request.steady.for_trials() {
                 self.refill(fill.devices, shards).await?;
             }
             let trial = self.trial(step, rows_per_s).await?;
-            rows_per_s = self.rig.as_ref().map_or(rows_per_s, Rig::rows_per_second);
+            rows_per_s = self.rows_per_second().unwrap_or(rows_per_s);
             self.current().trials.push(trial);
             conclude(self.current());
             let line = terminal::capacity::of_last_trial(self.current());
@@ -178,11 +224,12 @@ impl<'a> Trials<'a> {
         let Search { last_pass, first_fail, gave_way, .. } = *self.current();
         let about_speed = !matches!(gave_way, Some(GaveWay::Errors | GaveWay::Memory));
         let first_fail = first_fail.filter(|_| about_speed);
-        let mut kept_up = true;
+        let address = Address::new(grpc::Child::Null(None));
+        let (null, mut kept_up) = (TargetSettings { address, ..self.request.target.clone() }, true);
         for rate in [last_pass, first_fail].into_iter().flatten() {
             // A second attempt rules out a pause of the machine.
             for _ in 0..2 {
-                self.open(&Address::Null, devices, None).await?;
+                self.open(&null, devices, None).await?;
                 let trial = self.trial(Step { rate, long: false }, rows_per_s).await?;
                 kept_up = trial.gave_way.is_none();
                 self.current().null_trials.push(trial);
@@ -202,7 +249,7 @@ impl<'a> Trials<'a> {
     /// Only an interrupt is an error. Whatever the target does wrong fails the trial.
     async fn trial(&mut self, step: Step, rows_per_s: f64) -> Result<Trial> {
         let (length, speed) = (self.request.length(step.long), speed(step, rows_per_s));
-        let Some(rig) = self.rig.as_mut().filter(|rig| rig.has_left(speed.fleet(length))) else {
+        if !self.has_left(speed.fleet(length)) {
             return Ok(Trial {
                 events_per_s: step.rate,
                 long: step.long,
@@ -210,13 +257,18 @@ impl<'a> Trials<'a> {
                 reason: Some("so few devices cannot fill a trial; try more --devices".to_owned()),
                 ..Trial::default()
             });
-        };
-        let (mut seen, sent) = rig.send(speed.fleet(length), Some(speed), self.interrupt).await;
+        }
+        let sent = self.send(speed.fleet(length), Some(speed)).await;
+        let driver = self.driver.as_mut().expect("it has just sent");
+        let tiles = driver.seen.dashboard.take().map(|board| board.tiles).unwrap_or_default();
+        let mut seen =
+            Seen { load: std::mem::take(&mut driver.seen.load), tiles, ..Seen::default() };
         let examine = async {
             sent?;
-            let stats = rig.stats().await?;
-            seen.resident_bytes = resident_bytes(&stats);
-            rig.check(ROWS_CHECKED_PER_S * length.as_secs_f64(), &stats).await
+            let found =
+                Box::pin(driver.verify_sample(ROWS_CHECKED_PER_S * length.as_secs_f64())).await?;
+            seen.resident_bytes = driver.seen.after_load.target.as_ref().and_then(resident_bytes);
+            Ok(found)
         };
         let spoilt = match self.interrupt.guard(Box::pin(examine)).await {
             Ok(found) => {
@@ -242,6 +294,10 @@ impl<'a> Trials<'a> {
         let [spent, allowed] = [self.started.elapsed(), self.request.time].map(|t| t.as_secs());
         output::note(format_args!("[{spent:>3} of {} s] {news}", format::count(allowed)));
     }
+}
+
+fn resident_bytes(stats: &pb::NamespaceStats) -> Option<u64> {
+    stats.process.map(|process| process.resident_bytes).filter(|bytes| *bytes > 0)
 }
 
 fn speed(step: Step, rows_per_s: f64) -> Speed {

@@ -5,7 +5,7 @@ use dwellbench_record::Run;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::report::{Check, Kind, Standing};
+use super::report::{Check, CheckStatus, Kind};
 use crate::scenario::Settings;
 use crate::scenario::limits::figure::{self, Figures, is_within};
 
@@ -13,9 +13,10 @@ use crate::scenario::limits::figure::{self, Figures, is_within};
 const INPUT: [&str; 4] = ["fleet", "group", "noise", "--device"];
 /// They change nothing that a run does.
 const INERT: [&str; 3] = ["description", "goals", "limits"];
-/// The same rows and settings always give the same in these.
-const ALWAYS: [&str; 6] =
-    ["counts", "noise", "digests.input", "digests.clean", "digests.dedup", "digests.current"];
+/// The same rows always give the same in these.
+const OF_THE_ROWS: [&str; 2] = ["noise", "digests.input"];
+/// With the same settings they give the same in these too, unless the target took a liberty.
+const ALWAYS: [&str; 4] = ["counts", "digests.clean", "digests.dedup", "digests.current"];
 /// And in these, unless a retention lets answers go at any time.
 const USUALLY: [&str; 7] = [
     "digests",
@@ -40,16 +41,19 @@ const STREAMED: [&str; 7] = [
 /// What a run says of itself: its verdict, and its limits.
 pub fn own_checks(run: &Run) -> Vec<Check> {
     let worst_limit = run.limits.iter().map(|limit| limit.verdict).max();
-    let layers = run.layers.iter().filter(|layer| layer.verdict != Verdict::Pass);
+    let layers = run.judged_layers().filter(|layer| layer.verdict != Verdict::Pass);
     let mut findings = run.problems.clone();
     if findings.is_empty() {
         findings.extend(layers.map(|layer| format!("{} {}", layer.name, layer.verdict.name())));
     }
     let is_for_a_limit = findings.is_empty() && worst_limit == Some(run.verdict);
     let (verdict, remark) = match if is_for_a_limit { Verdict::Pass } else { run.verdict } {
-        Verdict::Pass => (Standing::Pass, "every layer is right"),
-        Verdict::Inconclusive => (Standing::Inconclusive, "not all was checked"),
-        Verdict::Fail => (Standing::Fail, "the run failed"),
+        Verdict::Pass if run.remarks.not_judged.is_empty() => {
+            (CheckStatus::Pass, "every layer is right")
+        }
+        Verdict::Pass => (CheckStatus::Pass, "every judged layer is right"),
+        Verdict::Inconclusive => (CheckStatus::Inconclusive, "not all was checked"),
+        Verdict::Fail => (CheckStatus::Fail, "the run failed"),
     };
     let own = Check::new(Kind::Run, "conformance", verdict, remark);
     let found = Some(findings.join("; ")).filter(|text| !text.is_empty());
@@ -68,7 +72,7 @@ pub fn settings(sides: [&Run; 2], load_matters: bool) -> Vec<Check> {
     let [before, after] = sides.map(|run| run.digests.get("input"));
     if checks.iter().any(is_of_input) && (before.is_none() || before != after) {
         let remark = "other rows, so nothing can be compared";
-        checks.insert(0, Check::new(Kind::Input, "input", Standing::Inconclusive, remark));
+        checks.insert(0, Check::new(Kind::Input, "input", CheckStatus::Inconclusive, remark));
     }
     let excused = |check: Check| {
         if !load_matters && is_within(&check.figure, "load") { check.advisory() } else { check }
@@ -79,7 +83,9 @@ pub fn settings(sides: [&Run; 2], load_matters: bool) -> Vec<Check> {
 /// The counts and answers that differ, or else one check that says how many are the same.
 pub fn answers(sides: [&Run; 2]) -> Vec<Check> {
     let (expires, was_cut) = (sides.into_iter().any(has_retention), sides.into_iter().any(was_cut));
-    let tables = ALWAYS.iter().chain(USUALLY.iter().filter(|_| !expires));
+    let took_liberties = sides.into_iter().any(Run::took_liberties);
+    let results = ALWAYS.iter().chain(USUALLY.iter().filter(|_| !expires));
+    let tables = OF_THE_ROWS.iter().chain(results.filter(|_| !took_liberties));
     let is_exact = |name: &str| {
         tables.clone().any(|table| is_within(name, table))
             && !has_key(name, "histogram_us")
@@ -95,9 +101,11 @@ pub fn answers(sides: [&Run; 2]) -> Vec<Check> {
     checks.sort_by_key(|check| (check.figure.matches('.').count(), check.figure.starts_with('f')));
     if checks.is_empty() {
         let remark = format!("{} figures are the same", figures[0].len());
-        checks.push(Check::new(Kind::Exact, "counts and answers", Standing::Pass, &remark));
+        checks.push(Check::new(Kind::Exact, "counts and answers", CheckStatus::Pass, &remark));
     }
-    let left_out = |what, why| Check::new(Kind::Exact, what, Standing::Advisory, why);
+    let left_out = |what, why| Check::new(Kind::Exact, what, CheckStatus::Advisory, why);
+    let why = "not compared, since some differ from the rules in permitted ways";
+    checks.extend(took_liberties.then(|| left_out("answers", why)));
     checks.extend(expires.then(|| left_out("later layers", "not compared, since they expire")));
     checks
         .extend(was_cut.then(|| left_out("feed and alerts", "not compared, since they were cut")));
@@ -136,7 +144,7 @@ pub fn differences(kind: Kind, [baseline, candidate]: &[Figures; 2]) -> Vec<Chec
     let check = |name: &String| {
         let [before, after] = [baseline, candidate].map(|it| it.get(name).unwrap_or(&Value::Null));
         let remark = if kind == Kind::Setting { "another setting" } else { "changed" };
-        let check = || Check::new(kind, name, Standing::Fail, remark);
+        let check = || Check::new(kind, name, CheckStatus::Fail, remark);
         (before != after).then(|| check().between(before.clone(), after.clone()))
     };
     names.filter_map(check).collect()

@@ -9,14 +9,14 @@ use dwellbench_record::{Run, Sample};
 use tokio::process::Command;
 
 use super::interleave::{Contender, on_engine};
-use super::report::{Case, Check, Kind, Standing, exact_checks};
+use super::report::{Case, Check, CheckStatus, Kind, exact_checks};
 use super::timing::Rules;
+use crate::driver::Coverage;
 use crate::error::{Error, Result};
-use crate::experiments::run::{Experiment, Extent};
+use crate::experiments::run::Experiment;
 use crate::interrupt::Interrupt;
 use crate::output;
 use crate::scenario::Rate;
-use crate::target::Address;
 
 const DEFAULT_THRESHOLD: f64 = 0.01;
 /// How the name of each layer's pass ends. The engine keeps these from being inlined.
@@ -43,7 +43,9 @@ pub async fn compare(
 ) -> Result<(Case, [Run; 2])> {
     let [baseline, candidate] = contenders.each_ref().map(|contender| match contender {
         Contender::Binary(path) => Ok(path.clone()),
-        Contender::Target(Address::Engine) => env::current_exe().map_err(Error::inconclusive),
+        Contender::Target(own) if own.is_own_engine() => {
+            env::current_exe().map_err(Error::inconclusive)
+        }
         Contender::Target(other) => {
             Err(Error::Input(format!("--instructions needs binaries, and {other} is a target")))
         }
@@ -82,7 +84,7 @@ async fn count(binary: &Path, plan: &mut Experiment, stop: &Interrupt) -> Result
     option.push(&profile);
     let mut command = Command::new("valgrind");
     command.args(["--tool=callgrind", "--quiet", "--compress-strings=no"]).arg(option).arg(binary);
-    let mut run = on_engine(command, plan, Extent::Check, stop).await?.run;
+    let mut run = on_engine(command, plan, Coverage::Everything, stop).await?.run;
     run.samples = vec![Sample::from(&run)];
     // Without a profile no layer is counted, and none passes.
     Ok((run, by_layer(&String::from_utf8_lossy(&fs::read(&profile).unwrap_or_default()))))
@@ -112,13 +114,13 @@ fn judge(layer: &str, counts: [Option<&u64>; 2], threshold: f64) -> Check {
     let figure = format!("layers.{layer}.instructions");
     let [Some(&before @ 1..), Some(&after @ 1..)] = counts else {
         let remark = "its pass is not in the profile; is a binary stripped?";
-        return Check::new(Kind::Instructions, &figure, Standing::Inconclusive, remark);
+        return Check::new(Kind::Instructions, &figure, CheckStatus::Inconclusive, remark);
     };
     let change = after as f64 / before as f64 - 1.0;
     let (verdict, remark) = match change {
-        _ if change > threshold => (Standing::Fail, "worse"),
-        _ if change < -threshold => (Standing::Pass, "better"),
-        _ => (Standing::Pass, ""),
+        _ if change > threshold => (CheckStatus::Fail, "worse"),
+        _ if change < -threshold => (CheckStatus::Pass, "better"),
+        _ => (CheckStatus::Pass, ""),
     };
     let check = Check::new(Kind::Instructions, &figure, verdict, remark).between(before, after);
     Check { change: Some(change), ..check }
@@ -142,7 +144,7 @@ mod tests {
         let verdict = |after| judge("dedup", [Some(&1000), after], DEFAULT_THRESHOLD).verdict;
         assert_eq!(
             [Some(&1030), Some(&1005), Some(&900), None].map(verdict),
-            [Standing::Fail, Standing::Pass, Standing::Pass, Standing::Inconclusive]
+            [CheckStatus::Fail, CheckStatus::Pass, CheckStatus::Pass, CheckStatus::Inconclusive]
         );
     }
 }

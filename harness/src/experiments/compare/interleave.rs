@@ -3,15 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use dwellbench_record::{Run, Sample};
+use dwellbench_targets::{Address, ChildServer};
 use tokio::process::Command;
 
-use super::report::{Case, Check, Kind, Standing, exact_checks};
+use super::report::{Case, Check, CheckStatus, Kind, exact_checks};
 use super::timing::{Design, Rules};
+use crate::driver::Coverage;
 use crate::error::{Error, Result};
-use crate::experiments::run::{Experiment, Extent, Outcome};
+use crate::experiments::Outcome;
+use crate::experiments::run::Experiment;
 use crate::interrupt::Interrupt;
 use crate::output::{Progress, format};
-use crate::target::{Address, ChildServer};
+use dwellbench_targets::grpc;
 
 /// The timings are first judged after so many pairs, and again whenever there are half as many more.
 const FIRST_LOOK: usize = 8;
@@ -40,14 +43,14 @@ impl Contender {
     async fn run(
         &self,
         plan: &mut Experiment,
-        extent: Extent,
+        coverage: Coverage,
         stop: &Interrupt,
     ) -> Result<Outcome> {
         match self {
-            Self::Binary(path) => on_engine(Command::new(path), plan, extent, stop).await,
+            Self::Binary(path) => on_engine(Command::new(path), plan, coverage, stop).await,
             Self::Target(address) => {
-                plan.target = address.clone();
-                Ok(plan.as_far_as(extent, stop).await)
+                plan.target.address = address.clone();
+                Ok(plan.once(coverage, stop).await)
             }
         }
     }
@@ -57,7 +60,7 @@ impl Contender {
 pub(super) async fn on_engine(
     command: Command,
     plan: &mut Experiment,
-    extent: Extent,
+    coverage: Coverage,
     interrupt: &Interrupt,
 ) -> Result<Outcome> {
     let program = PathBuf::from(command.as_std().get_program());
@@ -66,10 +69,10 @@ pub(super) async fn on_engine(
         started.map_err(|cause| Error::file("start an engine with", &program, cause))
     };
     let child = interrupt.guard(starting).await?;
-    plan.target = Address::Grpc(child.peer.clone());
-    let mut outcome = plan.as_far_as(extent, interrupt).await;
-    child.finish(plan.patience).await;
-    outcome.run.setup.target = Address::Engine.to_string();
+    plan.target.address = Address::new(grpc::Running(child.peer.clone()));
+    let mut outcome = plan.once(coverage, interrupt).await;
+    child.finish(plan.target.timeout).await;
+    "engine".clone_into(&mut outcome.run.setup.target);
     Ok(outcome)
 }
 
@@ -83,11 +86,11 @@ pub async fn compare(
     interrupt: &Interrupt,
 ) -> Result<(Case, [Run; 2])> {
     let mut runs = [
-        contenders[0].run(&mut plan, Extent::Check, interrupt).await?.run,
-        contenders[1].run(&mut plan, Extent::Check, interrupt).await?.run,
+        contenders[0].run(&mut plan, Coverage::Everything, interrupt).await?.run,
+        contenders[1].run(&mut plan, Coverage::Everything, interrupt).await?.run,
     ];
     let (mut checks, comparable) = exact_checks(runs.each_ref(), rules);
-    let has_failed = checks.iter().any(|check| check.verdict == Standing::Fail);
+    let has_failed = checks.iter().any(|check| check.verdict == CheckStatus::Fail);
     if !comparable || has_failed || rules.exact {
         for run in &mut runs {
             run.samples = vec![Sample::from(&*run)];
@@ -105,7 +108,7 @@ pub async fn compare(
         progress.advance(1);
         if pairs == next_look {
             let timings = rules.checks(runs.each_ref(), Design::Paired);
-            let has_failed = timings.iter().any(|check| check.verdict == Standing::Fail);
+            let has_failed = timings.iter().any(|check| check.verdict == CheckStatus::Fail);
             if has_failed || !timings.iter().any(Check::is_noisy) || pairs == most_pairs {
                 break timings;
             }
@@ -129,15 +132,16 @@ async fn time_pair(
     // Each side goes first as often as the other.
     let first = runs[0].samples.len() % 2;
     for side in [first, 1 - first] {
-        let run = contenders[side].run(plan, Extent::Load, interrupt).await?.run;
+        let run = contenders[side].run(plan, Coverage::Nothing, interrupt).await?.run;
         let name = ["baseline", "candidate"][side];
         if !run.problems.is_empty() {
-            let check = Check::new(Kind::Run, name, Standing::Inconclusive, "a run was cut short");
+            let check =
+                Check::new(Kind::Run, name, CheckStatus::Inconclusive, "a run was cut short");
             return Ok(Err(check.between(None::<f64>, run.problems.join("; "))));
         }
         // A replay mends the counts of a checked run, and these have none.
         if run.counts != runs[side].counts && runs[side].policies.is_none() {
-            return Ok(Err(Check::new(Kind::Run, name, Standing::Fail, "its counts vary")));
+            return Ok(Err(Check::new(Kind::Run, name, CheckStatus::Fail, "its counts vary")));
         }
         runs[side].samples.push(Sample::from(&run));
     }

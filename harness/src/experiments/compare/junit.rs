@@ -1,50 +1,45 @@
 //! A gate's report as JUnit XML: a test suite for each scenario, and a test case for each check.
 
 use dwellbench_report::terminal::harmless;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde_json::json;
 
-use super::report::{Check, Report, Standing};
+use super::report::{Check, CheckStatus, Report};
 
 pub fn render(report: &Report) -> String {
-    let all = report.scenarios.iter().flat_map(|case| &case.checks);
-    let mut lines = vec![
-        r#"<?xml version="1.0" encoding="UTF-8"?>"#.to_owned(),
-        format!(r#"<testsuites name="dwellbench" {}>"#, totals(&all)),
-    ];
+    let mut xml = quick_junit::Report::new("dwellbench");
     for case in &report.scenarios {
-        let name = escaped(&case.name);
-        lines.push(format!(r#"  <testsuite name="{name}" {}>"#, totals(&case.checks.iter())));
-        lines.extend(case.checks.iter().map(|check| test_case(&name, check)));
-        lines.push("  </testsuite>".to_owned());
+        let mut suite = TestSuite::new(as_text(&case.name));
+        suite.add_test_cases(case.checks.iter().map(|check| test_case(&case.name, check)));
+        xml.add_test_suite(suite);
     }
-    lines.push("</testsuites>".to_owned());
-    lines.join("\n")
+    xml.to_string().expect("memory takes any text").trim_end().to_owned()
 }
 
-fn totals<'c>(checks: &(impl Iterator<Item = &'c Check> + Clone)) -> String {
-    let [failures, errors, skipped] = [Standing::Fail, Standing::Inconclusive, Standing::Advisory]
-        .map(|standing| checks.clone().filter(|check| check.verdict == standing).count());
-    let tests = checks.clone().count();
-    format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" skipped="{skipped}""#)
-}
-
-fn test_case(suite: &str, check: &Check) -> String {
+fn test_case(suite: &str, check: &Check) -> TestCase {
     let [_, figure, cells @ ..] = check.cells();
     let labels = ["baseline or limit ", "candidate ", "change ", "interval ", ""];
     let told = labels.iter().zip(&cells).filter(|(_, cell)| !cell.is_empty());
-    let told: Vec<_> = told.map(|(label, cell)| format!("{label}{cell}")).collect();
-    let message = escaped(&told.join(", "));
-    let outcome = match check.verdict {
-        Standing::Pass => format!("<system-out>{message}</system-out>"),
-        Standing::Advisory => format!(r#"<skipped message="{message}"/>"#),
-        Standing::Inconclusive => format!(r#"<error type="inconclusive" message="{message}"/>"#),
-        Standing::Fail => format!(r#"<failure type={} message="{message}"/>"#, json!(check.kind)),
+    let message =
+        as_text(&told.map(|(label, cell)| format!("{label}{cell}")).collect::<Vec<_>>().join(", "));
+    let (mut status, kind) = match check.verdict {
+        CheckStatus::Pass => (TestCaseStatus::success(), json!(null)),
+        CheckStatus::Advisory => (TestCaseStatus::skipped(), json!(null)),
+        CheckStatus::Inconclusive => {
+            (TestCaseStatus::non_success(NonSuccessKind::Error), json!(check.verdict))
+        }
+        CheckStatus::Fail => {
+            (TestCaseStatus::non_success(NonSuccessKind::Failure), json!(check.kind))
+        }
     };
-    format!(r#"    <testcase classname="{suite}" name="{}">{outcome}</testcase>"#, escaped(&figure))
+    kind.as_str().map(|kind| status.set_type(kind));
+    status.set_message(message.as_str());
+    let mut case = TestCase::new(as_text(&figure), status);
+    case.set_classname(as_text(suite)).set_system_out(message);
+    case
 }
 
-fn escaped(text: &str) -> String {
-    let text = harmless(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    // XML has no way to write the last two characters of Unicode's first plane.
-    text.replace('"', "&quot;").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+/// XML has no way to write the last two characters of Unicode's first plane.
+fn as_text(text: &str) -> String {
+    harmless(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -3,7 +3,7 @@
 use dwellbench_checker::Verdict;
 use dwellbench_report::terminal::harmless;
 
-use super::report::{COLUMNS, Report, Standing};
+use super::report::{COLUMNS, CheckStatus, Report};
 
 pub fn render(report: &Report) -> String {
     let mut lines = vec![format!("## dwellbench: {}\n\n{}", report.verdict.name(), report.tally())];
@@ -22,7 +22,7 @@ pub fn render(report: &Report) -> String {
         let (checks, more) = case.shown();
         for check in checks {
             let mut cells = check.cells();
-            if matches!(check.verdict, Standing::Fail | Standing::Inconclusive) {
+            if matches!(check.verdict, CheckStatus::Fail | CheckStatus::Inconclusive) {
                 cells[0] = format!("**{}**", cells[0]);
             }
             for cell in &mut cells[1..=3] {

@@ -48,7 +48,7 @@ pub struct Case {
 pub(super) struct Check {
     pub kind: Kind,
     pub figure: String,
-    pub verdict: Standing,
+    pub verdict: CheckStatus,
     /// Of a limit, its text.
     pub baseline: Value,
     pub candidate: Value,
@@ -75,7 +75,7 @@ pub(super) enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Standing {
+pub(super) enum CheckStatus {
     Pass,
     /// It is shown, and does not count.
     Advisory,
@@ -103,7 +103,8 @@ impl Report {
     /// Whether something failed that a new baseline would settle.
     pub fn differs_from_baseline(&self) -> bool {
         let is_own = |check: &Check| matches!(check.kind, Kind::Run | Kind::Limit);
-        let mut failed = self.checks().filter(|check| check.verdict == Standing::Fail).peekable();
+        let mut failed =
+            self.checks().filter(|check| check.verdict == CheckStatus::Fail).peekable();
         failed.peek().is_some() && !failed.any(is_own)
     }
 
@@ -153,7 +154,7 @@ impl Case {
             Some(_) => ("baseline", "there is none; --accept makes it"),
             None => ("candidate", "there is none; if the scenario is gone, remove its baseline"),
         };
-        checks.push(Check::new(Kind::Run, figure, Standing::Inconclusive, remark));
+        checks.push(Check::new(Kind::Run, figure, CheckStatus::Inconclusive, remark));
         Self::new(name, "nothing to compare".to_owned(), checks)
     }
 
@@ -205,7 +206,7 @@ pub(super) fn exact_checks(sides: [&Run; 2], rules: &Rules) -> (Vec<Check>, bool
     if let Some(side) = sides.iter().position(|run| !exact::is_whole(run)) {
         let (figure, why) = (["baseline", "candidate"][side], sides[side].problems.join("; "));
         let check =
-            Check::new(Kind::Run, figure, Standing::Inconclusive, "it was not checked whole");
+            Check::new(Kind::Run, figure, CheckStatus::Inconclusive, "it was not checked whole");
         checks.push(if side == 0 { check.between(why, Value::Null) } else { check });
         return (checks, false);
     }
@@ -214,7 +215,7 @@ pub(super) fn exact_checks(sides: [&Run; 2], rules: &Rules) -> (Vec<Check>, bool
 }
 
 impl Check {
-    pub fn new(kind: Kind, figure: &str, verdict: Standing, remark: &str) -> Self {
+    pub fn new(kind: Kind, figure: &str, verdict: CheckStatus, remark: &str) -> Self {
         Self {
             kind,
             figure: figure.to_owned(),
@@ -235,11 +236,11 @@ impl Check {
     /// Nobody needs more repeats of what does not count.
     pub fn advisory(self) -> Self {
         let remark = if self.is_noisy() { String::new() } else { self.remark };
-        Self { verdict: Standing::Advisory, repeats_needed: None, remark, ..self }
+        Self { verdict: CheckStatus::Advisory, repeats_needed: None, remark, ..self }
     }
 
     pub fn is_noisy(&self) -> bool {
-        self.kind == Kind::Timing && self.verdict == Standing::Inconclusive
+        self.kind == Kind::Timing && self.verdict == CheckStatus::Inconclusive
     }
 
     /// One for each of [`COLUMNS`], fit for a terminal.
@@ -265,7 +266,7 @@ impl Check {
     }
 }
 
-impl Standing {
+impl CheckStatus {
     pub fn counts_as(self) -> Verdict {
         match self {
             Self::Pass | Self::Advisory => Verdict::Pass,
@@ -279,7 +280,7 @@ impl Standing {
     }
 }
 
-impl From<Verdict> for Standing {
+impl From<Verdict> for CheckStatus {
     fn from(verdict: Verdict) -> Self {
         match verdict {
             Verdict::Pass => Self::Pass,

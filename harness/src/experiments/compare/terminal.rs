@@ -4,7 +4,7 @@ use dwellbench_checker::Verdict;
 use dwellbench_report::terminal::style;
 use dwellbench_report::terminal::{BOLD, DIM, Table, harmless, paint};
 
-use super::report::{COLUMNS, Case, Report, Standing};
+use super::report::{COLUMNS, Case, CheckStatus, Report};
 
 pub fn render(report: &Report) -> String {
     let word = |verdict: Verdict| paint(style(verdict), verdict.name().to_uppercase());
@@ -31,7 +31,7 @@ fn table(case: &Case) -> String {
     table.header(COLUMNS);
     for check in checks {
         let mut cells = check.cells();
-        let is_advisory = check.verdict == Standing::Advisory;
+        let is_advisory = check.verdict == CheckStatus::Advisory;
         cells[0] =
             paint(if is_advisory { DIM } else { style(check.verdict.counts_as()) }, &cells[0]);
         table.row(cells);

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::estimate::{Estimate, MOST_REPEATS};
-use super::report::{Check, Kind, Standing};
+use super::report::{Check, CheckStatus, Kind};
 use crate::scenario::limits::figure::{self, CPU, MEMORY, P50, P99, RATE};
 
 const DEFAULT_THRESHOLD: f64 = 0.05;
@@ -102,7 +102,7 @@ impl Rules {
         let check = |name: &String| {
             let gates = design != Design::OtherMachines && self.gates(name, sides);
             let [Some(baseline), Some(candidate)] = sides.map(|run| values(run, name)) else {
-                let missing = Check::new(Kind::Run, name, Standing::Inconclusive, "no samples");
+                let missing = Check::new(Kind::Run, name, CheckStatus::Inconclusive, "no samples");
                 return (gates && self.gate.contains(name)).then_some(missing);
             };
             let check = self.judge(name, &baseline, &candidate, design);
@@ -112,7 +112,7 @@ impl Rules {
         if !self.exact && sides[1].load.delivery.generator_limited {
             let remark = "the generator set the pace, which can hide a slower target";
             let name = "delivery.generator_limited";
-            checks.push(Check::new(Kind::Run, name, Standing::Advisory, remark));
+            checks.push(Check::new(Kind::Run, name, CheckStatus::Advisory, remark));
         }
         checks
     }
@@ -122,8 +122,8 @@ impl Rules {
         let Some(choice) = self.on_inconclusive else { return };
         for check in checks.iter_mut().filter(|check| check.is_noisy()) {
             check.verdict = match choice {
-                OnInconclusive::Pass => Standing::Pass,
-                OnInconclusive::Fail => Standing::Fail,
+                OnInconclusive::Pass => CheckStatus::Pass,
+                OnInconclusive::Fail => CheckStatus::Fail,
             };
         }
     }
@@ -153,18 +153,20 @@ impl Rules {
         let (verdict, remark, repeats_needed) = match half {
             None => {
                 let remark = format!("one run shows no noise; try --repeat {FIRST_REPEATS}");
-                (Standing::Inconclusive, remark, Some(FIRST_REPEATS))
+                (CheckStatus::Inconclusive, remark, Some(FIRST_REPEATS))
             }
-            Some(half) if loss > half.max(allowed) => (Standing::Fail, "worse".to_owned(), None),
-            Some(half) if -loss > half.max(allowed) => (Standing::Pass, "better".to_owned(), None),
+            Some(half) if loss > half.max(allowed) => (CheckStatus::Fail, "worse".to_owned(), None),
+            Some(half) if -loss > half.max(allowed) => {
+                (CheckStatus::Pass, "better".to_owned(), None)
+            }
             // Either a loss beyond the threshold is ruled out, or one would have shown.
             Some(half) if loss + half <= allowed || half <= allowed => {
-                (Standing::Pass, String::new(), None)
+                (CheckStatus::Pass, String::new(), None)
             }
             Some(_) => {
                 let needed = needed();
                 let repeats = needed.map_or(format!("over {MOST_REPEATS}"), |n| n.to_string());
-                (Standing::Inconclusive, format!("too noisy; needs {repeats} repeats"), needed)
+                (CheckStatus::Inconclusive, format!("too noisy; needs {repeats} repeats"), needed)
             }
         };
         let typical = |side: &[f64]| json!(Estimate::of(side.iter().copied()).mean.exp());

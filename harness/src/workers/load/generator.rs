@@ -1,18 +1,19 @@
-//! Makes parcels on a thread of its own, a bounded way ahead of the sender.
+//! Makes batches on a thread of its own, a bounded way ahead of the sender.
 
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use dwellbench_proto::{Batch, BatchBuilder, FleetTime};
-use dwellbench_simulator::{NoiseCounts, Stream};
+use dwellbench_proto::{BatchBuilder, FleetTime};
+use dwellbench_simulator::NoiseCounts;
+use dwellbench_target::{SequencedBatch, Target};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::Plan;
 use super::sender::Sender;
 use crate::error::{Error, Result};
-use crate::target::{Parcel, Target};
+use crate::source::RowStream;
 
 /// In a silence the clock is sent this often, so that changes settle without a further row.
 const LONGEST_SILENCE: Duration = Duration::from_millis(5);
@@ -20,52 +21,26 @@ const LONGEST_SILENCE: Duration = Duration::from_millis(5);
 const ROWS_AHEAD_AT_MAX: usize = 1 << 15;
 /// On a schedule, enough rows wait to hide a pause of the generator's thread.
 const ROWS_AHEAD_PACED: usize = 1 << 19;
-const MOST_PARCELS_AHEAD: usize = 128;
+const MOST_BATCHES_AHEAD: usize = 128;
 
-/// Rows in order of arrival. The methods are those of a simulated [`Stream`].
-pub trait RowSource: Send + 'static {
-    fn clock(&self) -> FleetTime;
-    fn next_arrival(&self) -> Option<FleetTime>;
-    fn next_batch(&mut self, until: FleetTime, most_rows: usize) -> Batch;
-    fn noise_counts(&self) -> NoiseCounts;
-}
-
-impl RowSource for Stream {
-    fn clock(&self) -> FleetTime {
-        self.clock()
-    }
-
-    fn next_arrival(&self) -> Option<FleetTime> {
-        self.next_arrival()
-    }
-
-    fn next_batch(&mut self, until: FleetTime, most_rows: usize) -> Batch {
-        self.next_batch(until, most_rows)
-    }
-
-    fn noise_counts(&self) -> NoiseCounts {
-        self.noise_counts()
-    }
-}
-
-/// Some devices' rows, and how many parcels of them were made. It can be driven again and again.
+/// Some devices' rows, and how many batches of them were made. It can be driven again and again.
 pub struct Producer {
     name: String,
-    stream: Box<dyn RowSource>,
+    stream: Box<dyn RowStream>,
     sequence: u64,
 }
 
 impl Producer {
     /// Each producer of a target needs a name of its own.
-    pub fn new(name: &str, stream: impl RowSource) -> Self {
-        Self { name: name.to_owned(), stream: Box::new(stream), sequence: 0 }
+    pub fn new(name: &str, stream: Box<dyn RowStream>) -> Self {
+        Self { name: name.to_owned(), stream, sequence: 0 }
     }
 
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Every arrival up to this time is in a parcel.
+    /// Every arrival up to this time is in a batch.
     pub fn clock(&self) -> FleetTime {
         self.stream.clock()
     }
@@ -77,16 +52,16 @@ impl Producer {
 
     /// Sends its clock without a row. A target goes by the least clock of the producers that it
     /// knows, so each of several must be known before any of them starts.
-    pub async fn introduce(&mut self, target: Arc<dyn Target>, patience: Duration) -> Result<()> {
+    pub async fn introduce(&mut self, target: Arc<dyn Target>, timeout: Duration) -> Result<()> {
         let (mut sender, batch) =
-            (Sender::new(target, &self.name, patience), BatchBuilder::default().finish());
+            (Sender::new(target, &self.name, timeout), BatchBuilder::default().finish());
         self.sequence += 1;
-        sender.send(Parcel { sequence: self.sequence, clock: self.clock(), batch }, Instant::now());
+        sender.send(SequencedBatch::new(self.sequence, self.clock(), batch), Instant::now());
         sender.next_ack().await.map(drop)
     }
 
-    /// The last parcel's clock is `plan.until`, whether or not it has rows.
-    fn next_parcel(&mut self, plan: &Plan, tick: Duration) -> Option<Parcel> {
+    /// The last batch's clock is `plan.until`, whether or not it has rows.
+    fn next_batch(&mut self, plan: &Plan, tick: Duration) -> Option<SequencedBatch> {
         let clock = self.clock();
         if clock >= plan.until {
             return None;
@@ -98,25 +73,25 @@ impl Producer {
         });
         let batch = self.stream.next_batch(until.min(plan.until), plan.batch_rows);
         self.sequence += 1;
-        Some(Parcel { sequence: self.sequence, clock: self.clock(), batch })
+        Some(SequencedBatch::new(self.sequence, self.clock(), batch))
     }
 }
 
 /// A producer at work. Its thread ends when this is dropped.
 pub struct Generator {
-    parcels: mpsc::Receiver<Parcel>,
+    batches: mpsc::Receiver<SequencedBatch>,
     done: oneshot::Receiver<Producer>,
 }
 
 impl Generator {
     pub fn start(mut producer: Producer, plan: Plan, tick: Duration) -> Result<Self> {
         let rows_ahead = plan.speed.map_or(ROWS_AHEAD_AT_MAX, |_| ROWS_AHEAD_PACED);
-        let (ahead, parcels) =
-            mpsc::channel((rows_ahead / plan.batch_rows).clamp(2, MOST_PARCELS_AHEAD));
+        let (ahead, batches) =
+            mpsc::channel((rows_ahead / plan.batch_rows).clamp(2, MOST_BATCHES_AHEAD));
         let (hand_back, done) = oneshot::channel();
         let generate = move || {
-            while let Some(parcel) = producer.next_parcel(&plan, tick) {
-                if ahead.blocking_send(parcel).is_err() {
+            while let Some(batch) = producer.next_batch(&plan, tick) {
+                if ahead.blocking_send(batch).is_err() {
                     return;
                 }
             }
@@ -124,14 +99,14 @@ impl Generator {
         };
         let thread = thread::Builder::new().name("generator".to_owned());
         thread.spawn(generate).map_err(Error::inconclusive)?;
-        Ok(Self { parcels, done })
+        Ok(Self { batches, done })
     }
 
-    pub async fn next(&mut self) -> Option<Parcel> {
-        self.parcels.recv().await
+    pub async fn next(&mut self) -> Option<SequencedBatch> {
+        self.batches.recv().await
     }
 
-    /// Hands the producer back, once [`next`](Self::next) has given the last parcel.
+    /// Hands the producer back, once [`next`](Self::next) has given the last batch.
     pub async fn finish(self) -> Result<Producer> {
         self.done.await.map_err(|_| Error::inconclusive("the generator stopped early"))
     }

@@ -8,7 +8,7 @@ use dwellbench_record::{Delivery, Distribution, Latency, Lateness, Load, Through
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::meter::Course;
+use super::meter::Timing;
 use super::schedule::{DueTimes, Schedule, Speed};
 use super::series::Slots;
 
@@ -34,7 +34,7 @@ impl Measured {
     pub fn new(
         load: Load,
         due: &DueTimes,
-        Course { active, slots }: Course,
+        Timing { active, slots }: Timing,
         start: Instant,
     ) -> Self {
         let due = match due {
@@ -124,21 +124,21 @@ mod tests {
     use dwellbench_proto::{BatchBuilder, Row};
 
     use super::*;
-    use crate::target::Parcel;
     use crate::workers::load::meter::Meter;
     use crate::workers::load::sender::Sent;
+    use dwellbench_target::SequencedBatch;
 
     /// Of a producer that sends so many rows at one time, and has them acked at another.
     fn measured(rows: usize, [sent_ms, acked_ms]: [u64; 2]) -> Measured {
         let (start, mut batch) = (Instant::now(), BatchBuilder::default());
         let at = |millis| start + Duration::from_millis(millis);
         (0..rows).for_each(|_| batch.push(&Row::default()));
-        let parcel = Parcel { sequence: 1, clock: FleetTime(0), batch: batch.finish() };
-        let (mut meter, sent) = (Meter::new(start, None), Sent { parcel, at: at(sent_ms) });
-        meter.sent(&sent.parcel, sent.at);
+        let batch = SequencedBatch::new(1, FleetTime(0), batch.finish());
+        let (mut meter, sent) = (Meter::new(start, None), Sent { batch, at: at(sent_ms) });
+        meter.sent(&sent.batch, sent.at);
         meter.acked(&sent, at(acked_ms));
-        let (load, due_times, course) = meter.finish(at(acked_ms), None, 0);
-        let json = serde_json::to_string(&Measured::new(load, &due_times, course, start)).unwrap();
+        let (load, due_times, timing) = meter.finish(at(acked_ms), None, 0);
+        let json = serde_json::to_string(&Measured::new(load, &due_times, timing, start)).unwrap();
         serde_json::from_str(&json).unwrap()
     }
 

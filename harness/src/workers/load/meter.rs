@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use dwellbench_proto::histogram::{self, Histogram};
 use dwellbench_record::{Delivery, Latency, Lateness, Load, Throughput};
+use dwellbench_target::SequencedBatch;
 use tokio::time::Instant;
 
 use super::nanos;
 use super::schedule::{DueTimes, Schedule};
 use super::sender::Sent;
 use super::series::{Series, Slots};
-use crate::target::Parcel;
 
 /// Ten steps of the timer: no longer its granularity, but a generator that cannot keep up.
 const TOLERATED_LATENESS: Duration = Duration::from_millis(10);
@@ -19,7 +19,7 @@ const TOLERATED_LATENESS: Duration = Duration::from_millis(10);
 const SATURATED_SHARE: f64 = 0.1;
 
 /// What merging a [`Load`] with others takes, beside its own figures.
-pub struct Course {
+pub struct Timing {
     /// From the first send to the last ack.
     pub(super) active: Range<Instant>,
     pub(super) slots: Slots,
@@ -33,10 +33,10 @@ pub struct Meter {
     send_to_ack: Histogram,
     held_back: Histogram,
     generator_late: Histogram,
-    /// The sender's last wait for room, if no parcel has been sent since.
+    /// The sender's last wait for room, if no batch has been sent since.
     blocked: Option<Range<Instant>>,
     blocked_in_all: Duration,
-    /// How much of the last parcel's lateness was the target's doing.
+    /// How much of the last batch's lateness was the target's doing.
     owed_to_target: Duration,
     delivery: Delivery,
 }
@@ -61,21 +61,21 @@ impl Meter {
         self.delivery.rows_acked
     }
 
-    /// The sender had no room for a parcel during this time.
+    /// The sender had no room for a batch during this time.
     pub fn blocked(&mut self, during: Range<Instant>) {
         self.blocked_in_all += during.end - during.start;
         self.blocked = Some(during);
     }
 
-    pub fn sent(&mut self, parcel: &Parcel, now: Instant) {
-        let rows = parcel.batch.len() as u64;
+    pub fn sent(&mut self, batch: &SequencedBatch, now: Instant) {
+        let rows = batch.rows.len() as u64;
         self.active.get_or_insert(now..now);
         self.delivery.rows_sent += rows;
         self.delivery.batches += 1;
         match &mut self.due_times {
-            DueTimes::AsSent(clocks) => clocks.push((parcel.clock, now)),
+            DueTimes::AsSent(clocks) => clocks.push((batch.clock, now)),
             DueTimes::Scheduled(schedule) => {
-                let due = schedule.due(parcel.clock);
+                let due = schedule.due(batch.clock);
                 self.split_lateness(due, now, rows);
             }
         }
@@ -93,7 +93,7 @@ impl Meter {
     }
 
     pub fn acked(&mut self, sent: &Sent, now: Instant) {
-        let batch = &sent.parcel.batch;
+        let batch = &sent.batch.rows;
         let rows = batch.len() as u64;
         self.active.get_or_insert(now..now).end = now;
         self.delivery.rows_acked += rows;
@@ -104,7 +104,7 @@ impl Meter {
         };
         let acked_ns = nanos(now - schedule.origin);
         for row in 0..batch.len() {
-            let due_ns = schedule.offset_ns(batch.arrival(row).unwrap_or(sent.parcel.clock));
+            let due_ns = schedule.offset_ns(batch.arrival(row).unwrap_or(sent.batch.clock));
             histogram::record(latencies, acked_ns.saturating_sub(due_ns), 1);
         }
     }
@@ -116,18 +116,18 @@ impl Meter {
 
     fn due(&self, sent: &Sent) -> Instant {
         match &self.due_times {
-            DueTimes::Scheduled(schedule) => schedule.due(sent.parcel.clock),
+            DueTimes::Scheduled(schedule) => schedule.due(sent.batch.clock),
             DueTimes::AsSent(_) => sent.at,
         }
     }
 
-    /// `unanswered` is the oldest parcel that never got its ack.
+    /// `unanswered` is the oldest batch that never got its ack.
     pub fn finish(
         self,
         now: Instant,
         unanswered: Option<&Sent>,
         cuts: u64,
-    ) -> (Load, DueTimes, Course) {
+    ) -> (Load, DueTimes, Timing) {
         let unanswered = unanswered.map(|sent| self.due(sent));
         let active = self.active.unwrap_or(now..now);
         let wall = active.end - active.start;
@@ -160,11 +160,11 @@ impl Meter {
             },
             series: slots.points(),
         };
-        (load, self.due_times, Course { active, slots })
+        (load, self.due_times, Timing { active, slots })
     }
 }
 
-/// A parcel without rows must not even move the histogram's extremes.
+/// A batch without rows must not even move the histogram's extremes.
 fn record(histogram: &mut Histogram, time: Duration, rows: u64) {
     if rows > 0 {
         histogram::record(histogram, nanos(time), rows);
@@ -186,13 +186,13 @@ mod tests {
         (Meter::new(origin, Some(schedule)), move |millis| origin + Duration::from_millis(millis))
     }
 
-    fn parcel(arrivals_ms: &[i64]) -> Parcel {
+    fn batch(arrivals_ms: &[i64]) -> SequencedBatch {
         let mut builder = BatchBuilder::default();
         let arrivals = arrivals_ms.iter().map(|millis| FleetTime(millis * 1000));
         for arrival in arrivals.clone() {
             builder.push(&Row { arrival: Some(arrival), ..Row::default() });
         }
-        Parcel { sequence: 1, clock: arrivals.max().unwrap(), batch: builder.finish() }
+        SequencedBatch::new(1, arrivals.max().unwrap(), builder.finish())
     }
 
     /// In whole milliseconds: the least sample, and the greatest.
@@ -203,8 +203,8 @@ mod tests {
     #[test]
     fn each_row_is_timed_from_when_it_was_due() {
         let (mut meter, at) = meter();
-        let sent = Sent { parcel: parcel(&[10, 40]), at: at(90) };
-        meter.sent(&sent.parcel, sent.at);
+        let sent = Sent { batch: batch(&[10, 40]), at: at(90) };
+        meter.sent(&sent.batch, sent.at);
         meter.acked(&sent, at(100));
         let latency = meter.finish(at(100), None, 0).0.latency;
         assert_eq!(extremes(&latency.ack_us), [60, 90]);
@@ -215,8 +215,8 @@ mod tests {
     fn catching_up_after_a_stall_is_not_blamed_on_the_generator() {
         let (mut meter, at) = meter();
         meter.blocked(at(0)..at(300));
-        meter.sent(&parcel(&[100]), at(300));
-        meter.sent(&parcel(&[200]), at(310));
+        meter.sent(&batch(&[100]), at(300));
+        meter.sent(&batch(&[200]), at(310));
         let load = meter.finish(at(310), None, 0).0;
         assert_eq!(extremes(&load.latency.lateness.unwrap().held_back_us), [110, 200]);
         assert!(!load.delivery.generator_limited);
@@ -225,7 +225,7 @@ mod tests {
     #[test]
     fn lateness_with_room_to_send_is_the_generators() {
         let (mut meter, at) = meter();
-        meter.sent(&parcel(&[100]), at(300));
+        meter.sent(&batch(&[100]), at(300));
         let load = meter.finish(at(300), None, 0).0;
         assert_eq!(extremes(&load.latency.lateness.unwrap().generator_late_us), [200, 200]);
         assert!(load.delivery.generator_limited);

@@ -1,6 +1,6 @@
 //! Drives a producer's rows into a target, in an open loop, and measures how that went.
 //!
-//! The generator makes parcels ahead of time, the sender gets them acked, and the meter times both.
+//! The generator makes batches ahead of time, the sender gets them acked, and the meter times both.
 
 mod generator;
 mod merge;
@@ -15,28 +15,31 @@ use std::time::Duration;
 
 use dwellbench_proto::FleetTime;
 use dwellbench_record::Load;
+use dwellbench_target::{SequencedBatch, Target, retrying};
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{self, Instant, sleep_until};
 
-pub use generator::{Producer, RowSource};
+pub use generator::Producer;
 pub use merge::Measured;
 pub use schedule::{DueTimes, Speed};
 
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
-use crate::target::{Parcel, Target, retrying};
 use generator::Generator;
-use meter::{Course, Meter};
+use meter::{Meter, Timing};
 use schedule::Schedule;
 use sender::Sender;
 use visible::Visibility;
 
 /// After an interrupt, what is under way gets this long to be acked.
 const WINDING_UP: Duration = Duration::from_secs(1);
+/// A pipeline has kept up if its last row is visible this soon after the last ack, and within a tenth
+/// of the load's own time.
+const TOLERATED_LAG: Duration = Duration::from_millis(250);
 /// As often as a person can read.
 pub const REPORT_EVERY: Duration = Duration::from_millis(100);
 
-/// One stretch of load.
+/// One part of a load.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Plan {
     /// The load starts at the producer's clock, and ends when this one is acked.
@@ -44,14 +47,14 @@ pub struct Plan {
     /// Without one there is no schedule: rows go as fast as the target takes them.
     pub speed: Option<Speed>,
     pub batch_rows: usize,
-    /// How long the target may leave a parcel unacked.
-    pub patience: Duration,
+    /// How long the target may leave a batch unacked.
+    pub timeout: Duration,
 }
 
 /// How far a load has come.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Reached {
-    /// Of the last parcel acked.
+    /// Of the last batch acked.
     pub clock: FleetTime,
     pub rows_acked: u64,
     pub elapsed: Duration,
@@ -61,7 +64,7 @@ pub struct Reached {
 pub struct Driven {
     pub load: Load,
     pub due_times: DueTimes,
-    pub course: Course,
+    pub timing: Timing,
     /// The producer, ready for a further load, or why this one ended early.
     pub producer: Result<Producer>,
 }
@@ -75,8 +78,9 @@ pub async fn drive(
     report: impl FnMut(Reached),
 ) -> Result<Driven> {
     let (from, name) = (producer.clock(), producer.name().to_owned());
-    let sender = Sender::new(Arc::clone(target), &name, plan.patience);
-    let mut generator = Generator::start(producer, plan, target.grain().time)?;
+    let description = target.describe();
+    let sender = Sender::new(Arc::clone(target), &name, plan.timeout);
+    let mut generator = Generator::start(producer, plan, description.limits.interval)?;
     // The schedule starts once the generator is under way.
     let next = generator.next().await;
     let origin = Instant::now();
@@ -86,21 +90,28 @@ pub async fn drive(
     let mut pump = Pump { source, sender, meter, visibility, origin };
 
     let mut outcome = interrupt.guard(pump.run(report)).await;
+    let last_ack = Instant::now();
     if outcome.is_ok() && from < plan.until {
         outcome = interrupt.guard(pump.see_through(&**target, plan)).await;
     }
+    // An ack from a queue says nothing of the pipeline that reads it, which may be behind or dead.
+    let kept_up = match pump.visibility {
+        Some(_) => last_ack.elapsed() < TOLERATED_LAG.min((last_ack - origin) / 10),
+        None => !description.pushes_results,
+    };
     if outcome == Err(Error::Interrupted) {
-        timeout(WINDING_UP, pump.drain()).await.ok();
+        time::timeout(WINDING_UP, pump.drain()).await.ok();
     }
     let Pump { source, sender, meter, visibility, .. } = pump;
-    let (mut load, due_times, course) =
+    let (mut load, due_times, timing) =
         meter.finish(Instant::now(), sender.oldest(), sender.cuts());
+    load.delivery.generator_limited &= kept_up && outcome.is_ok();
     load.latency.visible_us = visibility.map(|visibility| visibility.finish().into());
     let producer = match outcome {
         Ok(()) => source.generator.finish().await,
         Err(error) => Err(error),
     };
-    Ok(Driven { load, due_times, course, producer })
+    Ok(Driven { load, due_times, timing, producer })
 }
 
 /// In the unit of the histograms.
@@ -108,16 +119,16 @@ pub fn nanos(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
-/// The generator's parcels, each held until it is due.
+/// The generator's batches, each held until it is due.
 struct Source {
     generator: Generator,
     schedule: Option<Schedule>,
-    next: Option<Parcel>,
+    next: Option<SequencedBatch>,
 }
 
 impl Source {
     /// Dropping the future loses nothing.
-    async fn next_due(&mut self) -> Option<Parcel> {
+    async fn next_due(&mut self) -> Option<SequencedBatch> {
         if self.next.is_none() {
             self.next = self.generator.next().await;
         }
@@ -154,17 +165,17 @@ impl Pump {
                     if now - reported >= REPORT_EVERY {
                         reported = now;
                         let (rows_acked, elapsed) = (self.meter.rows_acked(), now - self.origin);
-                        report(Reached { clock: sent.parcel.clock, rows_acked, elapsed });
+                        report(Reached { clock: sent.batch.clock, rows_acked, elapsed });
                     }
                 }
-                parcel = self.source.next_due(), if full_since.is_none() => {
-                    let Some(parcel) = parcel else { return self.drain().await };
+                batch = self.source.next_due(), if full_since.is_none() => {
+                    let Some(batch) = batch else { return self.drain().await };
                     let now = Instant::now();
-                    self.meter.sent(&parcel, now);
+                    self.meter.sent(&batch, now);
                     if let Some(visibility) = &mut self.visibility {
-                        visibility.sent(&parcel, now);
+                        visibility.sent(&batch, now);
                     }
-                    self.sender.send(parcel, now);
+                    self.sender.send(batch, now);
                     full_since = (!self.sender.has_room()).then_some(now);
                 }
             }
@@ -173,9 +184,9 @@ impl Pump {
 
     /// Waits until the rows that were acked are through every layer.
     async fn see_through(&mut self, target: &dyn Target, plan: Plan) -> Result<()> {
-        retrying(plan.patience, || target.flush()).await?;
+        retrying(plan.timeout, || target.flush()).await?;
         if let Some(visibility) = &mut self.visibility {
-            visibility.wait(plan.until, plan.patience).await?;
+            visibility.wait(plan.until, plan.timeout).await?;
         }
         self.meter.through(Instant::now());
         Ok(())

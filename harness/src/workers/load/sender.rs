@@ -1,31 +1,32 @@
-//! Gets parcels acked: keeps each until it is, and after a cut connects and sends them again.
+//! Gets batches acked: keeps each until it is, and after a cut connects and sends them again.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dwellbench_target::{Replies, Retry, SequencedBatch, Target, TargetError};
 use futures::StreamExt;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
+use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use crate::error::{Error, Result};
-use crate::target::{Parcel, Replies, Retry, Target, TargetError};
 
-/// A paced run sends a parcel every millisecond, so this covers a round trip across a continent.
-const MAX_UNACKED_PARCELS: usize = 128;
-/// Even of the largest parcels, one can travel while another is shaped.
-const MIN_UNACKED_PARCELS: usize = 4;
+/// A paced run sends a batch every millisecond, so this covers a round trip across a continent.
+const MAX_UNACKED_BATCHES: usize = 128;
+/// Even of the largest batches, one can travel while another is shaped.
+const MIN_UNACKED_BATCHES: usize = 4;
 
-/// A parcel that has been sent.
+/// A batch that has been sent.
 #[derive(Debug)]
 pub struct Sent {
-    pub parcel: Parcel,
+    pub batch: SequencedBatch,
     /// When it was first sent. A retry does not restart its clock.
     pub at: Instant,
 }
 
 enum Link {
-    Up { parcels: UnboundedSender<Parcel>, acks: Replies<u64> },
+    Up { batches: UnboundedSender<SequencedBatch>, acks: Replies<u64> },
     Down { until: Instant },
 }
 
@@ -35,6 +36,7 @@ pub struct Sender {
     link: Link,
     unacked: VecDeque<Sent>,
     unacked_rows: usize,
+    max_unacked_rows: usize,
     retry: Retry,
     /// Whether the target has replied since the last cut.
     healthy: bool,
@@ -42,14 +44,15 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub fn new(target: Arc<dyn Target>, producer: &str, patience: Duration) -> Self {
+    pub fn new(target: Arc<dyn Target>, producer: &str, timeout: Duration) -> Self {
         let mut sender = Self {
+            max_unacked_rows: target.describe().limits.unacked_rows,
             target,
             producer: producer.to_owned(),
             link: Link::Down { until: Instant::now() },
             unacked: VecDeque::new(),
             unacked_rows: 0,
-            retry: Retry::new(patience),
+            retry: Retry::new(timeout),
             healthy: true,
             cuts: 0,
         };
@@ -57,14 +60,14 @@ impl Sender {
         sender
     }
 
-    /// Whether another parcel may be sent before an ack comes.
+    /// Whether another batch may be sent before an ack comes.
     pub fn has_room(&self) -> bool {
-        self.unacked.len() < MIN_UNACKED_PARCELS
-            || (self.unacked.len() < MAX_UNACKED_PARCELS
-                && self.unacked_rows < self.target.grain().unacked_rows)
+        self.unacked.len() < MIN_UNACKED_BATCHES
+            || (self.unacked.len() < MAX_UNACKED_BATCHES
+                && self.unacked_rows < self.max_unacked_rows)
     }
 
-    /// The parcel that has waited longest for its ack.
+    /// The batch that has waited longest for its ack.
     pub fn oldest(&self) -> Option<&Sent> {
         self.unacked.front()
     }
@@ -74,19 +77,19 @@ impl Sender {
         self.cuts
     }
 
-    pub fn send(&mut self, parcel: Parcel, now: Instant) {
+    pub fn send(&mut self, batch: SequencedBatch, now: Instant) {
         if self.unacked.is_empty() {
             self.retry.restart();
         }
-        if let Link::Up { parcels, .. } = &self.link {
+        if let Link::Up { batches, .. } = &self.link {
             // If the connection has gone, its acks will say so.
-            parcels.send(parcel.clone()).ok();
+            batches.send(batch.clone()).ok();
         }
-        self.unacked_rows += parcel.batch.len();
-        self.unacked.push_back(Sent { parcel, at: now });
+        self.unacked_rows += batch.rows.len();
+        self.unacked.push_back(Sent { batch, at: now });
     }
 
-    /// Waits for the [`oldest`](Self::oldest) parcel's ack. Dropping the future loses nothing.
+    /// Waits for the [`oldest`](Self::oldest) batch's ack. Dropping the future loses nothing.
     pub async fn next_ack(&mut self) -> Result<Sent> {
         loop {
             match &mut self.link {
@@ -104,12 +107,12 @@ impl Sender {
     }
 
     fn connect(&mut self) {
-        let (parcels, outgoing) = unbounded_channel();
+        let (batches, outgoing) = unbounded_channel();
         for sent in &self.unacked {
-            parcels.send(sent.parcel.clone()).expect("the receiver is at hand");
+            batches.send(sent.batch.clone()).expect("the receiver is at hand");
         }
-        let acks = self.target.ingest(&self.producer, outgoing);
-        self.link = Link::Up { parcels, acks };
+        let acks = self.target.ingest(&self.producer, UnboundedReceiverStream::new(outgoing));
+        self.link = Link::Up { batches, acks };
     }
 
     fn cut(&mut self, failure: TargetError) -> Result<()> {
@@ -120,11 +123,11 @@ impl Sender {
     }
 
     fn acked(&mut self, sequence: u64) -> Result<Sent> {
-        let sent = self.unacked.pop_front_if(|sent| sent.parcel.sequence == sequence);
+        let sent = self.unacked.pop_front_if(|sent| sent.batch.sequence == sequence);
         let sent = sent.ok_or_else(|| {
             Error::Inconclusive(format!("the target acked batch {sequence} out of turn"))
         })?;
-        self.unacked_rows -= sent.parcel.batch.len();
+        self.unacked_rows -= sent.batch.rows.len();
         self.healthy = true;
         self.retry.restart();
         Ok(sent)

@@ -57,7 +57,7 @@ impl Series {
         }
     }
 
-    /// Where latencies that end `now` are recorded. The oldest parcel that was still unacked until
+    /// Where latencies that end `now` are recorded. The oldest batch that was still unacked until
     /// now had been `due` then, which tells the backlog at the end of the slots in between.
     pub fn slot(&mut self, now: Instant, due: Instant) -> &mut Histogram {
         while now >= self.open_until {
@@ -70,7 +70,7 @@ impl Series {
         &mut self.open
     }
 
-    /// All latencies, and the slots. `unanswered` is when the oldest unacked parcel was due.
+    /// All latencies, and the slots. `unanswered` is when the oldest unacked batch was due.
     pub fn finish(mut self, end: Instant, unanswered: Option<Instant>) -> (Histogram, Slots) {
         let due = unanswered.unwrap_or(end);
         self.slot(end, due);

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use dwellbench_proto::FleetTime;
 use dwellbench_proto::histogram::{self, Histogram};
+use dwellbench_target::{Retry, SequencedBatch, Target, TargetError};
 use futures::StreamExt;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::JoinSet;
@@ -14,7 +15,6 @@ use tokio::time::{Instant, sleep};
 use super::nanos;
 use super::schedule::Schedule;
 use crate::error::{Error, Result};
-use crate::target::{Parcel, Retry, Target, TargetError};
 
 /// Between two attempts to follow a target that is away.
 const PAUSE: Duration = Duration::from_millis(20);
@@ -38,13 +38,13 @@ pub struct Visibility {
 }
 
 impl Visibility {
-    /// None if the target's ack means visible.
+    /// Returns `None` if the target's ack means visible.
     pub fn follow(
         target: &Arc<dyn Target>,
         producer: &str,
         schedule: Option<Schedule>,
     ) -> Option<Self> {
-        let mut next = Some(target.visible(producer)?);
+        let mut next = Some(target.visibility()?.visible(producer));
         let (target, producer) = (Arc::clone(target), producer.to_owned());
         let ((tell, heard), mut following) = (unbounded_channel(), JoinSet::new());
         following.spawn(async move {
@@ -57,7 +57,7 @@ impl Visibility {
                     }
                 }
                 sleep(PAUSE).await;
-                next = target.visible(&producer);
+                next = target.visibility().map(|target| target.visible(&producer));
             }
         });
         Some(Self {
@@ -71,13 +71,17 @@ impl Visibility {
         })
     }
 
-    pub fn sent(&mut self, Parcel { batch, clock, .. }: &Parcel, now: Instant) {
+    pub fn sent(
+        &mut self,
+        SequencedBatch { rows: batch, clock, .. }: &SequencedBatch,
+        now: Instant,
+    ) {
         while let Ok(heard) = self.heard.try_recv() {
             self.hear(heard);
         }
         for arrival in (0..batch.len()).map(|row| batch.arrival(row).unwrap_or(*clock)) {
             let due = self.schedule.map_or(now, |schedule| schedule.due(arrival));
-            // A parcel becomes visible whole, so rows wait for its clock at least.
+            // A batch becomes visible whole, so rows wait for its clock at least.
             let arrival = arrival.max(*clock);
             match self.unseen.back_mut() {
                 Some(last) if (last.arrival, last.due) == (arrival, due) => last.rows += 1,
@@ -86,9 +90,9 @@ impl Visibility {
         }
     }
 
-    /// Waits until all is visible through `until`. The patience is for each step towards that.
-    pub async fn wait(&mut self, until: FleetTime, patience: Duration) -> Result<()> {
-        let mut retry = Retry::new(patience);
+    /// Waits until all is visible through `until`. The timeout is for each step towards that.
+    pub async fn wait(&mut self, until: FleetTime, timeout: Duration) -> Result<()> {
+        let mut retry = Retry::new(timeout);
         while self.through < until {
             if let Some(refusal) = self.refusal.take() {
                 retry.after(refusal)?;

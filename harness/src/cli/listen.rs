@@ -1,0 +1,133 @@
+//! What every serving command does before it serves.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::{env, io, process, thread};
+
+use dwellbench_engine::Listener;
+use dwellbench_engine::client::{self, root_cause};
+use dwellbench_targets::{READY, TOKEN_VARIABLE};
+use tokio::net::{self, TcpListener};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use super::credentials::read_pem;
+use crate::error::{Error, Result};
+use crate::output;
+
+const LOG_VARIABLE: &str = "DWELLBENCH_LOG";
+
+/// The flags of every server, beside its own `--listen`.
+#[derive(Debug, clap::Args)]
+pub struct ServeArgs {
+    /// Speak only TLS, with this certificate chain in PEM
+    #[arg(long, value_name = "FILE", help_heading = "Access", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The private key of that certificate, in PEM
+    #[arg(long, value_name = "FILE", help_heading = "Access", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Listen beyond loopback although there is no token, so that anyone who can connect may call
+    #[arg(long, help_heading = "Access")]
+    allow_anyone: bool,
+    /// Exit when standard input closes, so as never to outlive the parent process
+    #[arg(long, hide = true)]
+    exit_with_stdin: bool,
+}
+
+impl ServeArgs {
+    /// Call it first: it starts the log, and the watch on the parent.
+    pub fn prepare(&self) -> Result<()> {
+        if self.exit_with_stdin {
+            thread::spawn(|| {
+                io::copy(&mut io::stdin(), &mut io::sink()).ok();
+                process::exit(0);
+            });
+        }
+        // A child shares its parent's terminal, and the parent reports what matters.
+        start_log(if self.exit_with_stdin { LevelFilter::ERROR } else { LevelFilter::INFO })
+    }
+
+    #[cfg(feature = "kafka")]
+    pub fn has_tls(&self) -> bool {
+        self.tls_cert.is_some()
+    }
+
+    /// Listens on `address` and says so.
+    pub async fn open(&self, address: &str) -> Result<Listener> {
+        let (addresses, token) = (resolve("--listen", address).await?, client::token());
+        let is_exposed = addresses.iter().any(|address| !address.ip().to_canonical().is_loopback());
+        if is_exposed && token.is_none() && !self.allow_anyone {
+            return Err(Error::Input(format!(
+                "--listen {address} can be reached from other machines, and anyone there could \
+                 use this server; give it a token in --token-file or {TOKEN_VARIABLE}, or add \
+                 --allow-anyone"
+            )));
+        }
+        if is_exposed && token.is_some() && self.tls_cert.is_none() {
+            tracing::warn!(
+                "the token crosses the network in the clear; add --tls-cert and --tls-key"
+            );
+        }
+        let (listener, address) = bind("--listen", &addresses).await?;
+        let (has_token, tls) = (token.is_some(), self.tls_cert.is_some());
+        let mut listener = Listener::from(listener).with_token(token);
+        if let Some((chain, key)) = self.tls_cert.as_ref().zip(self.tls_key.as_ref()) {
+            let (chain, key) = (read_pem(chain, "CERTIFICATE")?, read_pem(key, "PRIVATE KEY")?);
+            listener = listener.with_tls(&chain, &key).map_err(|cause| {
+                Error::Input(format!("--tls-cert and --tls-key: {}", root_cause(&cause)))
+            })?;
+        }
+        tracing::info!(%address, token = has_token, tls, version = env!("CARGO_PKG_VERSION"), "serving");
+        output::print(format_args!("{READY}{address}"));
+        Ok(listener)
+    }
+}
+
+/// Listens for scrapes.
+pub async fn for_metrics(address: &str) -> Result<TcpListener> {
+    let flag = "--metrics-listen";
+    let (listener, address) = bind(flag, &resolve(flag, address).await?).await?;
+    output::note(format_args!("metrics on http://{address}/metrics"));
+    Ok(listener)
+}
+
+/// A port alone, or `:PORT`, means loopback.
+async fn resolve(flag: &str, address: &str) -> Result<Vec<SocketAddr>> {
+    match address.strip_prefix(':').unwrap_or(address).parse::<u16>() {
+        Ok(port) => Ok(vec![([127, 0, 0, 1], port).into()]),
+        Err(_) => net::lookup_host(address)
+            .await
+            .map(Iterator::collect)
+            .map_err(|cause| refused(flag, address, &cause)),
+    }
+}
+
+async fn bind(flag: &str, addresses: &[SocketAddr]) -> Result<(TcpListener, SocketAddr)> {
+    let shown = addresses.first().map(ToString::to_string).unwrap_or_default();
+    let bound = TcpListener::bind(addresses)
+        .await
+        .and_then(|listener| Ok((listener.local_addr()?, listener)));
+    bound
+        .map(|(address, listener)| (listener, address))
+        .map_err(|cause| refused(flag, &shown, &cause))
+}
+
+fn refused(flag: &str, address: &str, cause: &io::Error) -> Error {
+    Error::Input(format!(
+        "cannot listen on {address}: {cause}; give {flag} HOST:PORT, where port 0 picks a free one"
+    ))
+}
+
+/// Only our own crates log, since the libraries beneath could show headers.
+fn start_log(default: LevelFilter) -> Result<()> {
+    let asked = env::var(LOG_VARIABLE).ok().filter(|level| !level.is_empty());
+    let level = asked.map_or(Ok(default), |level| level.parse()).map_err(|_| {
+        Error::Input(format!("{LOG_VARIABLE} must be off, error, warn, info or debug"))
+    })?;
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    let ours = Targets::new().with_target("dwellbench", level);
+    tracing_subscriber::registry().with(lines).with(ours).try_init().map_err(Error::inconclusive)
+}

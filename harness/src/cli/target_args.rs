@@ -1,0 +1,57 @@
+//! The flags that say where a load goes, for `run`, `play` and `capacity`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use dwellbench_checker::Layer;
+use dwellbench_proto::Span;
+use dwellbench_targets::{Address, grpc};
+
+use crate::driver::TargetSettings;
+use crate::error::{Error, Result};
+use crate::scenario::BatchRows;
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct TargetArgs {
+    #[arg(long, value_name = "URL", help_heading = "Load", default_value = "engine")]
+    #[arg(help = "engine starts one; null only acks, and null:RATE takes just so many rows per \
+                  second; or grpc://HOST:PORT, kafka://BROKERS, kusto://HOST/DB")]
+    target: Address,
+    /// Judge exactly these layers, such as changes,rollup [default: all that the target answers]
+    #[arg(long, value_name = "NAME,...", help_heading = "Load", value_delimiter = ',')]
+    #[arg(value_parser = |text: &str| text.trim().to_lowercase().parse::<Layer>())]
+    layers: Vec<Layer>,
+    /// The most rows in one message [default: the scenario's, else 4096]
+    #[arg(long, value_name = "N", help_heading = "Load")]
+    pub batch_rows: Option<BatchRows>,
+    /// How long the target may leave a request unanswered
+    #[arg(long, value_name = "D", help_heading = "Load", default_value = "30s")]
+    #[arg(value_parser = wall_time(Duration::from_millis(100)))]
+    timeout: Duration,
+}
+
+impl TargetArgs {
+    /// With a data folder, the target is an engine that keeps its rows there.
+    pub fn settings(&self, data_dir: Option<&Path>) -> TargetSettings {
+        let durable = |folder: &Path| Address::new(grpc::Child::Engine(Some(folder.to_owned())));
+        TargetSettings {
+            address: data_dir.map_or_else(|| self.target.clone(), durable),
+            data_dir: data_dir.map(Path::to_owned),
+            agents: Vec::new(),
+            timeout: self.timeout,
+            layers: self.layers.clone(),
+            keep: false,
+        }
+    }
+}
+
+/// Reads a duration from `least` to a day.
+pub fn wall_time(least: Duration) -> impl Fn(&str) -> Result<Duration> + Clone {
+    move |text| {
+        let time = text.parse::<Span>().map_err(Error::input)?.as_wall();
+        let least_shown = Span::from_secs_f64(least.as_secs_f64());
+        let allowed = (least..=Duration::from_hours(24)).contains(&time);
+        allowed.then_some(time).ok_or(Error::Input(format!("write from {least_shown} to 1d")))
+    }
+}

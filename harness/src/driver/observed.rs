@@ -1,0 +1,60 @@
+//! What the driver has seen of a target.
+
+use std::time::Duration;
+
+use dwellbench_checker::{Answers, Findings, Liberties};
+use dwellbench_engine::process_stats;
+use dwellbench_proto::pb;
+use dwellbench_record::{Agent, Dashboard, Equipment, Faults, Feed, Load, Policies, Query};
+use dwellbench_simulator::NoiseCounts;
+use dwellbench_target::{Target, retrying};
+
+use super::Scope;
+use crate::error::{Error, Result};
+
+/// A phase that was not reached leaves its part empty.
+#[derive(Debug, Default)]
+pub struct Observed {
+    pub scope: Scope,
+    /// The figures of the last part of the load, as are those of the dashboard.
+    pub load: Load,
+    pub dashboard: Option<Dashboard>,
+    pub noise: Option<NoiseCounts>,
+    pub agents: Vec<Agent>,
+    pub before_load: Snapshot,
+    pub after_load: Snapshot,
+    pub at_end: Snapshot,
+    pub feed: Option<Feed>,
+    pub queries: Vec<Query>,
+    pub policies: Option<Policies>,
+    pub faults: Option<Faults>,
+    pub findings: Option<Findings>,
+    pub equipment: Option<Equipment>,
+    pub changes: Option<Vec<pb::Change>>,
+    /// If any answer was wrong: some devices' ids and answers, from which to find the cause.
+    pub evidence: Option<(Vec<String>, Answers)>,
+    pub liberties: Liberties,
+    /// What the target says that a reader must know. It does not change the verdict.
+    pub notes: Vec<String>,
+    /// What went wrong without ending the run.
+    pub problems: Vec<String>,
+    pub stopped_by: Option<Error>,
+}
+
+/// Both processes' figures at one moment.
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    pub target: Option<pb::NamespaceStats>,
+    pub harness: pb::ProcessStats,
+}
+
+impl Snapshot {
+    pub fn of_harness() -> Self {
+        Self { target: None, harness: process_stats() }
+    }
+
+    pub async fn take(target: &dyn Target, timeout: Duration) -> Result<Self> {
+        let harness = process_stats();
+        Ok(Self { target: Some(retrying(timeout, || target.stats()).await?), harness })
+    }
+}

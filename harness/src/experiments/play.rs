@@ -1,0 +1,29 @@
+//! Sends the rows of a file to a target as load, and checks its answers. No truth is known, so
+//! there is no fidelity.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::Outcome;
+use crate::driver::{self, Coverage, TargetSettings};
+use crate::interrupt::Interrupt;
+use crate::scenario::Settings;
+use crate::source::{LoadSource, RecordedLoad};
+
+/// Without a `rate`, rows go as fast as the target takes them.
+pub async fn play(
+    load: RecordedLoad,
+    rate: Option<f64>,
+    target: &TargetSettings,
+    interrupt: &Interrupt,
+) -> Outcome {
+    let source = LoadSource::Recorded(Arc::new(load));
+    let seen =
+        Box::pin(driver::drive(&source, target, rate, Coverage::Everything, interrupt)).await;
+    let mut outcome = Outcome::new(&source, target, rate, seen);
+    let Settings { pipeline, load, .. } = source.settings();
+    outcome.run.scenario = json!({ "pipeline": pipeline, "load": load });
+    outcome.run.samples = vec![(&outcome.run).into()];
+    outcome
+}

@@ -1,0 +1,141 @@
+//! Where the rows of a load come from: a simulated fleet, or a recording of a real one.
+
+mod recorded;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use dwellbench_checker::{Answers, Checker, Findings, Liberties};
+use dwellbench_proto::{Batch, FleetTime};
+use dwellbench_simulator::{NoiseCounts, Stream};
+use serde::{Deserialize, Serialize};
+
+pub use self::recorded::RecordedLoad;
+use self::recorded::RecordedStream;
+use crate::scenario::{Scenario, Settings};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum LoadSource {
+    /// These devices of the scenario's fleet.
+    Simulated(Box<Scenario>, Range<u32>),
+    /// A recording stays in this process, and never goes to an agent.
+    #[serde(skip)]
+    Recorded(Arc<RecordedLoad>),
+}
+
+/// Judges the answers for some devices. A row of any other device is a difference.
+pub type Judge = Arc<dyn Fn(Range<u32>, &Answers) -> Findings + Send + Sync>;
+
+/// Gives rows in order of arrival. The methods are those of a simulated [`Stream`].
+pub trait RowStream: Send + 'static {
+    fn clock(&self) -> FleetTime;
+    fn next_arrival(&self) -> Option<FleetTime>;
+    fn next_batch(&mut self, until: FleetTime, most_rows: usize) -> Batch;
+    fn noise_counts(&self) -> NoiseCounts;
+}
+
+impl RowStream for Stream {
+    fn clock(&self) -> FleetTime {
+        self.clock()
+    }
+
+    fn next_arrival(&self) -> Option<FleetTime> {
+        self.next_arrival()
+    }
+
+    fn next_batch(&mut self, until: FleetTime, most_rows: usize) -> Batch {
+        self.next_batch(until, most_rows)
+    }
+
+    fn noise_counts(&self) -> NoiseCounts {
+        self.noise_counts()
+    }
+}
+
+impl From<Scenario> for LoadSource {
+    fn from(scenario: Scenario) -> Self {
+        let devices = 0..scenario.fleet.devices();
+        Self::Simulated(Box::new(scenario), devices)
+    }
+}
+
+impl LoadSource {
+    pub fn scenario(&self) -> Option<&Scenario> {
+        match self {
+            Self::Simulated(scenario, _) => Some(scenario),
+            Self::Recorded(_) => None,
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        match self {
+            Self::Simulated(scenario, _) => &scenario.settings,
+            Self::Recorded(load) => &load.settings,
+        }
+    }
+
+    /// Returns the indexes of the devices that are sent.
+    pub fn devices(&self) -> Range<u32> {
+        match self {
+            Self::Simulated(_, devices) => devices.clone(),
+            Self::Recorded(load) => 0..load.devices(),
+        }
+    }
+
+    pub fn period(&self) -> Range<FleetTime> {
+        match self {
+            Self::Simulated(scenario, _) => scenario.fleet.start()..scenario.fleet.end(),
+            Self::Recorded(load) => load.period.clone(),
+        }
+    }
+
+    /// For a large simulated fleet this takes a while, and is an estimate.
+    pub fn rows(&self) -> f64 {
+        match self {
+            Self::Simulated(scenario, devices) => {
+                let Scenario { fleet, settings, .. } = &**scenario;
+                let share = devices.len() as f64 / f64::from(fleet.devices());
+                fleet.rows_per_second() * settings.fleet.duration.as_secs_f64() * share
+            }
+            Self::Recorded(load) => load.rows() as f64,
+        }
+    }
+
+    pub fn device_ids(&self, devices: Range<u32>) -> Vec<String> {
+        let id = |index| match self {
+            Self::Simulated(scenario, _) => scenario.fleet.device_id(index),
+            Self::Recorded(load) => load.device_id(index),
+        };
+        devices.map(id).collect()
+    }
+
+    /// Returns `None` for a device that is not sent.
+    pub fn index_of(&self, id: &str) -> Option<u32> {
+        match self {
+            Self::Simulated(scenario, devices) => {
+                scenario.fleet.index_of(id).filter(|index| devices.contains(index))
+            }
+            Self::Recorded(load) => load.index_of(id),
+        }
+    }
+
+    /// A recording has one worker, which sends all of it.
+    pub fn stream(&self, share: Range<u32>) -> Box<dyn RowStream> {
+        match self {
+            Self::Simulated(scenario, _) => Box::new(scenario.fleet.stream(share)),
+            Self::Recorded(load) => Box::new(RecordedStream::new(Arc::clone(load))),
+        }
+    }
+
+    pub fn judge(&self, liberties: Liberties) -> Judge {
+        match self {
+            Self::Simulated(scenario, _) => {
+                let Scenario { fleet, settings, .. } = &**scenario;
+                let checker = Checker::new(fleet, &settings.pipeline, settings.score.margin);
+                let checker = checker.allowing(liberties);
+                Arc::new(move |devices, answers| checker.check(devices, answers))
+            }
+            Self::Recorded(load) => Arc::clone(load).judge(liberties),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The targets that come with dwellbench, one folder for each system. Its items serve the
+//! `dwellbench` command alone; a target of your own needs only `dwellbench-target`.
+
+#![doc(hidden)]
+#![allow(missing_docs, reason = "nothing here is a public interface")]
+
+mod child;
+pub mod grpc;
+#[cfg(feature = "kafka")]
+pub mod kafka;
+mod kusto;
+
+use std::fmt;
+use std::ops::Deref;
+use std::str::FromStr;
+use std::sync::{Arc, OnceLock};
+
+use dwellbench_target::{Connector, Scheme};
+
+pub use child::{ChildServer, READY, TOKEN_VARIABLE};
+
+pub const NO_KAFKA: &str =
+    "this dwellbench was built without Kafka; build it with `--features kafka`";
+
+/// A query is one call for each partition, and a node takes 1,024 calls at once.
+pub const MAX_PARTITIONS: usize = 256;
+
+/// A new target adds its line here.
+const BUILT_IN: &[Scheme] = &[
+    Scheme::new::<grpc::Child>(&["engine", "null"]),
+    Scheme::new::<grpc::Running>(&["grpc://HOST:PORT", "grpcs://HOST:PORT"]),
+    #[cfg(feature = "kafka")]
+    Scheme::new::<kafka::Url>(&["kafka://HOST:PORT"]),
+    Scheme::new::<kusto::Url>(&["kusto://HOST/DATABASE", "kusto+http://HOST:PORT/DATABASE"]),
+];
+
+static ADDED: OnceLock<Vec<Scheme>> = OnceLock::new();
+
+/// Makes further schemes known to the whole process. They come before the built-in ones.
+pub fn add_schemes(schemes: &[Scheme]) {
+    ADDED.get_or_init(|| schemes.to_vec());
+}
+
+/// What `--target` names.
+#[derive(Clone, Debug)]
+pub struct Address(Arc<dyn Connector>);
+
+impl Address {
+    pub fn new(connector: impl Connector + 'static) -> Self {
+        Self(Arc::new(connector))
+    }
+
+    /// Says whether it is an engine that the command starts.
+    pub fn is_own_engine(&self) -> bool {
+        self.to_string() == "engine"
+    }
+}
+
+impl Deref for Address {
+    type Target = dyn Connector;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+impl FromStr for Address {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let schemes = || ADDED.get().into_iter().flatten().chain(BUILT_IN);
+        let fits = |form: &&str| form.split(':').next() == text.split(':').next();
+        match schemes().find(|scheme| scheme.forms.iter().any(fits)) {
+            Some(scheme) => (scheme.parse)(text).map(Self),
+            None if text.starts_with("kafka:") => Err(NO_KAFKA.to_owned()),
+            // `HOST:PORT` alone means gRPC.
+            None => text.parse::<grpc::Running>().map(Self::new).map_err(|_| {
+                let forms: Vec<_> = schemes().flat_map(|scheme| scheme.forms).copied().collect();
+                format!("write one of {}", forms.join(", "))
+            }),
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}

@@ -1,19 +1,19 @@
 //! The folder that a command's files go to.
 
 use std::fs;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use dwellbench_files::read_text;
 use dwellbench_record::{Command, RESULT_FILE, Record};
 use dwellbench_report::REPORT_FILE;
-use encoding_rs_io::DecodeReaderBytes;
 
 use crate::error::{Error, Result};
 use crate::machine;
 
 /// Where results go that were given no place.
 const DEFAULT_PARENT: &str = "results/runs";
-const MAX_RESULT_BYTES: u64 = 1_000_000_000;
+const MAX_RESULT_MIB: u64 = 1000;
 
 /// A folder that exists and takes files.
 #[derive(Debug)]
@@ -85,15 +85,7 @@ pub fn result_file(path: &Path) -> PathBuf {
 
 /// Reads a `result.json`.
 pub fn read_result(file: &Path) -> Result<Record> {
-    let mut text = String::new();
-    fs::File::open(file)
-        .and_then(|opened| {
-            DecodeReaderBytes::new(opened).take(MAX_RESULT_BYTES).read_to_string(&mut text)
-        })
-        .map_err(|cause| Error::file("read", file, cause))?;
-    if text.len() as u64 == MAX_RESULT_BYTES {
-        return Err(Error::file("read", file, "a result has less than 1 GB"));
-    }
+    let text = read_text(file, MAX_RESULT_MIB).map_err(|cause| Error::file("read", file, cause))?;
     Record::from_json(&text).map_err(|cause| Error::file("read", file, cause))
 }
 

@@ -10,6 +10,7 @@ mod devices;
 mod error;
 mod events;
 mod table;
+mod text_file;
 mod values;
 mod write;
 
@@ -19,6 +20,8 @@ pub use encoding_rs::Encoding;
 pub use error::FileError;
 pub use events::{Delivered, Delivery, EventFiles, EventOptions, Field, Notes, Troubles};
 pub use table::{Block, Record, Source, Table, TableOptions, is_same_name, named_column};
+#[doc(hidden)]
+pub use text_file::read_text;
 pub use values::{CellError, DateOrder, DecimalMark, NumberReader, RepeatedHour};
 pub use values::{TimeOptions, TimeReader};
 pub use write::{

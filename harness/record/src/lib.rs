@@ -36,7 +36,7 @@ pub use equipment::{Equipment, Outliers, TimedQuery};
 pub use faults::{Fault, FaultKind, Faults};
 pub use limit::LimitResult;
 pub use load::{Delivery, Latency, Lateness, Load, Point};
-pub use mistakes::{Cost, FleetSort, MistakeResult, Mistakes};
+pub use mistakes::{Cost, FleetSort, Mistake, MistakeResult, Mistakes};
 pub use needed::{Basis, Estimate, Needed, Question};
 pub use policies::{Gap, Policies};
 pub use profile::{

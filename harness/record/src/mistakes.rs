@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dwellbench_checker::{Difference, Figures, Layer};
+use dwellbench_checker::{Difference, Figures, Layer, Results};
 use dwellbench_proto::{FleetTime, Span};
 use serde::{Deserialize, Serialize};
 
@@ -80,4 +80,77 @@ pub struct FleetSort {
     pub sorted_s: f64,
     /// The rows that the sort moves.
     pub sorted_bytes: u64,
+}
+
+/// The usual mistakes, in the order of the pipeline and of [`Mistakes::mistakes`].
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mistake {
+    DedupPerBatch,
+    ChangesPerBatch,
+    DedupOnIdAlone,
+    NoThirdPass,
+    RollupBeforeDedup,
+    BinByArrival,
+    MeanOfMeans,
+    AlertEveryEvaluation,
+    FleetSort,
+}
+
+#[doc(hidden)]
+impl Mistake {
+    /// A mean is wrong if it is off by more than the step to which values are rounded.
+    pub const VISIBLE_ERROR: f64 = 0.1;
+
+    pub const ALL: [Self; 9] = [
+        Self::DedupPerBatch,
+        Self::ChangesPerBatch,
+        Self::DedupOnIdAlone,
+        Self::NoThirdPass,
+        Self::RollupBeforeDedup,
+        Self::BinByArrival,
+        Self::MeanOfMeans,
+        Self::AlertEveryEvaluation,
+        Self::FleetSort,
+    ];
+
+    /// As `result.json` has it.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::DedupPerBatch => "dedup_per_batch",
+            Self::ChangesPerBatch => "changes_per_batch",
+            Self::DedupOnIdAlone => "dedup_on_id_alone",
+            Self::NoThirdPass => "no_third_pass",
+            Self::RollupBeforeDedup => "rollup_before_dedup",
+            Self::BinByArrival => "bin_by_arrival",
+            Self::MeanOfMeans => "mean_of_means",
+            Self::AlertEveryEvaluation => "alert_every_evaluation",
+            Self::FleetSort => "fleet_sort",
+        }
+    }
+
+    /// What to do in its place.
+    pub const fn fix(self) -> &'static str {
+        match self {
+            Self::DedupPerBatch => "Deduplicate in a view that remembers ids for the lookback.",
+            Self::ChangesPerBatch => "Keep every reading, and find changes over all of a device's.",
+            Self::DedupOnIdAlone => "Deduplicate on device_id and event_id together.",
+            Self::NoThirdPass => "After dropping short runs, join equal neighbours again.",
+            Self::RollupBeforeDedup => "Roll up the deduplicated rows.",
+            Self::BinByArrival => "Bin by timestamp, and let a late row amend its bin.",
+            Self::MeanOfMeans => "Weight each bin's mean by its count.",
+            Self::AlertEveryEvaluation => "Send a message only on entering the condition.",
+            Self::FleetSort => "Keep each device's runs as rows come in, and read those.",
+        }
+    }
+
+    /// The tables whose rows it can alter in a variant of the pipeline.
+    pub const fn layers(self) -> &'static [Layer] {
+        match self {
+            Self::DedupPerBatch | Self::DedupOnIdAlone => &Results::LAYERS,
+            Self::ChangesPerBatch | Self::NoThirdPass => &[Layer::Changes],
+            Self::RollupBeforeDedup | Self::BinByArrival | Self::MeanOfMeans => &[Layer::Rollup],
+            Self::AlertEveryEvaluation | Self::FleetSort => &[],
+        }
+    }
 }

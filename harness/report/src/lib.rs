@@ -5,8 +5,12 @@
 
 mod capacity;
 mod chart;
+#[doc(hidden)]
+pub mod figure;
 pub mod fit;
 pub mod format;
+#[doc(hidden)]
+pub mod gate;
 mod page;
 pub mod profile;
 mod remarks;

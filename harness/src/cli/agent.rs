@@ -35,7 +35,7 @@ impl Args {
         let shutdown = Interrupt::listen()?;
         let scrapes = OptionFuture::from(self.metrics_listen.as_deref().map(listen::for_metrics));
         let scrapes = scrapes.await.transpose()?;
-        let door = self.serving.open(&self.listen).await?;
-        Box::pin(agent_server::serve(door, scrapes, self.max_devices, &shutdown)).await
+        let listener = self.serving.open(&self.listen).await?;
+        Box::pin(agent_server::serve(listener, scrapes, self.max_devices, &shutdown)).await
     }
 }

@@ -17,7 +17,6 @@ use crate::interrupt::Interrupt;
 use crate::machine;
 use crate::out_dir::OutDir;
 use crate::output::{self, format};
-use crate::runtime;
 use crate::scenario::{PipelineArgs, PlanSettings, Scenario, ScenarioArgs, Shards};
 
 /// A fill may take this share of the memory. The rest is for the harness, and for a wrong estimate.
@@ -63,11 +62,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self) -> Result<Exit> {
-        runtime::on_this_thread(self.run())
-    }
-
-    async fn run(self) -> Result<Exit> {
+    pub async fn execute(self) -> Result<Exit> {
         let interrupt = Interrupt::listen()?;
         let request = self.request()?;
         let label = format!("capacity-{}", request.scenario.name);

@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use dwellbench_record::{Command, RESULT_FILE};
+use dwellbench_report::gate::Report;
 
-use super::gate;
+use super::gate::{self, Format};
 use crate::error::{Error, Exit, Result};
+use crate::experiments::compare::instructions;
 use crate::experiments::compare::interleave::{self, Contender};
 use crate::experiments::compare::stored::Results;
 use crate::experiments::compare::timing::Rules;
-use crate::experiments::compare::{Format, Report, instructions};
 use crate::interrupt::Interrupt;
 use crate::out_dir::OutDir;
 use crate::runtime;
@@ -57,11 +58,7 @@ impl Args {
     }
 
     fn stored(&self) -> Result<Exit> {
-        let baseline = if self.accept {
-            Results::read_if_any(&self.baseline)?
-        } else {
-            Some(Results::read(&self.baseline)?)
-        };
+        let baseline = Results::read_baseline(&self.baseline, self.accept)?;
         let candidate = Results::read(&self.candidate)?;
         let report = candidate.against(baseline.as_ref(), &self.rules)?;
         gate::publish(&report, self.format, self.out()?.as_ref())?;

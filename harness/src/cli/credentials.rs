@@ -1,14 +1,12 @@
 //! The flags that give the process its token, and the certificates that it trusts.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, io};
 
 use dwellbench_engine::Token;
 use dwellbench_engine::client;
+use dwellbench_files::read_text;
 use dwellbench_targets::TOKEN_VARIABLE;
-use encoding_rs_io::DecodeReaderBytes;
 
 use crate::error::{Error, Result};
 
@@ -38,11 +36,7 @@ impl CredentialArgs {
     fn token(&self) -> Result<Option<Token>> {
         let (secret, source) = match (&self.token_file, env::var_os(TOKEN_VARIABLE)) {
             (Some(path), _) => {
-                // UTF-16 takes two bytes for each of the token's.
-                let most = 4 * MAX_TOKEN_BYTES as u64;
-                let text = File::open(path)
-                    .and_then(|file| io::read_to_string(DecodeReaderBytes::new(file.take(most))))
-                    .map_err(|cause| Error::file("read", path, cause))?;
+                let text = read_text(path, 1).map_err(|cause| Error::file("read", path, cause))?;
                 (text, path.display().to_string())
             }
             (None, Some(secret)) if !secret.is_empty() => {
@@ -50,7 +44,7 @@ impl CredentialArgs {
             }
             (None, _) => return Ok(None),
         };
-        let secret = secret.trim_start_matches('\u{feff}').trim();
+        let secret = secret.trim();
         Token::new(secret).filter(|_| secret.len() <= MAX_TOKEN_BYTES).map(Some).ok_or_else(|| {
             Error::Input(format!(
                 "{source} must hold a token: one word of at most {MAX_TOKEN_BYTES} printable ASCII \
@@ -62,10 +56,7 @@ impl CredentialArgs {
 
 /// Returns the text of a PEM file that has a section whose label ends in `label`.
 pub fn read_pem(path: &Path, label: &str) -> Result<String> {
-    let text = fs::read(path).map_err(|cause| Error::file("read", path, cause))?;
-    let text = io::read_to_string(DecodeReaderBytes::new(&text[..])).unwrap_or_default();
-    if text.contains(&format!("{label}-----")) {
-        return Ok(text.trim_start_matches('\u{feff}').to_owned());
-    }
-    Err(Error::file("read", path, format_args!("it has no {label} in PEM form")))
+    let text = read_text(path, 16).map_err(|cause| Error::file("read", path, cause))?;
+    let lacking = || Error::file("read", path, format_args!("it has no {label} in PEM form"));
+    text.contains(&format!("{label}-----")).then_some(text).ok_or_else(lacking)
 }

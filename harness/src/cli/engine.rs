@@ -11,9 +11,8 @@ use crate::cli::listen;
 use crate::cli::listen::ServeArgs;
 use crate::error::{Error, Exit, Result};
 use crate::interrupt::Interrupt;
-use crate::machine;
-use crate::runtime;
 use crate::scenario::Shards;
+use crate::{machine, runtime};
 
 /// Decoding and routing a row takes about this fraction of the work of shaping it.
 const CORES_PER_NETWORK_THREAD: usize = 4;

@@ -49,7 +49,7 @@ impl Args {
     pub fn execute(self) -> Result<Exit> {
         match self.format {
             Format::Kql(kql) => kql.execute(),
-            Format::Parquet(parquet) => parquet.execute(),
+            Format::Parquet(parquet) => crate::runtime::on_this_thread(parquet.execute()),
         }
     }
 }

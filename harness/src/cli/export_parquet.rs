@@ -12,7 +12,6 @@ use crate::cli::stored::{Stored, StoredArgs};
 use crate::error::{Exit, Result};
 use crate::out_dir::OutDir;
 use crate::output::{self, format};
-use crate::runtime;
 
 const RAW: &str = "raw.parquet";
 const CHANGES: &str = "changes.parquet";
@@ -34,11 +33,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self) -> Result<Exit> {
-        runtime::on_this_thread(self.export())
-    }
-
-    async fn export(self) -> Result<Exit> {
+    pub async fn execute(self) -> Result<Exit> {
         let stored = self.stored.open().await?;
         let out = OutDir::prepare(&self.out, &[RAW, CHANGES, ROLLUP])?;
         let Stored { namespace, pipeline, durable, .. } = &stored;

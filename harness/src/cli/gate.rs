@@ -6,14 +6,22 @@ use std::path::Path;
 
 use clap::parser::ValueSource;
 use clap::{Args, FromArgMatches};
+use dwellbench_report::gate::{Report, junit, markdown, terminal};
 
 use super::run;
 use crate::error::{Error, Exit, Result};
 use crate::experiments::compare::stored::Results;
-use crate::experiments::compare::{Format, Report};
 use crate::experiments::run::Experiment;
 use crate::out_dir::OutDir;
 use crate::output;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Markdown,
+    Junit,
+    Json,
+}
 
 const FILES: [(&str, Format); 3] =
     [("gate.md", Format::Markdown), ("junit.xml", Format::Junit), ("gate.json", Format::Json)];
@@ -35,13 +43,22 @@ pub fn experiment(scenario: &OsStr, flags: &[OsString], taken: &[&str]) -> Resul
     run::Args::from_arg_matches(&matches).map_err(Error::input)?.experiment()
 }
 
+fn render(report: &Report, format: Format) -> String {
+    match format {
+        Format::Table => terminal::render(report),
+        Format::Markdown => markdown::render(report),
+        Format::Junit => junit::render(report),
+        Format::Json => serde_json::to_string_pretty(report).expect("every key is text"),
+    }
+}
+
 /// Prints the report, and writes its other forms.
 pub fn publish(report: &Report, format: Format, out: Option<&OutDir>) -> Result<()> {
-    output::print(report.render(format));
+    output::print(render(report, format));
     let Some(out) = out else { return Ok(()) };
     for (name, format) in FILES {
         let path = out.file(name);
-        let text = report.render(format) + "\n";
+        let text = render(report, format) + "\n";
         fs::write(&path, text).map_err(|cause| Error::file("write", &path, cause))?;
     }
     output::note(format_args!("Saved in {}", out.path().display()));

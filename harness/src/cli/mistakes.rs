@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use dwellbench_proto::Span;
 use dwellbench_record::{Command, RESULT_FILE};
-use dwellbench_report::terminal::harmless;
+use dwellbench_report::terminal::{harmless, mistakes};
 
-use crate::analysis::mistakes::{self, Request};
+use crate::analysis::mistakes::Request;
 use crate::analysis::variants::Recipe;
 use crate::error::{Exit, Result};
 use crate::out_dir::OutDir;

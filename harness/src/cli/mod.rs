@@ -41,6 +41,7 @@ use clap::{Parser, Subcommand};
 
 use self::credentials::CredentialArgs;
 use crate::error::{Exit, Result};
+use crate::runtime::on_this_thread;
 
 const EXIT_STATUSES: &str = "Exit status: 0 pass, 1 a check failed, 2 bad usage or input, \
                              3 inconclusive or target unreachable.";
@@ -121,11 +122,11 @@ impl Cli {
         match self.command {
             Command::Explain(args) => args.execute(),
             Command::Report(args) => args.execute(),
-            Command::Capacity(args) => args.execute(),
+            Command::Capacity(args) => on_this_thread(args.execute()),
             Command::Export(args) => args.execute(),
             Command::Generate(args) => args.execute(),
             Command::Shape(args) => args.execute(),
-            Command::Run(args) => args.execute(),
+            Command::Run(args) => on_this_thread(args.execute()),
             Command::Profile(args) => args.execute(),
             Command::Fit(args) => args.execute(),
             Command::Play(args) => args.execute(),
@@ -134,13 +135,13 @@ impl Cli {
             Command::Query(args) => args.execute(),
             Command::Sweep(args) => args.execute(),
             Command::Compare(args) => args.execute(),
-            Command::Suite(args) => args.execute(),
+            Command::Suite(args) => on_this_thread(args.execute()),
             Command::Engine(args) => args.execute(),
             Command::Agent(args) => args.execute(),
-            Command::Trace(args) => args.execute(),
-            Command::Table(args) => args.execute(),
-            Command::Replay(args) => args.execute(),
-            Command::AddView(args) => args.execute(),
+            Command::Trace(args) => on_this_thread(args.execute()),
+            Command::Table(args) => on_this_thread(args.execute()),
+            Command::Replay(args) => on_this_thread(args.execute()),
+            Command::AddView(args) => on_this_thread(args.execute()),
             Command::Scenarios(args) => args.execute(),
             Command::Init(args) => args.execute(),
             Command::Schema => Ok(setup::schema()),

@@ -8,7 +8,6 @@ use dwellbench_report::terminal::Table;
 use crate::cli::stored::{ArrivalArgs, StoredArgs};
 use crate::error::{Exit, Result};
 use crate::output::{self, format};
-use crate::runtime;
 use crate::scenario::{PipelineArgs, Source};
 
 #[derive(Debug, clap::Args)]
@@ -25,11 +24,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self) -> Result<Exit> {
-        runtime::on_this_thread(self.replay())
-    }
-
-    async fn replay(self) -> Result<Exit> {
+    pub async fn execute(self) -> Result<Exit> {
         let settings = self.rules.as_deref().map(|path| Source::find(path)?.parse()).transpose()?;
         let stored = self.stored.open().await?;
         let mut rules =
@@ -56,16 +51,13 @@ pub struct ViewArgs {
 }
 
 impl ViewArgs {
-    pub fn execute(self) -> Result<Exit> {
-        runtime::on_this_thread(async {
-            let tables = self.stored.open().await?.namespace;
-            let Self { view, backfill, from, .. } = self;
-            let rows =
-                format::counted(tables.add_view(view, backfill, from).await?.rows, "raw row");
-            let filled = if backfill { format!("filled from {rows}") } else { "empty".to_owned() };
-            output::print(format_args!("Added the view {view}, {filled}"));
-            Ok(Exit::Pass)
-        })
+    pub async fn execute(self) -> Result<Exit> {
+        let tables = self.stored.open().await?.namespace;
+        let Self { view, backfill, from, .. } = self;
+        let rows = format::counted(tables.add_view(view, backfill, from).await?.rows, "raw row");
+        let filled = if backfill { format!("filled from {rows}") } else { "empty".to_owned() };
+        output::print(format_args!("Added the view {view}, {filled}"));
+        Ok(Exit::Pass)
     }
 }
 

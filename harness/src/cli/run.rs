@@ -14,7 +14,6 @@ use crate::experiments::run::{self, Experiment};
 use crate::interrupt::Interrupt;
 use crate::out_dir::OutDir;
 use crate::output;
-use crate::runtime;
 use crate::scenario::{Count, PipelineArgs, Rate, ScenarioArgs, Shards};
 use crate::workers::AgentArgs;
 
@@ -55,11 +54,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self) -> Result<Exit> {
-        runtime::on_this_thread(self.run())
-    }
-
-    async fn run(self) -> Result<Exit> {
+    pub async fn execute(self) -> Result<Exit> {
         let interrupt = Interrupt::listen()?;
         let experiment = self.experiment()?;
         let out = OutDir::given_or_new(self.out.as_deref(), &experiment.scenario.name, &OUTPUTS)?;

@@ -10,8 +10,7 @@ use dwellbench_target::{Arrivals, EngineNamespace, TargetError};
 use tokio::net::TcpListener;
 
 use crate::error::{Error, Result};
-use crate::machine;
-use crate::output;
+use crate::{machine, output};
 
 /// Only a silent connection is given up after this long: a replay may take longer.
 const TIMEOUT: Duration = Duration::from_secs(30);

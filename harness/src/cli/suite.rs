@@ -6,18 +6,18 @@ use std::fs;
 use std::path::PathBuf;
 
 use dwellbench_record::{Command, RESULT_FILE};
+use dwellbench_report::gate::Report;
 
-use super::gate;
+use super::gate::{self, Format};
 use crate::error::{Error, Exit, Result};
 use crate::experiments::Outcome;
+use crate::experiments::compare::cases::{self, Side};
 use crate::experiments::compare::stored::Results;
 use crate::experiments::compare::timing::Rules;
-use crate::experiments::compare::{Case, Format, Report, Side};
 use crate::experiments::run::Experiment;
 use crate::interrupt::Interrupt;
 use crate::out_dir::{OutDir, keep_apart};
 use crate::output;
-use crate::runtime;
 use crate::scenario::Count;
 
 #[derive(Debug, clap::Args)]
@@ -51,11 +51,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self) -> Result<Exit> {
-        runtime::on_this_thread(self.run())
-    }
-
-    async fn run(&self) -> Result<Exit> {
+    pub async fn execute(self) -> Result<Exit> {
         let interrupt = Interrupt::listen()?;
         let (experiments, baseline) = (self.experiments()?, self.baseline()?);
         let out = OutDir::given_or_new(self.out.as_deref(), "suite", &gate::file_names())?;
@@ -77,7 +73,7 @@ impl Args {
         }
 
         let Some(baseline_folder) = &self.baseline else {
-            let cases = sides.iter().map(|(name, side)| Case::alone(name, &side.run));
+            let cases = sides.iter().map(|(name, side)| cases::alone(name, &side.run));
             let report = Report::new(cases.collect());
             gate::publish(&report, self.format, Some(&out))?;
             return Ok(report.verdict.into());
@@ -115,7 +111,7 @@ impl Args {
 
     fn baseline(&self) -> Result<Option<Results>> {
         let Some(path) = &self.baseline else { return Ok(None) };
-        match if self.accept { Results::read_if_any(path)? } else { Some(Results::read(path)?) } {
+        match Results::read_baseline(path, self.accept)? {
             Some(Results::Suite(mut suite)) => {
                 suite.retain(|name, _| !self.skip.contains(name));
                 Ok(Some(Results::Suite(suite)))

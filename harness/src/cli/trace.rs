@@ -7,7 +7,6 @@ use futures::TryStreamExt;
 use crate::cli::stored::{ArrivalArgs, StoredArgs};
 use crate::error::{Exit, Result};
 use crate::output::{self, format};
-use crate::runtime;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -24,11 +23,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self) -> Result<Exit> {
-        runtime::on_this_thread(self.trace())
-    }
-
-    async fn trace(self) -> Result<Exit> {
+    pub async fn execute(self) -> Result<Exit> {
         let stored = self.stored.open().await?;
         stored.warn_if_raw_expired(self.arrivals.range());
         let device = std::slice::from_ref(&self.device);

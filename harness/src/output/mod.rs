@@ -6,17 +6,34 @@
 mod progress;
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anstyle::Style;
 use dwellbench_report::terminal::{BAD, UNSURE, harmless, paint};
 
+use crate::error::{Error, Result};
 pub use dwellbench_report::format;
 pub use progress::Progress;
 
 /// Prints a line of results. Users' text in it must have been made [`harmless`].
 pub fn print(text: impl Display) {
     writeln!(anstream::stdout().lock(), "{text}").ok();
+}
+
+/// Prints whole lines of data, and says whether they are still being read. A file or a pipe gets
+/// them exactly, and a terminal nothing that would steer it.
+pub fn rows(lines: &str) -> Result<bool> {
+    let mut out = io::stdout().lock();
+    let written = if out.is_terminal() {
+        lines.lines().try_for_each(|line| writeln!(out, "{}", harmless(line)))
+    } else {
+        out.write_all(lines.as_bytes())
+    };
+    match written {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Error::Input(format!("cannot write to standard output: {error}"))),
+        Ok(()) => Ok(true),
+    }
 }
 
 /// Tells the user something beside the results.

@@ -1,13 +1,11 @@
 //! The text of a scenario, from a file or built in.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::path::Path;
 
+use dwellbench_files::read_text;
 use dwellbench_simulator::{Segment, SettingError};
-use encoding_rs_io::DecodeReaderBytes;
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -19,7 +17,7 @@ use crate::error::{Error, Result};
 /// Names and texts, ordered by name.
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 /// Hundreds of times the longest shipped scenario.
-const MAX_BYTES: u64 = 1 << 20;
+const MAX_MIB: u64 = 1;
 
 #[derive(Debug)]
 pub struct Source {
@@ -71,16 +69,7 @@ impl Source {
 
     fn read(path: &Path) -> Result<Self> {
         let unreadable = |cause: &str| Error::file("read the scenario", path, cause);
-        let file = File::open(path).map_err(|cause| unreadable(&cause.to_string()))?;
-        let (mut text, mut limited) = (String::new(), file.take(MAX_BYTES + 1));
-        let read = DecodeReaderBytes::new(&mut limited).read_to_string(&mut text);
-        if limited.limit() == 0 {
-            return Err(unreadable("it is larger than 1 MiB; a scenario is a short TOML file"));
-        }
-        read.map_err(|cause| match cause.kind() {
-            ErrorKind::InvalidData => unreadable("it is not UTF-8 text; save it as UTF-8"),
-            _ => unreadable(&cause.to_string()),
-        })?;
+        let text = read_text(path, MAX_MIB).map_err(|cause| unreadable(&cause.to_string()))?;
         if text.trim().is_empty() {
             return Err(unreadable(
                 "it is empty; `dwellbench scenarios factory` prints an example",

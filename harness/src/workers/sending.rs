@@ -31,12 +31,15 @@ pub struct Sent {
 #[derive(Debug)]
 pub struct Due {
     shares: Shares,
+    /// When the workers were told to start. The way of that order to an agent is left out, so a
+    /// latency from these times is too long by that much, and never too short.
+    started: Instant,
     times: Vec<Option<DueTimes>>,
 }
 
 impl Due {
     pub fn of(&self, device_id: &str, time: FleetTime) -> Option<Instant> {
-        self.times[self.shares.locate(device_id).0].as_ref()?.of(time)
+        Some(self.started + self.times[self.shares.locate(device_id).0].as_ref()?.of(time)?)
     }
 }
 
@@ -86,7 +89,7 @@ impl WorkerPool {
                 next = sending.next() => {
                     let Some((nth, done)) = next else { break };
                     done.and_then(|(measured, made)| {
-                        times[nth] = Some(measured.due_times(started));
+                        times[nth] = Some(measured.due.clone());
                         parts.push(measured);
                         made.map(|made| noise += made)
                     })
@@ -102,7 +105,7 @@ impl WorkerPool {
             }
         }
         let noise = first_error.map_or(Ok(noise), Err);
-        Ok(Sent { load: Measured::merge(parts), due: Due { shares, times }, noise })
+        Ok(Sent { load: Measured::merge(parts), due: Due { shares, started, times }, noise })
     }
 }
 
@@ -121,7 +124,7 @@ impl Worker {
         let done = self.work(&SendLoad(plan), monitor).await;
         let Self::Agent(agent) = self else { return done };
         let (measured, noise) = done?;
-        agent.record.rows_acked += measured.rows_acked();
+        agent.record.rows_acked += measured.load.delivery.rows_acked;
         agent.record.usage.cpu_s += agent.last_job_cpu_s;
         Ok((measured, noise.map_err(|error| agent.blame(&error))))
     }
@@ -174,12 +177,15 @@ impl Job for SendLoad {
         let (started, target) = (Instant::now(), state.target()?);
         let producer = state.producer.take().ok_or(Error::inconclusive("no device is prepared"))?;
         let report = |reached| *monitor.reached.lock() = Some(reached);
-        let driven = load::drive(producer, &target, self.0, &monitor.interrupt(), report).await?;
-        let measured = Measured::new(driven.load, &driven.due_times, driven.timing, started);
-        let (rows_acked, elapsed) = (measured.rows_acked(), started.elapsed());
-        let clock = driven.producer.as_ref().map_or(FleetTime::MIN, Producer::clock);
-        report(Reached { clock, rows_acked, elapsed });
-        let noise = driven.producer.map(|producer| state.producer.insert(producer).noise_counts());
+        let (measured, producer) =
+            load::drive(producer, &target, self.0, &monitor.interrupt(), report).await?;
+        let clock = producer.as_ref().map_or(FleetTime::MIN, Producer::clock);
+        report(Reached {
+            clock,
+            rows_acked: measured.load.delivery.rows_acked,
+            elapsed: started.elapsed(),
+        });
+        let noise = producer.map(|producer| state.producer.insert(producer).noise_counts());
         Ok((measured, noise))
     }
 }

@@ -21,7 +21,7 @@ impl Stretches {
         expected: &[Change<'_>],
         found: &[Change<'_>],
     ) -> Self {
-        let Some(widest) = model.leeways().last().filter(|_| found.is_sorted_by_key(time)) else {
+        let Some(widest) = model.permitted().last().filter(|_| found.is_sorted_by_key(time)) else {
             return Self(Vec::new());
         };
         let is_pin = |place: &usize| {
@@ -38,22 +38,22 @@ impl Stretches {
         let until = |pin: Option<usize>| pin.map_or(FleetTime::MAX, |pin| found[pin].changed_at);
         let mut stretches: Vec<_> = bounds[1..].iter().map(|pin| (until(*pin), None)).collect();
 
-        for leeway in model.leeways() {
-            let states = states_after(leeway, asked.window_edge());
+        for permitted in model.permitted() {
+            let states = states_after(permitted, asked.window_edge());
             let up_to = |time| states.partition_point(|it| it.row.timestamp <= time);
             for (&[from, to], (end, liberty)) in bounds.array_windows().zip(&mut stretches) {
                 let search = Search {
                     statuses: model.statuses(),
                     found: &found[..to.map_or(found.len(), |pin| pin + 1)],
                     dwell: asked.dwell,
-                    ties: leeway.ties,
-                    open_end: leeway.open_end,
+                    ties: permitted.ties,
+                    open_end: permitted.open_end,
                 };
                 let rows = &states[from.map_or(0, |pin| up_to(found[pin].changed_at))..up_to(*end)];
                 if liberty.is_none()
                     && search.succeeds(from, rows, to.is_none().then_some(asked.now))
                 {
-                    *liberty = Some(leeway.liberty);
+                    *liberty = Some(permitted.liberty);
                 }
             }
         }

@@ -7,14 +7,18 @@ use dwellbench_proto::{Fate, FleetTime, Span};
 
 use super::KeptRow;
 use super::outputs::{Deduplicated, RetainedBin, Transitions, means_agree};
-use crate::model::{Candidate, Leeway, NO_STATUS};
+use crate::model::{Candidate, NO_STATUS, Permitted};
 use crate::{Bin, Current, DeviceModel, Liberty};
 
 pub(super) fn first_that(
     model: &DeviceModel<'_>,
-    explains: impl Fn(&Leeway<'_>) -> bool,
+    explains: impl Fn(&Permitted<'_>) -> bool,
 ) -> Option<Liberty> {
-    model.leeways().iter().find(|leeway| explains(leeway)).map(|leeway| leeway.liberty)
+    model
+        .permitted()
+        .iter()
+        .find(|permitted| explains(permitted))
+        .map(|permitted| permitted.liberty)
 }
 
 /// Whether so many of these rows can be kept, and more than one choice is open.
@@ -29,8 +33,8 @@ pub(super) fn kept_row(
     &KeptRow { timestamp, event_id }: &KeptRow<'_>,
     found: &[&KeptRow<'_>],
 ) -> Option<Liberty> {
-    first_that(model, |leeway| {
-        let stamped = leeway.stamped(timestamp, timestamp).iter();
+    first_that(model, |permitted| {
+        let stamped = permitted.stamped(timestamp, timestamp).iter();
         can_keep(found.len() as u64, stamped.filter(|it| it.row.event_id == event_id))
     })
 }
@@ -40,11 +44,11 @@ pub(super) fn kept_count(model: &DeviceModel<'_>, found: &[&Deduplicated]) -> Op
     let counts = model.counts();
     let is_whole =
         kept.checked_add(*duplicates) == Some(counts[Fate::Kept] + counts[Fate::Duplicate]);
-    first_that(model, |leeway| is_whole && can_keep(*kept, leeway.rows.iter()))
+    first_that(model, |permitted| is_whole && can_keep(*kept, permitted.rows.iter()))
 }
 
 pub(super) fn current(model: &DeviceModel<'_>, found: &[&Current<'_>]) -> Option<Liberty> {
-    first_that(model, |Leeway { rows, ties, .. }| {
+    first_that(model, |Permitted { rows, ties, .. }| {
         let last_certain = rows.iter().rposition(|it| it.certain);
         let first_possible = last_certain.map_or(0, |last| {
             let tied = rows.partition_point(|it| it.row.timestamp < rows[last].row.timestamp);
@@ -74,9 +78,9 @@ pub(super) fn bin(
     found: &[&RetainedBin<'_>],
 ) -> Option<Liberty> {
     let (width, instant) = (model.bin(), Span::from_micros(1));
-    first_that(model, |leeway| {
+    first_that(model, |permitted| {
         let values = |certain| -> Vec<_> {
-            let rows = leeway.stamped(start, start + width - instant).iter();
+            let rows = permitted.stamped(start, start + width - instant).iter();
             let rows = rows.filter(|it| it.certain == certain && it.row.sensor == sensor);
             rows.filter_map(|it| it.row.value).collect()
         };
@@ -120,12 +124,12 @@ pub(super) fn transitions(
         [found] => found.most,
         _ => return None,
     };
-    first_that(model, |leeway| {
-        let states = states_after(leeway, after);
+    first_that(model, |permitted| {
+        let states = states_after(permitted, after);
         let (mut fewest, mut all, mut tied) = (Vec::new(), Vec::new(), 0);
         for rows in states.chunk_by(|a, b| a.row.timestamp == b.row.timestamp) {
             all.extend(rows.iter().map(|it| it.row.status));
-            if leeway.ties && is_mixed(rows) {
+            if permitted.ties && is_mixed(rows) {
                 tied += rows.len();
             } else {
                 fewest.extend(rows.iter().filter(|it| it.certain).map(|it| it.row.status));
@@ -137,9 +141,9 @@ pub(super) fn transitions(
 }
 
 /// The rows with a status that are stamped after a window's edge.
-pub(super) fn states_after<'a>(leeway: &Leeway<'a>, edge: FleetTime) -> Vec<Candidate<'a>> {
+pub(super) fn states_after<'a>(permitted: &Permitted<'a>, edge: FleetTime) -> Vec<Candidate<'a>> {
     let counts = |it: &&Candidate<'_>| it.row.status != NO_STATUS && it.row.timestamp > edge;
-    leeway.rows.iter().filter(counts).copied().collect()
+    permitted.rows.iter().filter(counts).copied().collect()
 }
 
 pub(super) fn is_mixed(rows: &[Candidate<'_>]) -> bool {

@@ -5,7 +5,7 @@ mod changes;
 mod clean;
 mod equipment;
 mod feed;
-mod leeway;
+mod permitted;
 mod retention;
 mod rollup;
 
@@ -17,7 +17,7 @@ use clean::Cleaned;
 pub(crate) use clean::{CleanRow, NO_STATUS, clean_kind, is_among};
 pub use equipment::Watched;
 pub use feed::FeedMessage;
-pub(crate) use leeway::{Candidate, Leeway};
+pub(crate) use permitted::{Candidate, Permitted};
 pub use rollup::Bin;
 
 /// What every layer must answer for one device.
@@ -28,7 +28,7 @@ pub struct DeviceModel<'a> {
     fates: Vec<Fate>,
     /// The kept rows with a status, in reading order.
     states: Vec<State>,
-    leeways: Vec<Leeway<'a>>,
+    permitted: Vec<Permitted<'a>>,
 }
 
 /// A device's last row in reading order.
@@ -64,7 +64,7 @@ impl<'a> DeviceModel<'a> {
         let cleaned = Cleaned::new(rows.into_iter(), pipeline, now);
         let fates = deduplicate(&cleaned.rows, pipeline.lookback);
         let states = reading_order(&cleaned.rows, |row| fates[row] == Fate::Kept);
-        Self { pipeline, cleaned, fates, states, leeways: Vec::new() }
+        Self { pipeline, cleaned, fates, states, permitted: Vec::new() }
     }
 
     /// The fate of each row, in order of delivery.

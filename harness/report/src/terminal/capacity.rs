@@ -3,7 +3,7 @@
 use crate::capacity_words as words;
 use dwellbench_record::{Capacity, Fill, Search};
 
-use super::{BOLD, Table, UNSURE, harmless, paint};
+use super::{BOLD, UNSURE, harmless, paint, section};
 use crate::format;
 
 pub fn of_capacity(result: &Capacity) -> String {
@@ -15,25 +15,13 @@ pub fn of_capacity(result: &Capacity) -> String {
     let mut sections = vec![lines.join("\n  ")];
     let searches = words::searches(result);
     if !searches.rows.is_empty() {
-        let aside = "(p99 at the last pass; the floor is that of a target that does nothing)";
-        sections.push(section("Sustainable rate", aside, &searches));
+        let aside = "p99 at the last pass; the floor is that of a target that does nothing";
+        sections.push(section("Sustainable rate", aside, &(&searches).into()));
     }
     if let Some(needed) = &result.plan {
-        let table = words::estimates(needed);
-        sections.push(section("What you need", &format!("({})", needed.asked), &table));
+        sections.push(section("What you need", &needed.asked, &(&words::estimates(needed)).into()));
     }
     sections.join("\n\n")
-}
-
-fn section(title: &str, aside: &str, shared: &crate::Table) -> String {
-    let mut table = Table::new(shared.alignment);
-    if !shared.header.is_empty() {
-        table.header(&shared.header);
-    }
-    for row in &shared.rows {
-        table.row(row.iter().map(|cell| harmless(&cell.text)));
-    }
-    format!("{} {aside}\n{table}", paint(BOLD, title))
 }
 
 pub fn of_fill(fill: &Fill) -> String {

@@ -2,6 +2,7 @@
 
 pub mod capacity;
 pub mod check;
+pub mod mistakes;
 pub mod run;
 pub mod sweep;
 mod table;

@@ -5,16 +5,13 @@
 
 mod alerts;
 mod fleet_sort;
-mod summary;
 mod trial;
 
 use dwellbench_checker::{Layer, Results};
 use dwellbench_proto::Span;
 use dwellbench_record::{Cost, MistakeResult, Mistakes};
 
-pub use summary::summary;
-
-use self::trial::{Outcome, Tally, Trial};
+use self::trial::{Outcome, Trial, TrialTotals};
 use crate::analysis::variants::Mistake;
 use crate::error::{Error, Result};
 use crate::output::format;
@@ -54,7 +51,7 @@ impl Request {
         let sorted = fleet_sort::measure(&self.scenario, std::mem::take(&mut tally.table));
         tally.outcomes[Mistake::FleetSort as usize].cost = sorted.rows_read;
 
-        let Tally { rows, sound, outcomes, .. } = tally;
+        let TrialTotals { rows, sound, outcomes, .. } = tally;
         let sound_rows = |layer| (layer, sound.conformance.layers[&layer].rows);
         Mistakes {
             name: name.clone(),

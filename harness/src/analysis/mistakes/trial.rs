@@ -13,9 +13,6 @@ use crate::analysis::variants::{FleetIds, Mistake, Recipe, Variant, floor};
 use crate::output::Progress;
 use crate::scenario::Scenario;
 
-/// A mean is wrong if it is off by more than the step to which values are rounded.
-pub const VISIBLE_ERROR: f64 = 0.1;
-
 pub struct Trial<'a> {
     scenario: &'a Scenario,
     sound: Recipe,
@@ -28,7 +25,7 @@ pub struct Trial<'a> {
 
 /// What was found for some devices.
 #[derive(Default)]
-pub struct Tally {
+pub struct TrialTotals {
     pub rows: u64,
     pub sound: Outcome,
     /// For each of [`Mistake::ALL`].
@@ -62,7 +59,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Of the whole fleet, on all cores.
-    pub fn tally(&self) -> Tally {
+    pub fn tally(&self) -> TrialTotals {
         let fleet = &self.scenario.fleet;
         let progress = Progress::new("measuring", fleet.devices().into());
         let tools = || (History::default(), Replayer::new(&self.sound.pipeline, fleet.end()));
@@ -75,7 +72,7 @@ impl<'a> Trial<'a> {
         let ids = FleetIds::new(sightings, self.sound.pipeline.lookback);
 
         let workers = (0..fleet.devices()).par_bridge().fold(
-            || (tools(), Tally::default()),
+            || (tools(), TrialTotals::default()),
             |((mut history, mut cleaned), mut tally), index| {
                 fleet.history(index, &mut history);
                 cleaned.load(history.rows());
@@ -84,7 +81,7 @@ impl<'a> Trial<'a> {
                 ((history, cleaned), tally)
             },
         );
-        workers.map(|(_, tally)| tally).reduce(Tally::default, Tally::merge)
+        workers.map(|(_, tally)| tally).reduce(TrialTotals::default, TrialTotals::merge)
     }
 
     fn add_device(
@@ -93,7 +90,7 @@ impl<'a> Trial<'a> {
         history: &History,
         cleaned: &Replayer,
         fleet_keeps: &[bool],
-        tally: &mut Tally,
+        tally: &mut TrialTotals,
     ) {
         let Recipe { pipeline, now, .. } = &self.sound;
         let (id, rows) = (history.device_id(), history.rows().collect::<Vec<_>>());
@@ -160,11 +157,11 @@ fn values(results: &Results<'_>) -> u64 {
 /// Both have the same bins.
 fn wrong_means(sound: &Results<'_>, found: &Results<'_>) -> u64 {
     let pairs = sound.rollup.iter().flatten().zip(found.rollup.iter().flatten());
-    let is_wrong = |(a, b): &(&Bin<'_>, &Bin<'_>)| (a.mean - b.mean).abs() > VISIBLE_ERROR;
+    let is_wrong = |(a, b): &(&Bin<'_>, &Bin<'_>)| (a.mean - b.mean).abs() > Mistake::VISIBLE_ERROR;
     pairs.filter(is_wrong).count() as u64
 }
 
-impl Tally {
+impl TrialTotals {
     fn merge(mut self, mut other: Self) -> Self {
         self.rows += other.rows;
         self.sound.merge(other.sound);

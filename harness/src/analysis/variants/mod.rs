@@ -6,79 +6,11 @@
 mod device;
 mod fleet_ids;
 
-use dwellbench_checker::{Layer, Results};
 use dwellbench_proto::{FleetTime, Pipeline, Span};
 
 pub use device::Variant;
+pub use dwellbench_record::Mistake;
 pub use fleet_ids::FleetIds;
-
-/// In the order of the pipeline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mistake {
-    DedupPerBatch,
-    ChangesPerBatch,
-    DedupOnIdAlone,
-    NoThirdPass,
-    RollupBeforeDedup,
-    BinByArrival,
-    MeanOfMeans,
-    AlertEveryEvaluation,
-    FleetSort,
-}
-
-impl Mistake {
-    pub const ALL: [Self; 9] = [
-        Self::DedupPerBatch,
-        Self::ChangesPerBatch,
-        Self::DedupOnIdAlone,
-        Self::NoThirdPass,
-        Self::RollupBeforeDedup,
-        Self::BinByArrival,
-        Self::MeanOfMeans,
-        Self::AlertEveryEvaluation,
-        Self::FleetSort,
-    ];
-
-    /// As `result.json` has it.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::DedupPerBatch => "dedup_per_batch",
-            Self::ChangesPerBatch => "changes_per_batch",
-            Self::DedupOnIdAlone => "dedup_on_id_alone",
-            Self::NoThirdPass => "no_third_pass",
-            Self::RollupBeforeDedup => "rollup_before_dedup",
-            Self::BinByArrival => "bin_by_arrival",
-            Self::MeanOfMeans => "mean_of_means",
-            Self::AlertEveryEvaluation => "alert_every_evaluation",
-            Self::FleetSort => "fleet_sort",
-        }
-    }
-
-    /// What to do in its place.
-    pub const fn fix(self) -> &'static str {
-        match self {
-            Self::DedupPerBatch => "Deduplicate in a view that remembers ids for the lookback.",
-            Self::ChangesPerBatch => "Keep every reading, and find changes over all of a device's.",
-            Self::DedupOnIdAlone => "Deduplicate on device_id and event_id together.",
-            Self::NoThirdPass => "After dropping short runs, join equal neighbours again.",
-            Self::RollupBeforeDedup => "Roll up the deduplicated rows.",
-            Self::BinByArrival => "Bin by timestamp, and let a late row amend its bin.",
-            Self::MeanOfMeans => "Weight each bin's mean by its count.",
-            Self::AlertEveryEvaluation => "Send a message only on entering the condition.",
-            Self::FleetSort => "Keep each device's runs as rows come in, and read those.",
-        }
-    }
-
-    /// The tables whose rows it can alter in a [`Variant`].
-    pub const fn layers(self) -> &'static [Layer] {
-        match self {
-            Self::DedupPerBatch | Self::DedupOnIdAlone => &Results::LAYERS,
-            Self::ChangesPerBatch | Self::NoThirdPass => &[Layer::Changes],
-            Self::RollupBeforeDedup | Self::BinByArrival | Self::MeanOfMeans => &[Layer::Rollup],
-            Self::AlertEveryEvaluation | Self::FleetSort => &[],
-        }
-    }
-}
 
 /// How a variant is put together. With no mistake it is the sound pipeline.
 #[derive(Clone, Debug)]

@@ -39,9 +39,9 @@ pub async fn serve(
     let metrics = Metrics::new().map_err(Error::inconclusive)?;
     let (admit, mut admitted) = mpsc::channel(1);
     let service =
-        agent_server::AgentServer::new(Reception { turn: Semaphore::new(1).into(), admit });
+        agent_server::AgentServer::new(AgentService { turn: Semaphore::new(1).into(), admit });
     let working = async {
-        while let Some(Caller { address, orders, reports, turn }) = admitted.recv().await {
+        while let Some(Coordinator { address, orders, reports, turn }) = admitted.recv().await {
             tracing::info!(coordinator = %address, "session began");
             metrics.sessions.inc();
             metrics.busy.set(1);
@@ -66,7 +66,7 @@ pub async fn serve(
 }
 
 /// A coordinator that was let in.
-struct Caller {
+struct Coordinator {
     address: String,
     orders: Inbox,
     reports: Outbox,
@@ -74,13 +74,13 @@ struct Caller {
 }
 
 /// Two loads in one process would spoil each other's timings, so it lets in one caller at a time.
-struct Reception {
+struct AgentService {
     turn: Arc<Semaphore>,
-    admit: mpsc::Sender<Caller>,
+    admit: mpsc::Sender<Coordinator>,
 }
 
 #[tonic::async_trait]
-impl agent_server::Agent for Reception {
+impl agent_server::Agent for AgentService {
     type WorkStream = BoxStream<'static, Result<pb::AgentMessage, Status>>;
 
     async fn work(
@@ -90,17 +90,17 @@ impl agent_server::Agent for Reception {
         let address = request.remote_addr().map(|address| address.to_string()).unwrap_or_default();
         let (reports, queued) = Outbox::open();
         let (orders, turn) =
-            self.greet(Inbox::new(request.into_inner())).await.inspect_err(|why| {
+            self.handshake(Inbox::new(request.into_inner())).await.inspect_err(|why| {
                 tracing::warn!(coordinator = %address, why = ?why.message(), "refused a session");
             })?;
-        let admitted = self.admit.send(Caller { address, orders, reports, turn }).await;
+        let admitted = self.admit.send(Coordinator { address, orders, reports, turn }).await;
         admitted.map_err(|_| Status::unavailable("it is shutting down"))?;
         Ok(Response::new(UnboundedReceiverStream::new(queued).map(Ok).boxed()))
     }
 }
 
-impl Reception {
-    async fn greet(&self, mut orders: Inbox) -> Result<(Inbox, OwnedSemaphorePermit), Status> {
+impl AgentService {
+    async fn handshake(&self, mut orders: Inbox) -> Result<(Inbox, OwnedSemaphorePermit), Status> {
         let Ok(Ok(turn)) = timeout(WAIT_FOR_TURN, Arc::clone(&self.turn).acquire_owned()).await
         else {
             return Err(Status::resource_exhausted(

@@ -1,11 +1,11 @@
 //! Puts a question to the engine, and prints the answer.
 
-use dwellbench_files::{DeviceLine, ResultRow};
+use dwellbench_files::{DeviceLine, ResultRow, csv_line};
 use dwellbench_proto::{Dwell, Span, pb};
 use dwellbench_target::{EngineNamespace, Replies, TargetError, pages, rows};
 use futures::TryStreamExt;
 
-use super::{Fired, Period, Question, print};
+use super::{Fired, Period, Question};
 use crate::driver::verify;
 use crate::error::Result;
 use crate::output;
@@ -108,26 +108,33 @@ async fn outliers(pages: Replies<pb::OutliersPage>) -> Result<()> {
     Ok(())
 }
 
+/// Prints CSV, and says whether it is still being read.
+fn print<Row: ResultRow>(with_header: bool, rows: &[Row]) -> Result<bool> {
+    let lines =
+        with_header.then(|| Row::HEADER.to_owned()).into_iter().chain(rows.iter().map(csv_line));
+    output::rows(&lines.map(|line| line + "\n").collect::<String>())
+}
+
 fn by_device<Row: ResultRow>(mut rows: Vec<Row>) -> Result<()> {
     rows.sort_by(|a, b| a.device_id().cmp(b.device_id()));
-    print::table(&rows).map(drop)
+    print(true, &rows).map(drop)
 }
 
 fn by_time(mut rows: Vec<pb::Alert>) -> Result<()> {
     rows.sort_by(|a, b| (a.at_us, &a.device_id).cmp(&(b.at_us, &b.device_id)));
-    print::table(&rows).map(drop)
+    print(true, &rows).map(drop)
 }
 
 /// The header comes once the stream is open. It ends when nobody reads on.
 pub(super) async fn follow(target: &EngineNamespace) -> Result<()> {
     let mut notices = target.follow();
     notices.try_next().await?;
-    let mut is_read = print::table::<pb::Alert>(&[])?;
+    let mut is_read = print::<pb::Alert>(true, &[])?;
     while is_read {
         let closed = || TargetError::Lost("the engine closed the stream".to_owned());
         let pb::Notice { mut alerts, digest } = notices.try_next().await?.ok_or_else(closed)?;
         alerts.extend(digest.into_iter().flat_map(|digest| digest.rows));
-        is_read = print::more(&alerts)?;
+        is_read = print(false, &alerts)?;
     }
     Ok(())
 }

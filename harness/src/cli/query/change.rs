@@ -42,9 +42,10 @@ pub(super) async fn create(engine: EngineNamespace, scenario: &Scenario, fill: b
         let settings = serde_json::to_string(settings).expect("every key is text");
         let name = format!("fill-{:016x}", dwellbench_proto::id_hash(settings.as_bytes()));
         let producer = Producer::new(&name, Box::new(fleet.stream(0..fleet.devices())));
-        let driven = load::drive(producer, &target, plan, &Interrupt::listen()?, |_| {}).await?;
-        driven.producer?;
-        let rows = format::counted(driven.load.delivery.rows_sent, "row");
+        let (measured, ended) =
+            load::drive(producer, &target, plan, &Interrupt::listen()?, |_| {}).await?;
+        ended?;
+        let rows = format::counted(measured.load.delivery.rows_sent, "row");
         output::note(format_args!("sent {rows}, up to {until}"));
     }
     Ok(())

@@ -2,7 +2,6 @@
 
 mod ask;
 mod change;
-mod print;
 
 use std::path::PathBuf;
 use std::time::Duration;

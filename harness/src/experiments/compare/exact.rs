@@ -2,12 +2,12 @@
 
 use dwellbench_checker::Verdict;
 use dwellbench_record::Run;
+use dwellbench_report::figure::{self, Figures, is_within};
+use dwellbench_report::gate::{Check, CheckStatus, Kind};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::report::{Check, CheckStatus, Kind};
 use crate::scenario::Settings;
-use crate::scenario::limits::figure::{self, Figures, is_within};
 
 /// The settings that the rows are made from.
 const INPUT: [&str; 4] = ["fleet", "group", "noise", "--device"];

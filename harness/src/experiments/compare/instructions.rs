@@ -6,10 +6,11 @@ use std::path::Path;
 use std::{env, fs, process};
 
 use dwellbench_record::{Run, Sample};
+use dwellbench_report::gate::{Case, Check, CheckStatus, Kind};
 use tokio::process::Command;
 
+use super::cases::exact_checks;
 use super::interleave::{Contender, on_engine};
-use super::report::{Case, Check, CheckStatus, Kind, exact_checks};
 use super::timing::Rules;
 use crate::driver::Coverage;
 use crate::error::{Error, Result};

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use dwellbench_record::{Run, Sample};
+use dwellbench_report::gate::{Case, Check, CheckStatus, Kind};
 use dwellbench_targets::{Address, ChildServer};
 use tokio::process::Command;
 
-use super::report::{Case, Check, CheckStatus, Kind, exact_checks};
+use super::cases::exact_checks;
 use super::timing::{Design, Rules};
 use crate::driver::Coverage;
 use crate::error::{Error, Result};

@@ -1,22 +1,18 @@
 //! Results in folders: reading, comparing, and accepting them as a baseline.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use dwellbench_checker::Verdict;
 use dwellbench_record::{Command, RESULT_FILE, Record};
-use encoding_rs_io::DecodeReaderBytes;
+use dwellbench_report::gate::Report;
 
-use super::report::{Case, Report, Side};
+use super::cases::{self, Side};
 use super::timing::Rules;
 use crate::error::{Error, Result};
-use crate::out_dir::OutDir;
+use crate::out_dir::{OutDir, read_result};
 use crate::output::{self, format};
-
-/// A hundred times the result of a run of a million devices.
-const MAX_BYTES: u64 = 64 << 20;
 
 /// What a folder holds.
 #[derive(Debug)]
@@ -37,7 +33,12 @@ impl Results {
         })
     }
 
-    pub fn read_if_any(path: &Path) -> Result<Option<Self>> {
+    /// A baseline that is about to be replaced need not exist.
+    pub fn read_baseline(path: &Path, accept: bool) -> Result<Option<Self>> {
+        if accept { Self::read_if_any(path) } else { Self::read(path).map(Some) }
+    }
+
+    fn read_if_any(path: &Path) -> Result<Option<Self>> {
         let file = result_file(path);
         if file.exists() {
             return Ok(Some(Self::One(Box::new(read_side(&file)?))));
@@ -61,7 +62,7 @@ impl Results {
     pub fn against(&self, baseline: Option<&Self>, rules: &Rules) -> Result<Report> {
         let (after, before) = match (self, baseline) {
             (Self::One(after), Some(Self::One(before))) => {
-                let case = Case::stored(&after.run.setup.scenario, [before, after], rules);
+                let case = cases::stored(&after.run.setup.scenario, [before, after], rules);
                 return Ok(Report::new(vec![case]));
             }
             (_, None) => (self.by_name(), BTreeMap::new()),
@@ -70,8 +71,8 @@ impl Results {
         };
         let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
         let case = |name: &&str| match (before.get(name), after.get(name)) {
-            (Some(before), Some(after)) => Case::stored(name, [before, after], rules),
-            (_, after) => Case::unmatched(name, after.map(|side| &side.run)),
+            (Some(before), Some(after)) => cases::stored(name, [before, after], rules),
+            (_, after) => cases::unmatched(name, after.map(|side| &side.run)),
         };
         Ok(Report::new(names.into_iter().map(case).collect()))
     }
@@ -107,21 +108,15 @@ impl Results {
     }
 }
 
-fn result_file(path: &Path) -> PathBuf {
-    if path.is_file() { path.to_owned() } else { path.join(RESULT_FILE) }
+fn read_side(file: &Path) -> Result<Side> {
+    let advice = |error| Error::Input(format!("{error}; binaries are compared with `-- SCENARIO`"));
+    let record = read_result(file)
+        .map_err(|error| if file.ends_with(RESULT_FILE) { error } else { advice(error) })?;
+    Side::of(record).ok_or_else(|| Error::file("read", file, "it is not the result of `run`"))
 }
 
-fn read_side(file: &Path) -> Result<Side> {
-    let unreadable = |cause: &dyn std::fmt::Display| Error::file("read", file, cause);
-    let mut limited = File::open(file).map_err(|cause| unreadable(&cause))?.take(MAX_BYTES);
-    let text = io::read_to_string(DecodeReaderBytes::new(&mut limited)).map_err(|_| {
-        unreadable(&"it is not a dwellbench result; binaries are compared with `-- SCENARIO`")
-    })?;
-    if limited.limit() == 0 {
-        return Err(unreadable(&"it is larger than 64 MiB, which no result is"));
-    }
-    let record = Record::from_json(&text).map_err(|cause| unreadable(&cause))?;
-    Side::of(record).ok_or_else(|| unreadable(&"it is not the result of `run`"))
+fn result_file(path: &Path) -> PathBuf {
+    if path.is_file() { path.to_owned() } else { path.join(RESULT_FILE) }
 }
 
 impl Side {

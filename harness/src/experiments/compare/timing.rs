@@ -2,12 +2,12 @@
 
 use dwellbench_checker::Layer;
 use dwellbench_record::{Run, Sample};
+use dwellbench_report::figure::{self, CPU, MEMORY, P50, P99, RATE};
+use dwellbench_report::gate::{Check, CheckStatus, Kind};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::estimate::{Estimate, MOST_REPEATS};
-use super::report::{Check, CheckStatus, Kind};
-use crate::scenario::limits::figure::{self, CPU, MEMORY, P50, P99, RATE};
 
 const DEFAULT_THRESHOLD: f64 = 0.05;
 /// Asked for where a single run says nothing about the noise.

@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use dwellbench_checker::Layer;
 use dwellbench_record::Run;
+use dwellbench_report::figure::{SHORT_NAMES, is_within};
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-use super::figure::{SHORT_NAMES, is_within};
 use crate::scenario::{Scenario, closest};
 
 /// They are filled in after the limits are judged, or are no measurement.

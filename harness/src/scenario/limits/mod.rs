@@ -1,16 +1,15 @@
 //! The `[limits]` table: bounds on any figure of a run's result.
 
-pub mod figure;
 mod known;
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use dwellbench_checker::Verdict;
 use dwellbench_record::{LimitResult, Run};
+use dwellbench_report::figure::{self, Figures, Unit};
 use dwellbench_simulator::{Segment, SettingError};
 use toml::{Table, Value};
 
-use self::figure::{Figures, Unit};
 use crate::scenario::Scenario;
 
 /// How a limit may begin, and how the figure must then stand to the amount.

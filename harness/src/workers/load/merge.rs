@@ -3,68 +3,25 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use dwellbench_proto::{FleetTime, histogram};
+use dwellbench_proto::histogram;
 use dwellbench_record::{Delivery, Distribution, Latency, Lateness, Load, Throughput};
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
-use super::meter::Timing;
-use super::schedule::{DueTimes, Schedule, Speed};
+use super::schedule::DueTimes;
 use super::series::Slots;
 
 /// One producer's load, with its times counted from when it was told to start. So it means the
 /// same on another machine, and no two clocks need agree.
 #[derive(Serialize, Deserialize)]
 pub struct Measured {
-    load: Load,
+    pub load: Load,
+    pub due: DueTimes,
     /// From the first send to the last ack.
-    active: Range<Duration>,
-    slots: Slots,
-    due: Due,
-}
-
-/// [`DueTimes`], counted from the start.
-#[derive(Serialize, Deserialize)]
-enum Due {
-    Scheduled { origin: Duration, from: FleetTime, speed: Speed },
-    AsSent(Vec<(FleetTime, Duration)>),
+    pub(super) active: Range<Duration>,
+    pub(super) slots: Slots,
 }
 
 impl Measured {
-    pub fn new(
-        load: Load,
-        due: &DueTimes,
-        Timing { active, slots }: Timing,
-        start: Instant,
-    ) -> Self {
-        let due = match due {
-            &DueTimes::Scheduled(Schedule { origin, from, speed }) => {
-                Due::Scheduled { origin: origin - start, from, speed }
-            }
-            DueTimes::AsSent(clocks) => {
-                Due::AsSent(clocks.iter().map(|&(clock, at)| (clock, at - start)).collect())
-            }
-        };
-        Self { load, active: active.start - start..active.end - start, slots, due }
-    }
-
-    pub fn rows_acked(&self) -> u64 {
-        self.load.delivery.rows_acked
-    }
-
-    /// On the clock of whoever gave the order at `start`. The order's way to the producer is left
-    /// out, so a latency from these times is too long by that much, and never too short.
-    pub fn due_times(&self, start: Instant) -> DueTimes {
-        match &self.due {
-            &Due::Scheduled { origin, from, speed } => {
-                DueTimes::Scheduled(Schedule { origin: start + origin, from, speed })
-            }
-            Due::AsSent(clocks) => {
-                DueTimes::AsSent(clocks.iter().map(|&(clock, at)| (clock, start + at)).collect())
-            }
-        }
-    }
-
     /// Of producers that were told to start together.
     pub fn merge(parts: Vec<Self>) -> Load {
         let mut parts = parts.into_iter();
@@ -121,7 +78,8 @@ fn delivery(a: Delivery, b: Delivery, scheduled: bool) -> Delivery {
 
 #[cfg(test)]
 mod tests {
-    use dwellbench_proto::{BatchBuilder, Row};
+    use dwellbench_proto::{BatchBuilder, FleetTime, Row};
+    use tokio::time::Instant;
 
     use super::*;
     use crate::workers::load::meter::Meter;
@@ -134,11 +92,10 @@ mod tests {
         let at = |millis| start + Duration::from_millis(millis);
         (0..rows).for_each(|_| batch.push(&Row::default()));
         let batch = SequencedBatch::new(1, FleetTime(0), batch.finish());
-        let (mut meter, sent) = (Meter::new(start, None), Sent { batch, at: at(sent_ms) });
+        let (mut meter, sent) = (Meter::new(start, start, None), Sent { batch, at: at(sent_ms) });
         meter.sent(&sent.batch, sent.at);
         meter.acked(&sent, at(acked_ms));
-        let (load, due_times, timing) = meter.finish(at(acked_ms), None, 0);
-        let json = serde_json::to_string(&Measured::new(load, &due_times, timing, start)).unwrap();
+        let json = serde_json::to_string(&meter.finish(at(acked_ms), None, 0)).unwrap();
         serde_json::from_str(&json).unwrap()
     }
 

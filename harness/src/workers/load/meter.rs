@@ -3,30 +3,28 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use dwellbench_proto::FleetTime;
 use dwellbench_proto::histogram::{self, Histogram};
 use dwellbench_record::{Delivery, Latency, Lateness, Load, Throughput};
 use dwellbench_target::SequencedBatch;
 use tokio::time::Instant;
 
-use super::nanos;
 use super::schedule::{DueTimes, Schedule};
 use super::sender::Sent;
-use super::series::{Series, Slots};
+use super::series::Series;
+use super::{Measured, nanos};
 
 /// Ten steps of the timer: no longer its granularity, but a generator that cannot keep up.
 const TOLERATED_LATENESS: Duration = Duration::from_millis(10);
 /// At full speed, a target that held the sender back for less of the time than this had spare room.
 const SATURATED_SHARE: f64 = 0.1;
 
-/// What merging a [`Load`] with others takes, beside its own figures.
-pub struct Timing {
-    /// From the first send to the last ack.
-    pub(super) active: Range<Instant>,
-    pub(super) slots: Slots,
-}
-
 pub struct Meter {
-    due_times: DueTimes,
+    /// When the producer was told to start, which is a little before the schedule's origin.
+    start: Instant,
+    schedule: Option<Schedule>,
+    /// Without a schedule, how long after the start each clock was sent.
+    clocks: Vec<(FleetTime, Duration)>,
     /// From the first send to the last ack.
     active: Option<Range<Instant>>,
     series: Series,
@@ -42,9 +40,11 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn new(origin: Instant, schedule: Option<Schedule>) -> Self {
+    pub fn new(start: Instant, origin: Instant, schedule: Option<Schedule>) -> Self {
         Self {
-            due_times: schedule.map_or(DueTimes::AsSent(Vec::new()), DueTimes::Scheduled),
+            start,
+            schedule,
+            clocks: Vec::new(),
             active: None,
             series: Series::new(origin),
             send_to_ack: histogram::new(),
@@ -72,12 +72,9 @@ impl Meter {
         self.active.get_or_insert(now..now);
         self.delivery.rows_sent += rows;
         self.delivery.batches += 1;
-        match &mut self.due_times {
-            DueTimes::AsSent(clocks) => clocks.push((batch.clock, now)),
-            DueTimes::Scheduled(schedule) => {
-                let due = schedule.due(batch.clock);
-                self.split_lateness(due, now, rows);
-            }
+        match self.schedule {
+            None => self.clocks.push((batch.clock, now - self.start)),
+            Some(schedule) => self.split_lateness(schedule.due(batch.clock), now, rows),
         }
     }
 
@@ -99,7 +96,7 @@ impl Meter {
         self.delivery.rows_acked += rows;
         record(&mut self.send_to_ack, now - sent.at, rows);
         let latencies = self.series.slot(now, self.due(sent));
-        let DueTimes::Scheduled(schedule) = &self.due_times else {
+        let Some(schedule) = &self.schedule else {
             return record(latencies, now - sent.at, rows);
         };
         let acked_ns = nanos(now - schedule.origin);
@@ -115,24 +112,16 @@ impl Meter {
     }
 
     fn due(&self, sent: &Sent) -> Instant {
-        match &self.due_times {
-            DueTimes::Scheduled(schedule) => schedule.due(sent.batch.clock),
-            DueTimes::AsSent(_) => sent.at,
-        }
+        self.schedule.map_or(sent.at, |schedule| schedule.due(sent.batch.clock))
     }
 
     /// `unanswered` is the oldest batch that never got its ack.
-    pub fn finish(
-        self,
-        now: Instant,
-        unanswered: Option<&Sent>,
-        cuts: u64,
-    ) -> (Load, DueTimes, Timing) {
+    pub fn finish(self, now: Instant, unanswered: Option<&Sent>, cuts: u64) -> Measured {
         let unanswered = unanswered.map(|sent| self.due(sent));
         let active = self.active.unwrap_or(now..now);
         let wall = active.end - active.start;
         let (ack, slots) = self.series.finish(unanswered.map_or(active.end, |_| now), unanswered);
-        let scheduled = matches!(self.due_times, DueTimes::Scheduled(_));
+        let scheduled = self.schedule.is_some();
         let generator_limited = if scheduled {
             self.generator_late.value_at_quantile(0.99) > nanos(TOLERATED_LATENESS)
         } else {
@@ -160,7 +149,15 @@ impl Meter {
             },
             series: slots.points(),
         };
-        (load, self.due_times, Timing { active, slots })
+        let due = self.schedule.map_or(
+            DueTimes::AsSent(self.clocks),
+            |Schedule { origin, from, speed }| DueTimes::Scheduled {
+                origin: origin - self.start,
+                from,
+                speed,
+            },
+        );
+        Measured { load, due, active: active.start - self.start..active.end - self.start, slots }
     }
 }
 
@@ -173,7 +170,7 @@ fn record(histogram: &mut Histogram, time: Duration, rows: u64) {
 
 #[cfg(test)]
 mod tests {
-    use dwellbench_proto::{BatchBuilder, FleetTime, Row, Span};
+    use dwellbench_proto::{BatchBuilder, Row, Span};
 
     use super::*;
     use crate::workers::load::Speed;
@@ -183,7 +180,9 @@ mod tests {
         let origin = Instant::now();
         let speed = Speed::for_rate(1.0, 1.0, Span::from_secs(1));
         let schedule = Schedule { origin, from: FleetTime(0), speed };
-        (Meter::new(origin, Some(schedule)), move |millis| origin + Duration::from_millis(millis))
+        (Meter::new(origin, origin, Some(schedule)), move |millis| {
+            origin + Duration::from_millis(millis)
+        })
     }
 
     fn batch(arrivals_ms: &[i64]) -> SequencedBatch {
@@ -206,7 +205,7 @@ mod tests {
         let sent = Sent { batch: batch(&[10, 40]), at: at(90) };
         meter.sent(&sent.batch, sent.at);
         meter.acked(&sent, at(100));
-        let latency = meter.finish(at(100), None, 0).0.latency;
+        let latency = meter.finish(at(100), None, 0).load.latency;
         assert_eq!(extremes(&latency.ack_us), [60, 90]);
         assert_eq!(extremes(&latency.send_to_ack_us), [10, 10]);
     }
@@ -217,7 +216,7 @@ mod tests {
         meter.blocked(at(0)..at(300));
         meter.sent(&batch(&[100]), at(300));
         meter.sent(&batch(&[200]), at(310));
-        let load = meter.finish(at(310), None, 0).0;
+        let load = meter.finish(at(310), None, 0).load;
         assert_eq!(extremes(&load.latency.lateness.unwrap().held_back_us), [110, 200]);
         assert!(!load.delivery.generator_limited);
     }
@@ -226,7 +225,7 @@ mod tests {
     fn lateness_with_room_to_send_is_the_generators() {
         let (mut meter, at) = meter();
         meter.sent(&batch(&[100]), at(300));
-        let load = meter.finish(at(300), None, 0).0;
+        let load = meter.finish(at(300), None, 0).load;
         assert_eq!(extremes(&load.latency.lateness.unwrap().generator_late_us), [200, 200]);
         assert!(load.delivery.generator_limited);
     }

@@ -14,7 +14,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dwellbench_proto::FleetTime;
-use dwellbench_record::Load;
 use dwellbench_target::{SequencedBatch, Target, retrying};
 use serde::{Deserialize, Serialize};
 use tokio::time::{self, Instant, sleep_until};
@@ -26,7 +25,7 @@ pub use schedule::{DueTimes, Speed};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use generator::Generator;
-use meter::{Meter, Timing};
+use meter::Meter;
 use schedule::Schedule;
 use sender::Sender;
 use visible::Visibility;
@@ -60,24 +59,16 @@ pub struct Reached {
     pub elapsed: Duration,
 }
 
-/// What came of a load, whole or not.
-pub struct Driven {
-    pub load: Load,
-    pub due_times: DueTimes,
-    pub timing: Timing,
-    /// The producer, ready for a further load, or why this one ended early.
-    pub producer: Result<Producer>,
-}
-
-/// Sends the producer's rows as planned, and tells `report` how far it is now and then.
+/// Sends the producer's rows as planned, and tells `report` how far it is now and then. Returns
+/// what was measured, and the producer for a further load or else why this one ended early.
 pub async fn drive(
     producer: Producer,
     target: &Arc<dyn Target>,
     plan: Plan,
     interrupt: &Interrupt,
     report: impl FnMut(Reached),
-) -> Result<Driven> {
-    let (from, name) = (producer.clock(), producer.name().to_owned());
+) -> Result<(Measured, Result<Producer>)> {
+    let (start, from, name) = (Instant::now(), producer.clock(), producer.name().to_owned());
     let description = target.describe();
     let sender = Sender::new(Arc::clone(target), &name, plan.timeout);
     let mut generator = Generator::start(producer, plan, description.limits.interval)?;
@@ -85,7 +76,8 @@ pub async fn drive(
     let next = generator.next().await;
     let origin = Instant::now();
     let schedule = plan.speed.map(|speed| Schedule { origin, from, speed });
-    let (meter, source) = (Meter::new(origin, schedule), Source { generator, schedule, next });
+    let (meter, source) =
+        (Meter::new(start, origin, schedule), Source { generator, schedule, next });
     let visibility = Visibility::follow(target, &name, schedule);
     let mut pump = Pump { source, sender, meter, visibility, origin };
 
@@ -103,15 +95,14 @@ pub async fn drive(
         time::timeout(WINDING_UP, pump.drain()).await.ok();
     }
     let Pump { source, sender, meter, visibility, .. } = pump;
-    let (mut load, due_times, timing) =
-        meter.finish(Instant::now(), sender.oldest(), sender.cuts());
-    load.delivery.generator_limited &= kept_up && outcome.is_ok();
-    load.latency.visible_us = visibility.map(|visibility| visibility.finish().into());
+    let mut measured = meter.finish(Instant::now(), sender.oldest(), sender.cuts());
+    measured.load.delivery.generator_limited &= kept_up && outcome.is_ok();
+    measured.load.latency.visible_us = visibility.map(|visibility| visibility.finish().into());
     let producer = match outcome {
         Ok(()) => source.generator.finish().await,
         Err(error) => Err(error),
     };
-    Ok(Driven { load, due_times, timing, producer })
+    Ok((measured, producer))
 }
 
 /// In the unit of the histograms.

@@ -50,18 +50,24 @@ impl Schedule {
     }
 }
 
-/// When each instant of fleet time was due to reach the target.
-#[derive(Clone, Debug)]
+/// When each instant of fleet time was due to reach the target, counted from the start of the load.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum DueTimes {
-    Scheduled(Schedule),
+    Scheduled {
+        origin: Duration,
+        from: FleetTime,
+        speed: Speed,
+    },
     /// Without a schedule, a time is due when a clock at or past it is first sent.
-    AsSent(Vec<(FleetTime, Instant)>),
+    AsSent(Vec<(FleetTime, Duration)>),
 }
 
 impl DueTimes {
-    pub fn of(&self, time: FleetTime) -> Option<Instant> {
+    pub fn of(&self, time: FleetTime) -> Option<Duration> {
         match self {
-            Self::Scheduled(schedule) => Some(schedule.due(time)),
+            Self::Scheduled { origin, from, speed } => {
+                Some(*origin + Duration::from_nanos(speed.wall_ns(time.since(*from))))
+            }
             Self::AsSent(clocks) => {
                 clocks.get(clocks.partition_point(|(clock, _)| *clock < time)).map(|(_, at)| *at)
             }

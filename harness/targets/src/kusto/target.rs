@@ -1,11 +1,9 @@
 //! A run's place in a database: tables of its own, or its own devices in the user's table.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dwellbench_files::read_text;
 use dwellbench_kql::{NamePrefix, Options};
 use dwellbench_proto::{Dwell, FleetTime, pb};
 use dwellbench_target::{
@@ -13,7 +11,6 @@ use dwellbench_target::{
     Queries, Replies, Request, Result, RowReader, SendLimits, SequencedBatch, Target, TargetError,
     async_trait, retrying, unique_name,
 };
-use encoding_rs_io::DecodeReaderBytes;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 
@@ -21,8 +18,6 @@ use super::Url;
 use super::client::Client;
 use super::drift::Drift;
 use super::ingest::{CONCURRENT_REQUESTS, Inlet};
-
-const MAX_QUERY_BYTES: u64 = 1 << 20;
 
 struct KustoTarget {
     inlet: Arc<Inlet>,
@@ -42,9 +37,15 @@ enum Source {
 impl Connector for Url {
     async fn open(&self, request: &Request) -> Result<Opened> {
         let (url, &Request { ref pipeline, timeout, .. }) = (self, request);
-        let (table, mapping, dialect, source) = if let Some(own) = url.existing.clone() {
-            let query = own.query.as_deref().map(read_query).transpose()?;
-            (own.table, own.mapping, Dialect::tagged(own.fields), Source::Query(query))
+        let read = |path| read_text(path, 1).map_err(|cause| Error::file("read", path, cause));
+        let (table, mapping, dialect, source) = if let Some(own) = &url.existing {
+            let query = own.query.as_deref().map(read).transpose()?;
+            (
+                own.table.clone(),
+                own.mapping.clone(),
+                Dialect::tagged(own.fields.clone()),
+                Source::Query(query),
+            )
         } else {
             let prefix = unique_name("Dwellbench").replace('-', "_") + "_";
             let prefix: NamePrefix = prefix.parse().expect("it has letters, digits and _");
@@ -78,17 +79,6 @@ impl KustoTarget {
         }
         Ok(())
     }
-}
-
-fn read_query(path: &Path) -> Result<String> {
-    let mut file =
-        File::open(path).map_err(|cause| Error::file("read", path, cause))?.take(MAX_QUERY_BYTES);
-    let text = io::read_to_string(DecodeReaderBytes::new(&mut file));
-    let text = text.map_err(|cause| Error::file("read", path, cause))?;
-    if file.limit() == 0 {
-        return Err(Error::file("read", path, "it is larger than 1 MiB"));
-    }
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 /// A query's rows about the run's devices.

@@ -1,13 +1,10 @@
 //! The mistakes as the terminal shows them, in words that need no manual.
 
 use dwellbench_checker::{Figures, Results};
-use dwellbench_record::{Cost, FleetSort, MistakeResult, Mistakes};
-use dwellbench_report::terminal::section;
-use dwellbench_report::terminal::{BAD, BOLD, DIM, Table, harmless, paint};
+use dwellbench_record::{Cost, FleetSort, Mistake, MistakeResult, Mistakes};
 
-use super::trial::VISIBLE_ERROR;
-use crate::analysis::variants::Mistake;
-use crate::output::format;
+use super::{BAD, BOLD, DIM, Table, harmless, paint, section};
+use crate::format;
 
 pub fn summary(result: &Mistakes) -> String {
     let each = || Mistake::ALL.into_iter().zip(&result.mistakes);
@@ -103,7 +100,7 @@ fn counted(mistake: Mistake, result: &Mistakes) -> String {
         Mistake::RollupBeforeDedup => "duplicates counted in the bins".into(),
         Mistake::BinByArrival => "values in the wrong bin".into(),
         Mistake::MeanOfMeans => {
-            format!("{} means off by more than {VISIBLE_ERROR}", result.wide_bin)
+            format!("{} means off by more than {}", result.wide_bin, Mistake::VISIBLE_ERROR)
         }
         Mistake::AlertEveryEvaluation => {
             format!("messages about {}", harmless(result.alert_statuses.join(", ")))

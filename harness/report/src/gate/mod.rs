@@ -1,30 +1,25 @@
 //! What a gate found, in the form that every output is made from.
 
+#![allow(missing_docs, reason = "the keys are those of gate.json, which the manual describes")]
+
+pub mod junit;
+pub mod markdown;
+pub mod terminal;
+
 use dwellbench_checker::Verdict;
-use dwellbench_record::{Machine, Run};
-use dwellbench_report::terminal::harmless;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::timing::{Design, Rules};
-use super::{exact, junit, markdown, terminal};
-use crate::output::format;
-use crate::scenario::limits::figure::{self, Unit};
+use crate::figure::Unit;
+use crate::format;
+use crate::terminal::harmless;
 
 /// Rises only when a key of the JSON changes its meaning or goes away.
 const FORMAT: u64 = 1;
 /// One changed answer moves hundreds of figures. People are shown so many of a kind.
 const SHOWN: usize = 12;
-pub(super) const COLUMNS: [&str; 7] =
+const COLUMNS: [&str; 7] =
     ["", "figure", "baseline or limit", "candidate", "change", "interval", ""];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    Table,
-    Markdown,
-    Junit,
-    Json,
-}
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -41,11 +36,11 @@ pub struct Case {
     /// What the checks rest on, in our own words.
     pub basis: String,
     pub verdict: Verdict,
-    pub(super) checks: Vec<Check>,
+    checks: Vec<Check>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(super) struct Check {
+pub struct Check {
     pub kind: Kind,
     pub figure: String,
     pub verdict: CheckStatus,
@@ -62,7 +57,7 @@ pub(super) struct Check {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Kind {
+pub enum Kind {
     Run,
     Limit,
     Input,
@@ -75,19 +70,12 @@ pub(super) enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum CheckStatus {
+pub enum CheckStatus {
     Pass,
     /// It is shown, and does not count.
     Advisory,
     Inconclusive,
     Fail,
-}
-
-/// A run, and where it was made.
-#[derive(Debug)]
-pub struct Side {
-    pub run: Run,
-    pub machine: Machine,
 }
 
 impl Report {
@@ -108,17 +96,8 @@ impl Report {
         failed.peek().is_some() && !failed.any(is_own)
     }
 
-    pub fn render(&self, format: Format) -> String {
-        match format {
-            Format::Table => terminal::render(self),
-            Format::Markdown => markdown::render(self),
-            Format::Junit => junit::render(self),
-            Format::Json => serde_json::to_string_pretty(self).expect("every key is text"),
-        }
-    }
-
     /// `12 scenarios: 11 pass, 1 fail`
-    pub(super) fn tally(&self) -> String {
+    fn tally(&self) -> String {
         let count = |verdict: Verdict| {
             let count = self.scenarios.iter().filter(|case| case.verdict == verdict).count();
             (count > 0).then(|| format!("{count} {}", verdict.name()))
@@ -135,53 +114,13 @@ impl Report {
 }
 
 impl Case {
-    pub(super) fn new(name: &str, basis: String, checks: Vec<Check>) -> Self {
+    pub fn new(name: &str, basis: String, checks: Vec<Check>) -> Self {
         let verdict = checks.iter().map(|check| check.verdict.counts_as()).max();
         Self { name: name.to_owned(), basis, verdict: verdict.unwrap_or(Verdict::Pass), checks }
     }
 
-    /// A run by itself.
-    pub fn alone(name: &str, run: &Run) -> Self {
-        let rows = format::counted(run.load.delivery.rows_acked, "row");
-        let basis = format!("{rows} at {}", format::rate(run.load.throughput.events_per_s));
-        Self::new(name, basis, exact::own_checks(run))
-    }
-
-    /// A scenario that only one side has.
-    pub(super) fn unmatched(name: &str, candidate: Option<&Run>) -> Self {
-        let mut checks = candidate.map(exact::own_checks).unwrap_or_default();
-        let (figure, remark) = match candidate {
-            Some(_) => ("baseline", "there is none; --accept makes it"),
-            None => ("candidate", "there is none; if the scenario is gone, remove its baseline"),
-        };
-        checks.push(Check::new(Kind::Run, figure, CheckStatus::Inconclusive, remark));
-        Self::new(name, "nothing to compare".to_owned(), checks)
-    }
-
-    /// Two results that were made apart.
-    pub(super) fn stored(name: &str, sides: [&Side; 2], rules: &Rules) -> Self {
-        let runs = sides.map(|side| &side.run);
-        let (mut checks, comparable) = exact_checks(runs, rules);
-        let [before, after] = runs.map(|run| run.samples.len() as u64);
-        let mut basis = format!("{} against {before}", format::counted(after, "run"));
-        if comparable && !rules.exact {
-            let machines =
-                sides.map(|side| figure::flatten(&serde_json::json!({ "machine": side.machine })));
-            let other = exact::differences(Kind::Machine, &machines);
-            let design = if other.is_empty() { Design::Apart } else { Design::OtherMachines };
-            let remark = "another machine, so timings are advisory";
-            checks.extend(
-                other.into_iter().map(|it| Check { remark: remark.into(), ..it.advisory() }),
-            );
-            checks.extend(rules.checks(runs, design));
-            rules.settle(&mut checks);
-            basis = format!("{basis}, {:.0}% intervals", design.confidence() * 100.0);
-        }
-        Self::new(name, basis, checks)
-    }
-
     /// The checks for people, and how many more there are.
-    pub(super) fn shown(&self) -> (Vec<&Check>, Option<String>) {
+    fn shown(&self) -> (Vec<&Check>, Option<String>) {
         let mut shown: Vec<&Check> = Vec::new();
         for check in &self.checks {
             let is_listed = matches!(check.kind, Kind::Exact | Kind::Setting);
@@ -194,24 +133,6 @@ impl Case {
             format!("and {}, which the JSON lists", format::counted(more, "more difference"));
         (shown, (more > 0).then_some(note))
     }
-}
-
-/// All but the timings, and whether those can be compared.
-pub(super) fn exact_checks(sides: [&Run; 2], rules: &Rules) -> (Vec<Check>, bool) {
-    let mut checks = exact::own_checks(sides[1]);
-    checks.extend(exact::settings(sides, !rules.exact));
-    if checks.iter().any(|check| check.kind == Kind::Input) {
-        return (checks, false);
-    }
-    if let Some(side) = sides.iter().position(|run| !exact::is_whole(run)) {
-        let (figure, why) = (["baseline", "candidate"][side], sides[side].problems.join("; "));
-        let check =
-            Check::new(Kind::Run, figure, CheckStatus::Inconclusive, "it was not checked whole");
-        checks.push(if side == 0 { check.between(why, Value::Null) } else { check });
-        return (checks, false);
-    }
-    checks.extend(exact::answers(sides));
-    (checks, true)
 }
 
 impl Check {
@@ -229,11 +150,13 @@ impl Check {
         }
     }
 
+    #[must_use]
     pub fn between(self, baseline: impl Into<Value>, candidate: impl Into<Value>) -> Self {
         Self { baseline: baseline.into(), candidate: candidate.into(), ..self }
     }
 
     /// Nobody needs more repeats of what does not count.
+    #[must_use]
     pub fn advisory(self) -> Self {
         let remark = if self.is_noisy() { String::new() } else { self.remark };
         Self { verdict: CheckStatus::Advisory, repeats_needed: None, remark, ..self }
@@ -244,7 +167,7 @@ impl Check {
     }
 
     /// One for each of [`COLUMNS`], fit for a terminal.
-    pub fn cells(&self) -> [String; 7] {
+    fn cells(&self) -> [String; 7] {
         let is_measured = matches!(self.kind, Kind::Timing | Kind::Limit | Kind::Instructions);
         let value = |value: &Value| match (value, value.as_f64().filter(|_| is_measured)) {
             (_, Some(amount)) => Unit::of(&self.figure).show(amount),

@@ -1,9 +1,9 @@
 //! A gate's report for a pull request.
 
+use crate::terminal::harmless;
 use dwellbench_checker::Verdict;
-use dwellbench_report::terminal::harmless;
 
-use super::report::{COLUMNS, CheckStatus, Report};
+use super::{COLUMNS, CheckStatus, Report};
 
 pub fn render(report: &Report) -> String {
     let mut lines = vec![format!("## dwellbench: {}\n\n{}", report.verdict.name(), report.tally())];

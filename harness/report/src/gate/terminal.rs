@@ -1,10 +1,9 @@
 //! A gate's report as the terminal shows it.
 
+use crate::terminal::{BOLD, DIM, Table, harmless, paint, style};
 use dwellbench_checker::Verdict;
-use dwellbench_report::terminal::style;
-use dwellbench_report::terminal::{BOLD, DIM, Table, harmless, paint};
 
-use super::report::{COLUMNS, Case, CheckStatus, Report};
+use super::{COLUMNS, Case, CheckStatus, Report};
 
 pub fn render(report: &Report) -> String {
     let word = |verdict: Verdict| paint(style(verdict), verdict.name().to_uppercase());

@@ -8,7 +8,7 @@ use crate::{Liberties, Liberty};
 
 /// What one liberty, with those before it, leaves open about a device.
 #[derive(Debug)]
-pub(crate) struct Leeway<'a> {
+pub(crate) struct Permitted<'a> {
     pub liberty: Liberty,
     pub ties: bool,
     pub open_end: bool,
@@ -24,7 +24,7 @@ pub(crate) struct Candidate<'a> {
     pub certain: bool,
 }
 
-impl<'a> Leeway<'a> {
+impl<'a> Permitted<'a> {
     /// The rows stamped from `first` to `last`.
     pub fn stamped(&self, first: FleetTime, last: FleetTime) -> &[Candidate<'a>] {
         let later = &self.rows[self.rows.partition_point(|it| it.row.timestamp < first)..];
@@ -47,7 +47,7 @@ impl<'a> DeviceModel<'a> {
             return self;
         }
         let doubts = self.doubts(liberties, fleet_lead);
-        let leeway = |liberty| {
+        let permitted = |liberty| {
             let mut rows = Vec::new();
             for ((&row, fate), doubt) in self.rows().iter().zip(&self.fates).zip(&doubts) {
                 let certain = doubt.is_none_or(|doubt| doubt > liberty);
@@ -57,14 +57,14 @@ impl<'a> DeviceModel<'a> {
             }
             rows.sort_by_key(|it| it.row.timestamp);
             let open_end = liberties.open_end && liberty >= Liberty::OpenEnd;
-            Leeway { liberty, ties: liberties.ties, open_end, rows }
+            Permitted { liberty, ties: liberties.ties, open_end, rows }
         };
-        Self { leeways: liberties.taken().map(leeway).collect(), ..self }
+        Self { permitted: liberties.taken().map(permitted).collect(), ..self }
     }
 
     /// For each liberty that is taken, in order.
-    pub(crate) fn leeways(&self) -> &[Leeway<'a>] {
-        &self.leeways
+    pub(crate) fn permitted(&self) -> &[Permitted<'a>] {
+        &self.permitted
     }
 
     /// For each row, the first liberty that leaves open whether it is kept.

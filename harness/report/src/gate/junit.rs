@@ -1,10 +1,10 @@
 //! A gate's report as JUnit XML: a test suite for each scenario, and a test case for each check.
 
-use dwellbench_report::terminal::harmless;
+use crate::terminal::harmless;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde_json::json;
 
-use super::report::{Check, CheckStatus, Report};
+use super::{Check, CheckStatus, Report};
 
 pub fn render(report: &Report) -> String {
     let mut xml = quick_junit::Report::new("dwellbench");

@@ -1,10 +1,12 @@
 //! The figures of a result by name, and their units.
 
+#![allow(missing_docs, reason = "the names say what they are")]
+
 use dwellbench_proto::Span;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::output::format;
+use crate::format;
 
 pub const RATE: &str = "throughput.events_per_s";
 pub const P50: &str = "latency.ack_us.p50";

@@ -98,7 +98,7 @@ impl TryFrom<pb::EquipmentSettings> for Equipment {
             ("equipment.outlier_window", given.outlier_window_us, &mut settings.outlier_window),
             ("equipment.digest_every", given.digest_every_us, &mut settings.digest_every),
         ] {
-            *span = Span::from_wire(key, micros.unwrap_or(span.micros()))?;
+            *span = span.or_wire(key, micros)?;
         }
         settings.flapping_above = given.flapping_above.unwrap_or(settings.flapping_above);
         settings.outlier_above = given.outlier_above.unwrap_or(settings.outlier_above);

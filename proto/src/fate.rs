@@ -110,45 +110,24 @@ impl Sum for Counts {
     }
 }
 
-impl From<pb::FateCounts> for Counts {
-    fn from(c: pb::FateCounts) -> Self {
-        Self([
-            c.malformed,
-            c.quarantined,
-            c.ignored,
-            c.alarms,
-            c.unrecognised,
-            c.duplicates,
-            c.kept,
-            c.policy_failed,
-        ])
-    }
+/// Converts to and from the protocol's message, given its fields in the order of [`Fate`].
+macro_rules! convert_counts {
+    ($($fate:ident)*) => {
+        impl From<pb::FateCounts> for Counts {
+            fn from(pb::FateCounts { $($fate),* }: pb::FateCounts) -> Self {
+                Self([$($fate),*])
+            }
+        }
+
+        impl From<Counts> for pb::FateCounts {
+            fn from(Counts([$($fate),*]): Counts) -> Self {
+                Self { $($fate),* }
+            }
+        }
+    };
 }
 
-impl From<Counts> for pb::FateCounts {
-    fn from(counts: Counts) -> Self {
-        let [
-            malformed,
-            quarantined,
-            ignored,
-            alarms,
-            unrecognised,
-            duplicates,
-            kept,
-            policy_failed,
-        ] = counts.0;
-        Self {
-            malformed,
-            quarantined,
-            ignored,
-            alarms,
-            unrecognised,
-            duplicates,
-            kept,
-            policy_failed,
-        }
-    }
-}
+convert_counts!(malformed quarantined ignored alarms unrecognised duplicates kept policy_failed);
 
 impl Serialize for Counts {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

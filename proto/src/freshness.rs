@@ -118,8 +118,7 @@ impl TryFrom<pb::BatchingSettings> for Batching {
     type Error = PipelineError;
 
     fn try_from(given: pb::BatchingSettings) -> Result<Self, PipelineError> {
-        let time = given.time_us.unwrap_or(Self::default().time.micros());
-        let time = Span::from_wire("batching.time", time)?;
+        let time = Self::default().time.or_wire("batching.time", given.time_us)?;
         Ok(Self { time, rows: given.rows, bytes: given.bytes })
     }
 }
@@ -134,9 +133,8 @@ impl TryFrom<pb::MaterializationSettings> for Materialization {
     type Error = PipelineError;
 
     fn try_from(given: pb::MaterializationSettings) -> Result<Self, PipelineError> {
-        let every = given.every_us.unwrap_or(Self::default().every.micros());
         Ok(Self {
-            every: Span::from_wire("materialization.every", every)?,
+            every: Self::default().every.or_wire("materialization.every", given.every_us)?,
             reads: MaxAge(Span::from_wire("materialization.reads", given.max_age_us)?),
         })
     }

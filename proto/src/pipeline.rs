@@ -168,6 +168,12 @@ impl Span {
         }
         Ok(Self::from_micros(micros))
     }
+
+    /// Reads the duration that a message has for `key`, or returns `self` if it has none.
+    #[doc(hidden)]
+    pub fn or_wire(self, key: &'static str, micros: Option<i64>) -> Result<Self, PipelineError> {
+        micros.map_or(Ok(self), |micros| Self::from_wire(key, micros))
+    }
 }
 
 impl TryFrom<pb::Dwell> for Dwell {
@@ -193,9 +199,6 @@ impl TryFrom<pb::Pipeline> for Pipeline {
     type Error = PipelineError;
 
     fn try_from(given: pb::Pipeline) -> Result<Self, PipelineError> {
-        let span = |key, micros: Option<i64>, default| {
-            micros.map_or(Ok(default), |micros| Span::from_wire(key, micros))
-        };
         let names = |list: Option<pb::Names>, default| list.map_or(default, |list| list.names);
         let default = Self::default();
         let dwell = given.dwell.map_or(Ok(default.dwell()), Dwell::try_from)?;
@@ -203,11 +206,11 @@ impl TryFrom<pb::Pipeline> for Pipeline {
         let raw = retention.raw_us.map(|micros| Span::from_wire("retention.raw", micros));
         let view = |(name, from): (String, i64)| Ok((name.parse()?, FleetTime(from)));
         let pipeline = Self {
-            lookback: span("lookback", given.lookback_us, default.lookback)?,
+            lookback: default.lookback.or_wire("lookback", given.lookback_us)?,
             min_dwell: dwell.min_dwell,
             min_dwell_by_prefix: dwell.by_prefix,
-            future_limit: span("future_limit", given.future_limit_us, default.future_limit)?,
-            bin: span("bin", given.bin_us, default.bin)?,
+            future_limit: default.future_limit.or_wire("future_limit", given.future_limit_us)?,
+            bin: default.bin.or_wire("bin", given.bin_us)?,
             ignored_statuses: names(given.ignored_statuses, default.ignored_statuses),
             ignored_kinds: names(given.ignored_kinds, default.ignored_kinds),
             alarm_kinds: names(given.alarm_kinds, default.alarm_kinds),
@@ -216,10 +219,11 @@ impl TryFrom<pb::Pipeline> for Pipeline {
             batching: given.batching.map(Batching::try_from).transpose()?,
             materialization: given.materialization.map(Materialization::try_from).transpose()?,
             retention: Retention {
-                rollup: span("retention.rollup", retention.rollup_us, Retention::STANDALONE)?,
-                changes: span("retention.changes", retention.changes_us, Retention::STANDALONE)?,
+                rollup: Retention::STANDALONE.or_wire("retention.rollup", retention.rollup_us)?,
+                changes: Retention::STANDALONE
+                    .or_wire("retention.changes", retention.changes_us)?,
                 raw: raw.transpose()?,
-                tables: span("retention.tables", retention.tables_us, Retention::STANDALONE)?,
+                tables: Retention::STANDALONE.or_wire("retention.tables", retention.tables_us)?,
             },
             tables: tables_from_wire(given.tables)?,
             failures: given.failures.into_iter().map(Failure::from).collect(),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{FleetTime, Pipeline, PipelineError, Span, pb};
@@ -27,7 +28,7 @@ const MAX_TABLE_NAME_BYTES: usize = 64;
 const MAX_FAILURES: usize = 1024;
 
 /// One `[pipeline.tables.NAME]`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TableSettings {
     /// The kinds of message that are routed here. A route does not change a row's fate.
@@ -38,7 +39,7 @@ pub struct TableSettings {
 }
 
 /// A stretch of fleet time in which the policy that cleans and routes fails.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
     /// The first arrival that fails.
     pub from: FleetTime,
@@ -50,7 +51,7 @@ pub struct Failure {
 
 /// A view over the kept rows.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum View {

@@ -19,6 +19,8 @@ pub mod node;
 mod partition;
 pub mod producer;
 pub mod records;
+#[cfg(test)]
+mod tests;
 pub mod topic;
 
 pub use error::Error;

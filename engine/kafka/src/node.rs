@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use axum::extract::Request;
@@ -53,7 +53,7 @@ impl Node {
         let gateway = Gateway::new(topic.clone(), Producer::new(&topic)?);
         let consumer =
             Consumer::join(&topic, &group, address, move || Embedded::new(shards, max_devices))?;
-        let (held, leave) = (Arc::clone(&consumer.held), Arc::clone(&consumer.leave));
+        let (held, leave) = (Arc::clone(&consumer.held), LeaveOnDrop(Arc::clone(&consumer.leave)));
         let runtime = Handle::current();
         let consuming = tokio::task::spawn_blocking(move || runtime.block_on(consumer.run()));
         let consuming = consuming.map(|ended| ended.map_err(Error::unavailable)?);
@@ -64,14 +64,21 @@ impl Node {
             move |request, next| route(Arc::clone(&held), Arc::clone(&topic.name), request, next)
         });
         let routes = gateway.routes().into_axum_router().layer(for_a_partition).into();
-        let shutdown = shutdown.map(|()| leave.store(true, Relaxed));
+        let shutdown = shutdown.map(|()| drop(leave));
         let serving = listener.serve(routes, &SERVICES, shutdown).map_err(Error::unavailable);
-        let outcome = tokio::select! {
+        tokio::select! {
             ended = try_join(serving, consuming) => ended.map(drop),
             Some(ended) = scrapes => ended,
-        };
-        leave.store(true, Relaxed);
-        outcome
+        }
+    }
+}
+
+/// Makes the consumer leave the group, however the serving ends.
+struct LeaveOnDrop(Arc<AtomicBool>);
+
+impl Drop for LeaveOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
     }
 }
 

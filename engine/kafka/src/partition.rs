@@ -120,7 +120,7 @@ impl Partition {
         };
         tracing::warn!(gap, "answers are incomplete");
         self.progress.send_modify(|progress| {
-            (progress.incomplete, progress.gap) = (HashMap::new(), Some(gap))
+            (progress.incomplete, progress.gap) = (HashMap::new(), Some(gap));
         });
     }
 

@@ -38,15 +38,9 @@ impl Cleaner {
         let kinds = routes
             .into_iter()
             .flat_map(|(kinds, fate)| kinds.iter().map(move |kind| (clean_kind(kind), fate)));
-        Self {
-            future_limit: pipeline.future_limit,
-            ignored_statuses: pipeline
-                .ignored_statuses
-                .iter()
-                .map(|raw| clean_status(raw))
-                .collect(),
-            kinds: kinds.collect(),
-        }
+        let ignored_statuses =
+            pipeline.ignored_statuses.iter().map(|it| clean_status(it)).collect();
+        Self { future_limit: pipeline.future_limit, ignored_statuses, kinds: kinds.collect() }
     }
 
     /// The cleaned status, and the fate that it stands for.

@@ -216,13 +216,13 @@ impl SeenIds {
         low
     }
 
-    /// Grows by between 3/8 and 7/8, by lot. Devices that report alike would otherwise all grow
-    /// within one batch, and stall it.
+    /// Grows by between 3/8 and 7/8, at random. Devices that report alike would otherwise all
+    /// grow within one batch, and stall it.
     #[cold]
-    fn make_room(&mut self, lot: u64, now: FleetTime, lookback: Span) {
+    fn make_room(&mut self, random_bits: u64, now: FleetTime, lookback: Span) {
         let expired = self.count_expired(now, lookback);
         let live = self.log.len() - expired;
-        let growth = live * (24 + (lot % 32) as usize) / 64;
+        let growth = live * (24 + (random_bits % 32) as usize) / 64;
         self.rebuild(expired, live + growth.max(LEAST_GROWTH));
     }
 
@@ -248,9 +248,11 @@ impl SeenIds {
 
 #[cfg(test)]
 mod tests {
-    use dwellbench_proto::id_hash;
-
     use super::*;
+
+    fn hash(id: i64) -> u64 {
+        dwellbench_proto::id_hash(&id.to_le_bytes())
+    }
 
     #[test]
     fn memory_goes_flat_once_the_lookback_is_full() {
@@ -258,11 +260,7 @@ mod tests {
         let lookback = Span::from_hours(1);
         let mut most = 0;
         for second in 0..100_000_i64 {
-            assert!(ids.admit(
-                id_hash(&second.to_le_bytes()),
-                FleetTime(second * 1_000_000),
-                lookback
-            ));
+            assert!(ids.admit(hash(second), FleetTime(second * 1_000_000), lookback));
             most = most.max(ids.bytes());
         }
         assert!(most < 3601 * 36, "{most} bytes for 3,601 live ids");
@@ -273,15 +271,11 @@ mod tests {
         let mut ids = SeenIds::default();
         let lookback = Span::from_micros(1000);
         for n in 0..1000 {
-            ids.admit(
-                id_hash(&[n / 256, n % 256].map(|byte| u8::try_from(byte).unwrap())),
-                FleetTime(n),
-                lookback,
-            );
+            ids.admit(hash(n), FleetTime(n), lookback);
         }
         ids.expire(FleetTime(1999), lookback);
         assert_eq!(ids.len(), 1);
-        assert!(!ids.admit(id_hash(&[3, 231]), FleetTime(1999), lookback));
+        assert!(!ids.admit(hash(999), FleetTime(1999), lookback));
         ids.expire(FleetTime(2000), lookback);
         assert!(ids.is_empty());
     }

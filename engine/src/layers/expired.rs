@@ -6,7 +6,7 @@
 
 use dwellbench_proto::{FleetTime, Span};
 
-use super::saved::{self, Dictionary, Glossary};
+use super::saved::{self, LabelDecoder, LabelEncoder};
 use super::{Change, Label};
 
 /// The answer for dwells up to this one, down to those of the next step.
@@ -50,7 +50,7 @@ impl ExpiredRuns {
         self.steps[..reaching].last().filter(|_| dwell != Span::UNLIMITED).map(|step| step.change)
     }
 
-    pub fn save(&self, words: &mut Dictionary<'_>) -> Vec<saved::LastChange> {
+    pub fn save(&self, words: &mut LabelEncoder<'_>) -> Vec<saved::LastChange> {
         let save = |&Step { longest_dwell, change }| saved::LastChange {
             longest_dwell_us: longest_dwell.micros(),
             change: words.change(change),
@@ -58,7 +58,7 @@ impl ExpiredRuns {
         self.steps.iter().map(save).collect()
     }
 
-    pub fn restore(steps: &[saved::LastChange], words: &Glossary) -> Self {
+    pub fn restore(steps: &[saved::LastChange], words: &LabelDecoder) -> Self {
         let restore = |saved: &saved::LastChange| Step {
             longest_dwell: Span::from_micros(saved.longest_dwell_us),
             change: words.change(&saved.change),

@@ -9,7 +9,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 use dwellbench_proto::{FleetTime, Span};
 
 use super::changes::{lasts, settles_at};
-use super::saved::{self, Dictionary, Glossary};
+use super::saved::{self, LabelDecoder, LabelEncoder};
 use super::timeline::tree_bytes;
 use super::{Boundary, Change, Edit, Label, Runs};
 
@@ -190,7 +190,7 @@ fn surviving(differences: &[(Change, i32)], wanted: i32, mut send: impl FnMut(Ch
 
 /// For checkpoints. The runs are saved apart.
 impl Feed {
-    pub(super) fn save(&self, words: &mut Dictionary<'_>) -> saved::Feed {
+    pub(super) fn save(&self, words: &mut LabelEncoder<'_>) -> saved::Feed {
         let difference = |&(change, gain)| saved::Difference { change: words.change(change), gain };
         saved::Feed {
             differences: self.differences.iter().map(difference).collect(),
@@ -200,7 +200,12 @@ impl Feed {
         }
     }
 
-    pub(super) fn restore(saved: &saved::Feed, runs: &Runs, dwell: Span, words: &Glossary) -> Self {
+    pub(super) fn restore(
+        saved: &saved::Feed,
+        runs: &Runs,
+        dwell: Span,
+        words: &LabelDecoder,
+    ) -> Self {
         let lasting = runs.boundaries().zip(&saved.lasting).filter(|(_, lasts)| **lasts);
         let differences = saved.differences.iter();
         Self {

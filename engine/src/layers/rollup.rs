@@ -3,7 +3,7 @@
 use dwellbench_proto::{FleetTime, Span};
 use smallvec::SmallVec;
 
-use super::saved::{self, Dictionary, Glossary};
+use super::saved::{self, LabelDecoder, LabelEncoder};
 use super::timeline::Timeline;
 use super::{Label, Reading};
 
@@ -165,7 +165,7 @@ impl Rollup {
 
 /// For checkpoints.
 impl Rollup {
-    pub(crate) fn save(&self, words: &mut Dictionary<'_>) -> Vec<saved::Series> {
+    pub(crate) fn save(&self, words: &mut LabelEncoder<'_>) -> Vec<saved::Series> {
         let save = |series: &Series| {
             let bins = series
                 .bins
@@ -176,7 +176,7 @@ impl Rollup {
         self.series.iter().map(save).collect()
     }
 
-    pub(crate) fn restore(all: &[saved::Series], words: &Glossary) -> Self {
+    pub(crate) fn restore(all: &[saved::Series], words: &LabelDecoder) -> Self {
         let restore = |saved: &saved::Series| {
             let mut bins = Timeline::default();
             for bin in &saved.bins {

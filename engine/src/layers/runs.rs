@@ -10,7 +10,7 @@ use dwellbench_proto::FleetTime;
 
 use super::Label;
 use super::expired::ExpiredRuns;
-use super::saved::{self, Dictionary, Glossary, from_steps, to_steps};
+use super::saved::{self, LabelDecoder, LabelEncoder, from_steps, to_steps};
 use super::timeline::{Timeline, tree_bytes};
 
 /// Where a run begins.
@@ -186,7 +186,7 @@ impl Runs {
 
 /// For checkpoints.
 impl Runs {
-    pub(crate) fn save(&self, words: &mut Dictionary<'_>) -> saved::Runs {
+    pub(crate) fn save(&self, words: &mut LabelEncoder<'_>) -> saved::Runs {
         let runs = self.closed.iter().map(|(start, run)| (*start, *run)).chain(self.open);
         let runs = runs.map(|(start, Run { status, last })| saved::Run {
             first_us: start.at.0,
@@ -202,7 +202,7 @@ impl Runs {
         }
     }
 
-    pub(crate) fn restore(saved: &saved::Runs, words: &Glossary) -> Self {
+    pub(crate) fn restore(saved: &saved::Runs, words: &LabelDecoder) -> Self {
         let expired = ExpiredRuns::restore(&saved.expired, words);
         let mut runs = Self { expired, ..Self::default() };
         for run in &saved.held {

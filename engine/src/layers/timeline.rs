@@ -212,6 +212,7 @@ mod tests {
 
     #[test]
     fn it_equals_a_plain_map_for_keys_in_any_order() {
+        let key_of = |(key, _): (&i64, &u32)| *key;
         for (seed, (step, spread)) in
             (0..).zip([(3, 5), (-3, 5), (0, 4000), (9_000_000, 1 << 33), (0, i64::MAX)])
         {
@@ -222,22 +223,12 @@ mod tests {
                 let (key, probe) = (near(), near());
                 *timeline.entry(key, FleetTime(n)) += 1;
                 *plain.entry(key).or_insert(0) += 1;
-                assert_eq!(
-                    timeline.up_to(probe),
-                    plain.range(..=probe).next_back().map(|(key, _)| *key)
-                );
-                assert_eq!(
-                    timeline.after(probe),
-                    plain.range(probe + 1..).next().map(|(key, _)| *key)
-                );
+                assert_eq!(timeline.up_to(probe), plain.range(..=probe).next_back().map(key_of));
+                assert_eq!(timeline.after(probe), plain.range(probe + 1..).next().map(key_of));
             }
             for from in plain.keys().step_by(500).flat_map(|key| [*key, key + 1]) {
-                assert!(
-                    timeline
-                        .iter_from(from)
-                        .map(|(key, _)| key)
-                        .eq(plain.range(from..).map(|(key, _)| *key))
-                );
+                let keys = timeline.iter_from(from).map(|(key, _)| key);
+                assert!(keys.eq(plain.range(from..).map(key_of)));
             }
             assert!(timeline.iter().eq(plain.iter().map(|(key, count)| (*key, count))));
         }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use dwellbench_proto::{Equipment, FleetTime, PipelineError, Span, View, pb};
+use dwellbench_proto::{Equipment, FleetTime, Span, View, pb};
 use futures::stream::{self, StreamExt, TryStreamExt};
 
 use super::{Namespace, blocking, notices};
 use crate::layers::window_edge;
-use crate::shard::{Tested, paging};
+use crate::shard::{Shard, Tested, paging};
 use crate::{Error, Pages};
 
 impl Namespace {
@@ -46,12 +46,8 @@ impl Namespace {
     pub fn levels(&self, request: pb::WindowRequest) -> Result<Pages<pb::LevelsPage>, Error> {
         self.require(View::Rollup)?;
         let edge = self.edge(request.now_us, request.window_us, self.defaults().level_window)?;
-        Ok(paging::query(
-            &self.shards.threads,
-            request.selection.unwrap_or_default().devices,
-            move |shard, slot, rows| shard.levels(slot, edge, rows),
-            |rows| pb::LevelsPage { rows },
-        ))
+        let answer = move |shard: &Shard, slot, rows: &mut _| shard.levels(slot, edge, rows);
+        Ok(self.scope(request.selection).pages(answer, |rows| pb::LevelsPage { rows }))
     }
 
     /// The rollup, in bins that are a multiple of the pipeline's.
@@ -59,45 +55,24 @@ impl Namespace {
         self.require(View::Rollup)?;
         let edge = self.edge(request.now_us, request.window_us, Span::UNLIMITED)?;
         let bin = self.pipeline().bin;
-        let width = span_or("bin", request.bin_us, bin)?;
+        let width = bin.or_wire("bin", request.bin_us)?;
         if width < bin || width.micros() % bin.micros() != 0 {
             return Err(Error::UnevenBin { asked: width, bin });
         }
-        Ok(paging::query(
-            &self.shards.threads,
-            request.selection.unwrap_or_default().devices,
-            move |shard, slot, rows| shard.bins(slot, edge, width, rows),
-            |rows| pb::RollupPage { rows },
-        ))
-    }
-
-    /// The devices with too many transitions.
-    pub fn flapping(
-        &self,
-        request: pb::FlappingRequest,
-    ) -> Result<Pages<pb::TransitionsPage>, Error> {
-        let defaults = self.defaults();
-        self.transitions(pb::TransitionsRequest {
-            selection: request.selection,
-            now_us: request.now_us,
-            window_us: request.window_us.or(Some(defaults.flapping_window.micros())),
-            above: request.above.unwrap_or(defaults.flapping_above),
-        })
+        let answer = move |shard: &Shard, slot, rows: &mut _| shard.bins(slot, edge, width, rows);
+        Ok(self.scope(request.selection).pages(answer, |rows| pb::RollupPage { rows }))
     }
 
     /// The devices that have lately stopped sending.
     pub fn silent(&self, request: pb::SilentRequest) -> Result<Pages<pb::SilentPage>, Error> {
         let settings = self.equipment()?;
         let (now, _) = self.period(request.now_us, None)?;
-        let after = span_or("after", request.after_us, settings.silent_after)?;
-        let until = span_or("until", request.until_us, settings.silent_until)?;
+        let after = settings.silent_after.or_wire("after", request.after_us)?;
+        let until = settings.silent_until.or_wire("until", request.until_us)?;
         Equipment::check_silence(after, until)?;
-        Ok(paging::query(
-            &self.shards.threads,
-            request.selection.unwrap_or_default().devices,
-            move |shard, slot, rows| shard.silent(slot, now, [after, until], rows),
-            |rows| pb::SilentPage { rows },
-        ))
+        let answer =
+            move |shard: &Shard, slot, rows: &mut _| shard.silent(slot, now, [after, until], rows);
+        Ok(self.scope(request.selection).pages(answer, |rows| pb::SilentPage { rows }))
     }
 
     /// The sensors whose greatest value stands out, and how many pure noise would give.
@@ -106,9 +81,7 @@ impl Namespace {
         let edge = self.edge(request.now_us, request.window_us, settings.outlier_window)?;
         let above = request.above.unwrap_or(settings.outlier_above);
         Equipment::check_outlier_limit(above)?;
-        Ok(paging::query(
-            &self.shards.threads,
-            request.selection.unwrap_or_default().devices,
+        Ok(self.scope(request.selection).pages(
             move |shard, slot, rows| shard.outliers(slot, edge, above, rows),
             |tested: Vec<Tested>| pb::OutliersPage {
                 tested: tested.len() as u64,
@@ -154,19 +127,16 @@ impl Namespace {
     ) -> Result<Pages<pb::AlertsPage>, Error> {
         self.equipment()?;
         let after = request.after_us.map_or(FleetTime::MIN, FleetTime);
-        Ok(paging::query(
-            &self.shards.threads,
-            request.selection.unwrap_or_default().devices,
-            move |shard, slot, rows| shard.fired(slot, after, digests, rows),
-            |rows| pb::AlertsPage { rows },
-        ))
+        let answer =
+            move |shard: &Shard, slot, rows: &mut _| shard.fired(slot, after, digests, rows);
+        Ok(self.scope(request.selection).pages(answer, |rows| pb::AlertsPage { rows }))
     }
 
     pub(super) fn equipment(&self) -> Result<Equipment, Error> {
         self.pipeline().equipment.clone().ok_or(Error::NotWatching)
     }
 
-    /// For the queries that any pipeline answers.
+    /// Returns the settings for the queries that also a pipeline without `equipment` answers.
     pub(super) fn defaults(&self) -> Equipment {
         self.pipeline().equipment.clone().unwrap_or_default()
     }
@@ -180,8 +150,4 @@ impl Namespace {
         let (now, window) = self.period(now_us, window_us.or(Some(default.micros())))?;
         Ok(window_edge(now, window))
     }
-}
-
-fn span_or(key: &'static str, micros: Option<i64>, default: Span) -> Result<Span, PipelineError> {
-    Span::from_wire(key, micros.unwrap_or(default.micros()))
 }

@@ -3,6 +3,7 @@
 mod equipment;
 mod notices;
 mod process;
+mod queries;
 mod quota;
 mod replay;
 mod tables;
@@ -10,24 +11,22 @@ mod views;
 
 use std::sync::Arc;
 
-use dwellbench_proto::{Batch, Dwell, FleetTime, MAX_BATCH_BYTES, Pipeline, Span, View, pb};
-use futures::future::try_join_all;
-use futures::stream::{self, StreamExt};
+use dwellbench_proto::{Batch, FleetTime, MAX_BATCH_BYTES, Pipeline, View, pb};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Semaphore, oneshot};
 
 pub use self::{notices::take_digests, process::process_stats};
 use crate::raw::{Log, Memory, Writer};
+use crate::shard::ShardReport;
 use crate::shard::pool::{Queued, Shards};
 use crate::shard::subscription::{Subscription, Subscriptions};
-use crate::shard::{Shard, ShardReport, paging};
 use crate::{Error, Pages};
 
 /// The most shards of one namespace.
 pub const MAX_SHARDS: usize = 256;
 /// Once so many bytes of batches wait for the shards, senders wait too.
 const MAX_QUEUED_BYTES: usize = MAX_BATCH_BYTES;
-/// What a batch counts as at least, so that empty ones are bounded too.
+/// A batch counts as at least this much, so that empty ones are bounded too.
 const LEAST_BATCH_BYTES: usize = 4096;
 
 /// A running pipeline. Its methods ignore the namespace that a request names.
@@ -44,7 +43,7 @@ pub struct Namespace {
     bounds: quota::Bounds,
 }
 
-/// A batch that is queued, and goes its way whether or not this is awaited.
+/// A batch that is queued. It is applied whether or not anybody waits for its ack.
 #[derive(Debug)]
 pub struct Receipt(Stage);
 
@@ -87,7 +86,7 @@ impl Namespace {
 
     /// Starts from all that a log holds.
     pub(crate) fn recover(mut log: Log, shards: usize) -> Result<Self, Error> {
-        let mut namespace = Self::without_log(log.stands.pipeline()?, shards)?;
+        let mut namespace = Self::without_log(log.snapshot.pipeline()?, shards)?;
         log.recover(&namespace.shards)?;
         namespace.writer = Some(Arc::new(Writer::spawn(log, Arc::clone(&namespace.shards))?));
         Ok(namespace)
@@ -128,14 +127,11 @@ impl Namespace {
             Arc::clone(&self.queue_room).acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX));
         let room = room.await.map_err(|_| Error::Stopped)?;
         let incoming = self.shards.route(batch, Some(room));
-        Ok(Receipt(match &self.writer {
-            Some(writer) => Stage::ForTheLog(writer.submit(envelope, incoming)),
-            None => Stage::ForTheShards(self.shards.apply(
-                envelope,
-                incoming,
-                FleetTime::wall_clock(),
-            )?),
-        }))
+        if let Some(writer) = &self.writer {
+            return Ok(Receipt(Stage::ForTheLog(writer.submit(envelope, incoming))));
+        }
+        let queued = self.shards.apply(envelope, incoming, FleetTime::wall_clock())?;
+        Ok(Receipt(Stage::ForTheShards(queued)))
     }
 
     /// Lets wall time pass: for producers that leave arrivals to the engine, and for subscriptions
@@ -148,70 +144,13 @@ impl Namespace {
         self.subscriptions.lock().close_abandoned();
     }
 
-    /// What became of each device's rows.
-    pub fn fates(&self, selection: pb::Selection) -> Pages<pb::FatesPage> {
-        paging::query(&self.shards.threads, selection.devices, Shard::fates, |rows| pb::FatesPage {
-            rows,
-        })
-    }
-
-    /// Each device's last row in reading order.
-    pub fn current(&self, selection: pb::Selection) -> Pages<pb::CurrentPage> {
-        if let Err(error) = self.require(View::Current) {
-            return stream::iter([Err(error)]).boxed();
-        }
-        paging::query(&self.shards.threads, selection.devices, Shard::current, |rows| {
-            pb::CurrentPage { rows }
-        })
-    }
-
-    /// The bins of each device and sensor.
-    pub fn rollup(&self, selection: pb::Selection) -> Pages<pb::RollupPage> {
-        if let Err(error) = self.require(View::Rollup) {
-            return stream::iter([Err(error)]).boxed();
-        }
-        paging::query(&self.shards.threads, selection.devices, Shard::rollup, |rows| {
-            pb::RollupPage { rows }
-        })
-    }
-
-    /// The states that outlasted the dwell.
-    pub fn changes(&self, request: pb::ChangesRequest) -> Result<Pages<pb::ChangesPage>, Error> {
-        self.require(View::Changes)?;
-        let (now, window) = self.period(request.now_us, request.window_us)?;
-        let dwell = self.dwell(request.dwell)?;
-        Ok(paging::query(
-            &self.shards.threads,
-            request.selection.unwrap_or_default().devices,
-            move |shard, slot, rows| shard.changes(slot, now, &dwell, window, rows),
-            |rows| pb::ChangesPage { rows },
-        ))
-    }
-
-    /// How often each device changed its status, flaps included.
-    pub fn transitions(
-        &self,
-        request: pb::TransitionsRequest,
-    ) -> Result<Pages<pb::TransitionsPage>, Error> {
-        self.require(View::Changes)?;
-        let (now, window) = self.period(request.now_us, request.window_us)?;
-        Ok(paging::query(
-            &self.shards.threads,
-            request.selection.unwrap_or_default().devices,
-            move |shard, slot, rows| shard.transitions(slot, now, window, request.above, rows),
-            |rows| pb::TransitionsPage { rows },
-        ))
-    }
-
     /// The change feed. It covers every batch that is ingested after this returns.
     pub fn subscribe(&self, request: pb::SubscribeRequest) -> Result<Pages<pb::FeedPage>, Error> {
         self.require(View::Changes)?;
         let mut subscriptions = self.subscriptions.lock();
         if let Some(cursor) = request.resume {
-            return Ok(subscriptions
-                .find(cursor.subscription)
-                .ok_or(Error::FellBehind)?
-                .read(cursor.position));
+            let subscription = subscriptions.find(cursor.subscription).ok_or(Error::FellBehind)?;
+            return Ok(subscription.read(cursor.position));
         }
         let dwell = self.dwell(request.dwell)?;
         let subscription = Arc::new(Subscription::new(self.shards(), request.buffer as usize));
@@ -225,14 +164,11 @@ impl Namespace {
 
     /// Counts, timings and memory. It visits every device, so do not poll it while measuring.
     pub async fn stats(&self) -> Result<pb::NamespaceStats, Error> {
-        let reports = try_join_all(
-            self.shards.threads.iter().map(|thread| thread.ask(|shard| shard.report())),
-        )
-        .await?;
+        let reports = self.shards.ask_each(|shard| shard.report()).await?;
         let process = Some(process_stats());
         let mut stats = ShardReport::merge(&reports);
         stats.freshness =
-            self.shards.freshness().map(|gate| ShardReport::add_waits(&reports, gate));
+            self.shards.freshness().map(|scheduler| ShardReport::add_waits(&reports, scheduler));
         stats.layers.splice(..0, self.writer.as_ref().map(|writer| writer.stats()));
         let producers = self.shards.producers.lock();
         Ok(pb::NamespaceStats {
@@ -241,26 +177,5 @@ impl Namespace {
             process,
             ..stats
         })
-    }
-
-    fn require(&self, view: View) -> Result<(), Error> {
-        let is_there = self.pipeline.read().view_from(view) != FleetTime::MAX;
-        is_there.then_some(()).ok_or(Error::NoView(view))
-    }
-
-    fn period(
-        &self,
-        now_us: Option<i64>,
-        window_us: Option<i64>,
-    ) -> Result<(FleetTime, Span), Error> {
-        let now = now_us
-            .map(FleetTime)
-            .or_else(|| self.shards.producers.lock().now())
-            .unwrap_or(FleetTime::MIN);
-        Ok((now, Span::from_wire("window", window_us.unwrap_or(i64::MAX))?))
-    }
-
-    fn dwell(&self, asked: Option<pb::Dwell>) -> Result<Dwell, Error> {
-        Ok(asked.map_or_else(|| Ok(self.pipeline().dwell()), Dwell::try_from)?)
     }
 }

@@ -70,17 +70,17 @@ impl Namespace {
     ) -> Result<pb::Replayed, Error> {
         pipeline.validate()?;
         let old = self.pipeline();
-        if old.raw_retention(log.stands.is_durable()) == Span::ZERO {
+        if old.raw_retention(log.snapshot.is_durable()) == Span::ZERO {
             return Err(Error::NoRaw);
         }
-        match log.stands.reaches_back_to() {
+        match log.snapshot.reaches_back_to() {
             Some(reach) if needed_from < reach => return Err(Error::RawExpired(reach)),
             Some(_) if pipeline.bin != old.bin => return Err(Error::BinIsFixed),
             _ => {}
         }
         self.shards.flush();
         let fresh = Shards::start(&pipeline, self.shards())?;
-        let rows = log.stands.replay(&fresh)?;
+        let rows = log.snapshot.replay(&fresh)?;
         let (before, after) = (self.shards.counts()?, fresh.counts()?);
         let derived = fresh.ask_all(Shard::take)?;
         log.set_pipeline(&pipeline, true)?;
@@ -88,7 +88,7 @@ impl Namespace {
         let mut subscriptions = self.subscriptions.lock();
         subscriptions.start_over();
         for (thread, derived) in self.shards.threads.iter().zip(derived) {
-            thread.tell(|shard| shard.take_over(derived));
+            thread.tell(|shard| shard.replace_with(derived));
         }
         *self.pipeline.write() = Arc::new(pipeline);
         Ok(pb::Replayed { rows, before: Some(before.into()), after: Some(after.into()) })

@@ -11,12 +11,11 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
 use super::{Namespace, blocking};
-use crate::layers::saved::Filed;
-use crate::raw::{PageBuilder, Question, Snapshot};
-use crate::shard::paging;
+use crate::layers::saved::SideRow;
+use crate::raw::{PageBuilder, RowFilter, Snapshot};
 use crate::{Error, Pages};
 
-/// Each has a thread, and the ids of the devices that it asks for.
+/// Readers are limited, since each takes a thread and holds the event ids of its devices.
 pub(super) const MAX_RAW_READERS: usize = 8;
 /// A reader of the log works so many pages ahead of its client.
 const PAGES_AHEAD: usize = 2;
@@ -31,9 +30,9 @@ pub(super) fn arrivals(
     if range.is_empty() { Err(backwards.into()) } else { Ok(range) }
 }
 
-fn paginate(rows: Vec<Filed>) -> Vec<TableRows> {
+fn paginate(rows: Vec<SideRow>) -> Vec<TableRows> {
     let mut pages = PageBuilder::default();
-    for Filed { row, fate } in rows {
+    for SideRow { row, fate } in rows {
         pages.push(&Row::from(&row), Fate::from_wire(fate).unwrap_or(Fate::Unrecognised));
     }
     pages.finish()
@@ -56,8 +55,8 @@ impl Namespace {
         pb::NamespaceDescription {
             name,
             pipeline: Some((*self.pipeline()).clone().into()),
-            raw_from_us: log.as_ref().and_then(|log| Some(log.stands.reaches_back_to()?.0)),
-            durable: log.is_some_and(|log| log.stands.is_durable()),
+            raw_from_us: log.as_ref().and_then(|log| Some(log.snapshot.reaches_back_to()?.0)),
+            durable: log.is_some_and(|log| log.snapshot.is_durable()),
         }
     }
 
@@ -88,10 +87,8 @@ impl Namespace {
                 known: known.join(", "),
             });
         }
-        let pages = paging::query(
-            &self.shards.threads,
-            selection.devices,
-            move |shard, slot, rows| shard.filed(slot, &name, &arrivals, rows),
+        let pages = self.scope(selection).pages(
+            move |shard, slot, rows| shard.side_rows(slot, &name, &arrivals, rows),
             paginate,
         );
         Ok(pages.map_ok(|pages| stream::iter(pages.into_iter().map(Ok))).try_flatten().boxed())
@@ -112,12 +109,12 @@ impl Namespace {
                 self.devices(selection.clone()).map_ok(|page| page.rows).try_concat().await?;
             listed.extend(rows.into_iter().map(|row| (row.device_id.clone(), row)));
         }
-        let question =
-            Question { devices: selection.devices.into_iter().collect(), arrivals, telemetry };
+        let filter =
+            RowFilter { devices: selection.devices.into_iter().collect(), arrivals, telemetry };
         let (pages, answer) = mpsc::channel(PAGES_AHEAD);
         let reading = tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            log.trace(&question, |mut page| {
+            log.trace(&filter, |mut page| {
                 enrich(&mut page, &listed);
                 pages.blocking_send(page).map_err(|_| Error::Stopped)
             })
@@ -135,7 +132,7 @@ impl Namespace {
 
     async fn snapshot(&self, for_telemetry: bool) -> Result<Snapshot, Error> {
         let writer = self.writer.clone().ok_or(Error::NoRaw)?;
-        let log = blocking(move || Ok(writer.log().lock().stands.clone())).await?;
+        let log = blocking(move || Ok(writer.log().lock().snapshot.clone())).await?;
         let (pipeline, durable) = (self.pipeline(), log.is_durable());
         let retention = if for_telemetry {
             pipeline.telemetry_retention(durable)

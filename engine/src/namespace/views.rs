@@ -3,43 +3,19 @@
 use std::sync::Arc;
 
 use dwellbench_proto::{FleetTime, MaxAge, PipelineError, Span, View, pb};
-use futures::future::try_join_all;
 use futures::stream::{self, StreamExt};
-use prost::Message;
 
 use super::Namespace;
 use crate::layers::window_edge;
-use crate::shard::pool::Shards;
-use crate::shard::{Shard, Slot, paging};
+use crate::shard::Shard;
+use crate::shard::paging::Scope;
 use crate::{Error, Pages};
-
-/// Waits until the shards have done all that is queued.
-async fn caught_up(shards: &Shards) -> Result<(), Error> {
-    try_join_all(shards.threads.iter().map(|thread| thread.ask(|_| ()))).await.map(drop)
-}
-
-/// One read of a tile, on the path that was chosen for it.
-struct Reading<'a> {
-    shards: &'a Shards,
-    devices: Vec<String>,
-    fresh: bool,
-}
-
-impl Reading<'_> {
-    fn pages<Row: Message + 'static>(
-        self,
-        answer: impl Fn(&Shard, Slot, &mut Vec<Row>) + Send + Sync + 'static,
-        page: fn(Vec<Row>) -> pb::TilePage,
-    ) -> Pages<pb::TilePage> {
-        paging::read(&self.shards.threads, self.devices, self.fresh, answer, page)
-    }
-}
 
 impl Namespace {
     /// Closes the open batch and materializes, so that every acked row is through every layer.
     pub async fn flush(&self) -> Result<(), Error> {
         self.shards.flush();
-        caught_up(&self.shards).await
+        self.shards.ask_each(|_| ()).await.map(drop)
     }
 
     /// Streams a tile's rows, and then a page that says which input rows they were made of. The
@@ -51,15 +27,14 @@ impl Namespace {
     ) -> Result<Pages<pb::TilePage>, Error> {
         let unknown = PipelineError { key: "tile", problem: "is none that this engine knows" };
         let tile = pb::Tile::try_from(request.tile).map_err(|_| unknown)?;
-        let default = self.pipeline().materialization.unwrap_or_default().reads.0.micros();
-        let max_age = MaxAge(Span::from_wire("max_age", request.max_age_us.unwrap_or(default))?);
-        let window = Span::from_wire("window", request.window_us.unwrap_or(i64::MAX))?;
+        let default = self.pipeline().materialization.unwrap_or_default().reads.0;
+        let max_age = MaxAge(default.or_wire("max_age", request.max_age_us)?);
+        let window = Span::UNLIMITED.or_wire("window", request.window_us)?;
 
         let (now, path) = self.shards.path(max_age);
         let now = at.or(now);
-        let devices = request.selection.unwrap_or_default().devices;
-        let reading = Reading { shards: &self.shards, devices, fresh: path.fresh };
-        let pages = self.answer(reading, tile, now.unwrap_or(FleetTime::MIN), window)?;
+        let scope = Scope { fresh: path.fresh, ..self.scope(request.selection) };
+        let pages = self.answer(scope, tile, now.unwrap_or(FleetTime::MIN), window)?;
         let shards = Arc::clone(&self.shards);
         let last = async move {
             let source = pb::ReadSource {
@@ -75,7 +50,7 @@ impl Namespace {
 
     fn answer(
         &self,
-        reading: Reading<'_>,
+        scope: Scope<'_>,
         tile: pb::Tile,
         now: FleetTime,
         window: Span,
@@ -85,12 +60,12 @@ impl Namespace {
         Ok(match tile {
             Tile::Current => {
                 self.require(View::Current)?;
-                reading.pages(Shard::current, |current| TilePage { current, ..Default::default() })
+                scope.pages(Shard::current, |current| TilePage { current, ..Default::default() })
             }
             Tile::Levels => {
                 self.require(View::Rollup)?;
                 let edge = window_edge(now, settings.level_window);
-                reading.pages(
+                scope.pages(
                     move |shard, slot, rows| shard.levels(slot, edge, rows),
                     |levels| TilePage { levels, ..Default::default() },
                 )
@@ -98,7 +73,7 @@ impl Namespace {
             Tile::Changes => {
                 self.require(View::Changes)?;
                 let dwell = self.pipeline().dwell();
-                reading.pages(
+                scope.pages(
                     move |shard, slot, rows| shard.changes(slot, now, &dwell, window, rows),
                     |changes| TilePage { changes, ..Default::default() },
                 )
@@ -106,7 +81,7 @@ impl Namespace {
             Tile::Flapping => {
                 self.require(View::Changes)?;
                 let (window, above) = (settings.flapping_window, settings.flapping_above);
-                reading.pages(
+                scope.pages(
                     move |shard, slot, rows| shard.transitions(slot, now, window, above, rows),
                     |flapping| TilePage { flapping, ..Default::default() },
                 )
@@ -114,7 +89,7 @@ impl Namespace {
             Tile::Silent => {
                 self.equipment()?;
                 let ages = [settings.silent_after, settings.silent_until];
-                reading.pages(
+                scope.pages(
                     move |shard, slot, rows| shard.silent(slot, now, ages, rows),
                     |silent| TilePage { silent, ..Default::default() },
                 )
@@ -132,7 +107,7 @@ impl Namespace {
                 closes.changed().await.map_err(|_| Error::Stopped)?;
                 let shards = shards.upgrade().ok_or(Error::Stopped)?;
                 let through = shards.visible(&producer);
-                caught_up(&shards).await?;
+                shards.ask_each(|_| ()).await?;
                 drop(shards);
                 if let Some(clock) = through {
                     yield pb::VisibleThrough { clock_us: clock.0 };

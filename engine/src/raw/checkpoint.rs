@@ -7,7 +7,7 @@ use dwellbench_proto::{FleetTime, pb};
 
 use super::format::{Checkpoint, HeldRow, Preamble};
 use super::frames::{self, Frames, SIGNATURE};
-use super::medium::{Medium, cannot};
+use super::storage::{Storage, cannot};
 use crate::Error;
 use crate::layers::saved;
 use crate::shard::pool::Shards;
@@ -20,7 +20,7 @@ const PIECE_BYTES: usize = 1 << 20;
 const DEVICES_IN_FLIGHT: usize = 1024;
 
 /// Returns the file's length. Nothing may be ingested meanwhile.
-pub(super) fn write(medium: &dyn Medium, name: &str, shards: &Shards) -> Result<u64, Error> {
+pub(super) fn write(storage: &dyn Storage, name: &str, shards: &Shards) -> Result<u64, Error> {
     shards.flush();
     let mut start = SIGNATURE.to_vec();
     frames::push(&mut start, &preamble(shards)?);
@@ -40,14 +40,14 @@ pub(super) fn write(medium: &dyn Medium, name: &str, shards: &Shards) -> Result<
     }
     drop(pieces);
     let write_all = || -> io::Result<u64> {
-        let (mut file, mut length) = (medium.append_at(name, 0)?, 0);
+        let (mut file, mut length) = (storage.append_at(name, 0)?, 0);
         for piece in [start].into_iter().chain(encoded) {
             file.write_all(&piece)?;
             length += piece.len() as u64;
         }
         file.sync().map(|()| length)
     };
-    let length = write_all().map_err(cannot("write", medium.path(name)))?;
+    let length = write_all().map_err(cannot("write", storage.path(name)))?;
     // A shard that died on the way has left devices out.
     shards.ask_all(|_| ()).map(|_| length)
 }
@@ -80,8 +80,8 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub fn open(medium: &dyn Medium, checkpoint: Checkpoint) -> Result<Self, Error> {
-        let mut frames = Frames::open(medium, &checkpoint.name(), Some(checkpoint.bytes))?;
+    pub fn open(storage: &dyn Storage, checkpoint: Checkpoint) -> Result<Self, Error> {
+        let mut frames = Frames::open(storage, &checkpoint.name(), Some(checkpoint.bytes))?;
         let Preamble { producers, repeated_batches, raised_rows, held, device_table } =
             frames.first()?;
         let clocks = producers.iter().map(|producer| FleetTime(producer.clock_us)).collect();

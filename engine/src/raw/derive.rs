@@ -29,7 +29,7 @@ impl Snapshot {
         segment: &Segment,
         mut take: impl FnMut(Logged) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let mut frames = Frames::open(&*self.medium, &segment.name(), Some(segment.bytes))?;
+        let mut frames = Frames::open(&*self.storage, &segment.name(), Some(segment.bytes))?;
         while let Some(Record { envelope, columns, wall_us, ticked_us, devices }) = frames.next()? {
             let batch =
                 Batch::try_from(columns).map_err(|_| frames.damaged("a batch is unsound"))?;
@@ -52,7 +52,7 @@ impl Snapshot {
         shards: &Shards,
     ) -> Result<(u64, Segment), Error> {
         if let Some(checkpoint) = start {
-            Reader::open(&*self.medium, checkpoint)?.restore(shards)?;
+            Reader::open(&*self.storage, checkpoint)?.restore(shards)?;
         }
         let (mut rows, mut in_flight) = (0, 0);
         let mut last =

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use dwellbench_proto::Pipeline;
 
 use super::Log;
-use super::medium::{self, Disk, UNFINISHED, cannot};
+use super::storage::{self, Disk, UNFINISHED, cannot};
 use crate::Error;
 
 const LOCK: &str = "dwellbench.lock";
@@ -65,7 +65,7 @@ impl Folder {
         fs::create_dir(&unfinished).map_err(cannot("create", unfinished.clone()))?;
         Log::prepare(&self.disk(unfinished.clone()), name, pipeline, shards)
             .and_then(|()| {
-                medium::rename(&unfinished, &path).map_err(cannot("create", path.clone()))
+                storage::rename(&unfinished, &path).map_err(cannot("create", path.clone()))
             })
             .inspect_err(|_| drop(fs::remove_dir_all(&unfinished)))?;
         Log::open(Arc::new(self.disk(path)))

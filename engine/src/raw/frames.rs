@@ -11,7 +11,7 @@ use bytes::Bytes;
 use prost::Message;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::medium::{Medium, cannot};
+use super::storage::{Storage, cannot};
 use crate::Error;
 
 /// The last two bytes are the format's number.
@@ -50,9 +50,9 @@ pub(super) struct Frames {
 
 impl Frames {
     /// Reads the first `length` bytes, which must be there, or else the whole file.
-    pub fn open(medium: &dyn Medium, name: &str, length: Option<u64>) -> Result<Self, Error> {
-        let path = medium.path(name);
-        let (input, found) = medium.read(name).map_err(cannot("read", path.clone()))?;
+    pub fn open(storage: &dyn Storage, name: &str, length: Option<u64>) -> Result<Self, Error> {
+        let path = storage.path(name);
+        let (input, found) = storage.read(name).map_err(cannot("read", path.clone()))?;
         let length = length.unwrap_or(found);
         let mut frames = Self { path, input: BufReader::new(input), offset: 0, length };
         if found < length {
@@ -90,12 +90,12 @@ impl Frames {
 
     /// The length of a file without its torn tail. Damage that a mark follows is no torn tail, but
     /// lies in rows that were acked.
-    pub fn sound_length(medium: &dyn Medium, name: &str) -> Result<u64, Error> {
-        let mut frames = Self::open(medium, name, None)?;
+    pub fn sound_length(storage: &dyn Storage, name: &str) -> Result<u64, Error> {
+        let mut frames = Self::open(storage, name, None)?;
         while frames.payload()?.is_some() {}
         if frames.offset < frames.length {
             let whole =
-                Self::open(medium, name, None)?.take(frames.length - SIGNATURE.len() as u64)?;
+                Self::open(storage, name, None)?.take(frames.length - SIGNATURE.len() as u64)?;
             let sound = usize::try_from(frames.offset).unwrap_or(usize::MAX) - SIGNATURE.len();
             let (whole, mark) = (whole.unwrap_or_default(), mark());
             if whole.get(sound..).is_some_and(|rest| rest.windows(HEAD_BYTES).any(|at| at == mark))

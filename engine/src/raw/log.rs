@@ -8,7 +8,7 @@ use dwellbench_proto::{Batch, FleetTime, Pipeline, Span, pb};
 use super::checkpoint;
 use super::format::{Checkpoint, MANIFEST, Manifest, Record, Segment};
 use super::frames::{self, Frames, SIGNATURE};
-use super::medium::{Appender, Medium, cannot};
+use super::storage::{Appender, Storage, cannot};
 use crate::Error;
 use crate::shard::pool::Shards;
 
@@ -19,7 +19,7 @@ const NEXT_MANIFEST: &str = "manifest.next";
 /// A log as it stood at one moment, which can be read while more is written.
 #[derive(Clone, Debug)]
 pub(crate) struct Snapshot {
-    pub(super) medium: Arc<dyn Medium>,
+    pub(super) storage: Arc<dyn Storage>,
     pub(super) manifest: Manifest,
 }
 
@@ -39,11 +39,11 @@ impl Snapshot {
 
     /// Says what is wrong with the manifest.
     pub fn damaged(&self, problem: &'static str) -> Error {
-        Error::Damaged { path: self.medium.path(MANIFEST), offset: 0, problem }
+        Error::Damaged { path: self.storage.path(MANIFEST), offset: 0, problem }
     }
 
     pub fn is_durable(&self) -> bool {
-        self.medium.is_durable()
+        self.storage.is_durable()
     }
 
     /// The first arrival from which on every row is held, if any have expired.
@@ -60,14 +60,14 @@ impl Snapshot {
 
 #[derive(Debug)]
 pub(crate) struct Log {
-    pub stands: Snapshot,
+    pub snapshot: Snapshot,
     /// The last tick of the live producers' clocks, until a record with it is stored.
     pub(super) ticked: Option<FleetTime>,
     retention: Span,
     /// The open segment. After a failed write it is opened again, which cuts that write off.
     file: Option<Box<dyn Appender>>,
-    /// The manifest that is stored may not be the one in `stands`.
-    in_doubt: bool,
+    /// The manifest that is stored may not be the one in `snapshot`.
+    is_manifest_uncertain: bool,
     /// After a checkpoint has failed, the next is tried only once this segment is full.
     no_checkpoint_in: Option<u64>,
     destroyed: bool,
@@ -78,19 +78,19 @@ fn retention_of(pipeline: &Pipeline, durable: bool) -> Span {
     pipeline.raw_retention(durable).max(pipeline.telemetry_retention(durable))
 }
 
-fn write_whole(medium: &dyn Medium, name: &str, bytes: &[u8]) -> Result<(), Error> {
+fn write_whole(storage: &dyn Storage, name: &str, bytes: &[u8]) -> Result<(), Error> {
     let write = || {
-        let mut file = medium.append_at(name, 0)?;
+        let mut file = storage.append_at(name, 0)?;
         file.write_all(bytes).and_then(|()| file.sync())
     };
-    write().map_err(cannot("write", medium.path(name)))
+    write().map_err(cannot("write", storage.path(name)))
 }
 
-fn store(medium: &dyn Medium, manifest: &Manifest) -> Result<(), Error> {
+fn store(storage: &dyn Storage, manifest: &Manifest) -> Result<(), Error> {
     let mut bytes = SIGNATURE.to_vec();
     frames::push(&mut bytes, manifest);
-    write_whole(medium, NEXT_MANIFEST, &bytes)?;
-    medium.rename(NEXT_MANIFEST, MANIFEST).map_err(cannot("replace", medium.path(MANIFEST)))
+    write_whole(storage, NEXT_MANIFEST, &bytes)?;
+    storage.rename(NEXT_MANIFEST, MANIFEST).map_err(cannot("replace", storage.path(MANIFEST)))
 }
 
 impl Log {
@@ -101,34 +101,34 @@ impl Log {
 
     /// Writes the files of an empty log.
     pub fn prepare(
-        medium: &dyn Medium,
+        storage: &dyn Storage,
         name: &str,
         pipeline: &Pipeline,
         shards: u32,
     ) -> Result<(), Error> {
         let segment = Segment::default();
-        write_whole(medium, &segment.name(), SIGNATURE)?;
+        write_whole(storage, &segment.name(), SIGNATURE)?;
         let (name, pipeline) = (name.to_owned(), pipeline.clone().into());
         store(
-            medium,
+            storage,
             &Manifest { name, pipeline, shards, segments: vec![segment], checkpoints: vec![] },
         )
     }
 
     /// Opens a log, which must then be [`recover`](Self::recover)ed.
-    pub fn open(medium: Arc<dyn Medium>) -> Result<Self, Error> {
-        let mut frames = Frames::open(&*medium, MANIFEST, None)?;
+    pub fn open(storage: Arc<dyn Storage>) -> Result<Self, Error> {
+        let mut frames = Frames::open(&*storage, MANIFEST, None)?;
         let mut manifest: Manifest = frames.first()?;
         let open = manifest.segments.last_mut().ok_or(frames.damaged("it lists no segment"))?;
-        open.bytes = Frames::sound_length(&*medium, &open.name())?;
-        let stands = Snapshot { medium, manifest };
-        let retention = retention_of(&stands.pipeline()?, stands.is_durable());
+        open.bytes = Frames::sound_length(&*storage, &open.name())?;
+        let snapshot = Snapshot { storage, manifest };
+        let retention = retention_of(&snapshot.pipeline()?, snapshot.is_durable());
         Ok(Self {
-            stands,
+            snapshot,
             ticked: None,
             retention,
             file: None,
-            in_doubt: false,
+            is_manifest_uncertain: false,
             no_checkpoint_in: None,
             destroyed: false,
         })
@@ -136,8 +136,8 @@ impl Log {
 
     /// Fills new shards. Only when that has worked is any file changed.
     pub fn recover(&mut self, shards: &Shards) -> Result<(), Error> {
-        let newest = self.stands.manifest.checkpoints.last().copied();
-        *self.stands.manifest.open_segment() = self.stands.derive(newest, shards)?.1;
+        let newest = self.snapshot.manifest.checkpoints.last().copied();
+        *self.snapshot.manifest.open_segment() = self.snapshot.derive(newest, shards)?.1;
         self.remove_unlisted();
         // This cuts a torn tail. On a full disk it may fail, and queries are still answered.
         let _ = self.append(&[]);
@@ -149,12 +149,12 @@ impl Log {
         if self.destroyed {
             return Err(Error::Stopped);
         }
-        if self.in_doubt {
-            self.commit(self.stands.manifest.clone())?;
+        if self.is_manifest_uncertain {
+            self.commit(self.snapshot.manifest.clone())?;
         }
-        let Snapshot { medium, manifest } = &mut self.stands;
+        let Snapshot { storage, manifest } = &mut self.snapshot;
         let segment = manifest.open_segment();
-        let reopen = || medium.append_at(&segment.name(), segment.bytes);
+        let reopen = || storage.append_at(&segment.name(), segment.bytes);
         let mark = frames::mark();
         let write = |mut file: Box<dyn Appender>| -> io::Result<_> {
             file.write_all(frames)?;
@@ -168,9 +168,9 @@ impl Log {
                 Ok(())
             }
             Err(cause) => {
-                // Cut off at once, lest a restart find whole frames that were refused.
+                // It is cut off at once, so that a restart does not find whole frames that were refused.
                 self.file = reopen().ok();
-                Err(cannot("write", medium.path(&segment.name()))(cause))
+                Err(cannot("write", storage.path(&segment.name()))(cause))
             }
         }
     }
@@ -185,15 +185,15 @@ impl Log {
 
     /// Notes the times of a batch that was appended and admitted.
     pub(super) fn cover(&mut self, batch: &Batch, wall: FleetTime, clock: FleetTime) {
-        self.stands.manifest.open_segment().cover(batch, wall, clock);
+        self.snapshot.manifest.open_segment().cover(batch, wall, clock);
     }
 
     /// Begins a segment and writes a checkpoint, if either is due. The shards must have been sent
     /// all that was appended.
     pub(super) fn maintain(&mut self, shards: &Shards) -> Result<(), Error> {
-        let open = *self.stands.manifest.open_segment();
+        let open = *self.snapshot.manifest.open_segment();
         if self.no_checkpoint_in != Some(open.number)
-            && self.stands.manifest.wants_checkpoint(self.retention)
+            && self.snapshot.manifest.wants_checkpoint(self.retention)
         {
             return self.begin_segment(Some(shards)).inspect_err(|_| {
                 self.no_checkpoint_in = Some(open.number);
@@ -204,20 +204,20 @@ impl Log {
     }
 
     fn begin_segment(&mut self, checkpoint_of: Option<&Shards>) -> Result<(), Error> {
-        let (medium, mut manifest) =
-            (Arc::clone(&self.stands.medium), self.stands.manifest.clone());
+        let (storage, mut manifest) =
+            (Arc::clone(&self.snapshot.storage), self.snapshot.manifest.clone());
         let full = *manifest.open_segment();
         // The last mark counts towards its length, and has not been synced.
-        let synced = medium.append_at(&full.name(), full.bytes).and_then(|mut file| file.sync());
-        synced.map_err(cannot("write", medium.path(&full.name())))?;
+        let synced = storage.append_at(&full.name(), full.bytes).and_then(|mut file| file.sync());
+        synced.map_err(cannot("write", storage.path(&full.name())))?;
         let (number, bytes) = (full.number + 1, SIGNATURE.len() as u64);
         let next = Segment { number, bytes, earliest_us: None, ..full };
-        write_whole(&*medium, &next.name(), SIGNATURE)?;
+        write_whole(&*storage, &next.name(), SIGNATURE)?;
         manifest.segments.push(next);
         if let Some(shards) = checkpoint_of {
             let latest_us = full.latest_us.unwrap_or(i64::MIN);
             let mut checkpoint = Checkpoint { before_segment: number, bytes: 0, latest_us };
-            checkpoint.bytes = checkpoint::write(&*medium, &checkpoint.name(), shards)?;
+            checkpoint.bytes = checkpoint::write(&*storage, &checkpoint.name(), shards)?;
             manifest.add_checkpoint(checkpoint, self.retention);
         }
         self.commit(manifest)
@@ -226,31 +226,31 @@ impl Log {
     /// Stores other settings. If they were `replayed`, checkpoints of what the old ones derived go.
     pub fn set_pipeline(&mut self, pipeline: &Pipeline, replayed: bool) -> Result<(), Error> {
         let mut manifest =
-            Manifest { pipeline: pipeline.clone().into(), ..self.stands.manifest.clone() };
+            Manifest { pipeline: pipeline.clone().into(), ..self.snapshot.manifest.clone() };
         if replayed {
             manifest.checkpoints = manifest.base().into_iter().collect();
         }
         self.commit(manifest)?;
-        self.retention = retention_of(pipeline, self.stands.is_durable());
+        self.retention = retention_of(pipeline, self.snapshot.is_durable());
         Ok(())
     }
 
     pub fn destroy(&mut self) -> Result<(), Error> {
         (self.destroyed, self.file) = (true, None);
-        self.stands.medium.destroy().map_err(cannot("remove", self.stands.medium.path("")))
+        self.snapshot.storage.destroy().map_err(cannot("remove", self.snapshot.storage.path("")))
     }
 
     fn commit(&mut self, manifest: Manifest) -> Result<(), Error> {
-        (self.in_doubt, self.file) = (true, None);
-        store(&*self.stands.medium, &manifest)?;
-        (self.in_doubt, self.stands.manifest) = (false, manifest);
+        (self.is_manifest_uncertain, self.file) = (true, None);
+        store(&*self.snapshot.storage, &manifest)?;
+        (self.is_manifest_uncertain, self.snapshot.manifest) = (false, manifest);
         self.remove_unlisted();
         Ok(())
     }
 
     /// A file that cannot be removed now is tried again at the next commit.
     fn remove_unlisted(&self) {
-        let Snapshot { medium, manifest } = &self.stands;
+        let Snapshot { storage, manifest } = &self.snapshot;
         let is_unlisted = |name: &String| {
             let number = |prefix| name.strip_prefix(prefix)?.parse::<u64>().ok();
             let listed = manifest.segments[0].number
@@ -260,9 +260,9 @@ impl Log {
                     manifest.checkpoints.iter().all(|it| it.before_segment != number)
                 })
         };
-        if !self.in_doubt {
-            for name in medium.names().into_iter().flatten().filter(is_unlisted) {
-                let _ = medium.remove(&name);
+        if !self.is_manifest_uncertain {
+            for name in storage.names().into_iter().flatten().filter(is_unlisted) {
+                let _ = storage.remove(&name);
             }
         }
     }

@@ -10,8 +10,8 @@ mod folder;
 mod format;
 mod frames;
 mod log;
-mod medium;
 mod retention;
+mod storage;
 mod trace;
 mod writer;
 
@@ -20,6 +20,6 @@ mod tests;
 
 pub(crate) use folder::Folder;
 pub(crate) use log::{Log, Snapshot};
-pub(crate) use medium::Memory;
-pub(crate) use trace::{PageBuilder, Question};
+pub(crate) use storage::Memory;
+pub(crate) use trace::{PageBuilder, RowFilter};
 pub(crate) use writer::Writer;

@@ -1,5 +1,6 @@
 //! What no test through gRPC can bring about: a full disk, and a power cut.
 
+use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,28 +9,29 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use dwellbench_proto::{BatchBuilder, Counts, Fate, FleetTime, Pipeline, Row, Span, pb};
 use parking_lot::Mutex;
 
-use super::medium::{Appender, Medium};
+use super::storage::{Appender, Storage};
 use super::{Log, Memory};
 use crate::{Error, Namespace};
 
-/// Takes so many more bytes, and knows how much of each file was synced.
+/// A disk that fills up, and knows how much of each file was synced.
 #[derive(Debug, Default)]
-struct Frail {
+struct FaultyDisk {
     files: Memory,
+    /// How many more bytes it takes.
     room: Arc<AtomicUsize>,
-    synced: Arc<Mutex<std::collections::HashMap<String, u64>>>,
+    synced: Arc<Mutex<HashMap<String, u64>>>,
 }
 
 #[derive(Debug)]
-struct FrailFile {
+struct FaultyFile {
     file: Box<dyn Appender>,
     name: String,
     length: u64,
     room: Arc<AtomicUsize>,
-    synced: Arc<Mutex<std::collections::HashMap<String, u64>>>,
+    synced: Arc<Mutex<HashMap<String, u64>>>,
 }
 
-impl Write for FrailFile {
+impl Write for FaultyFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let fitting = bytes.len().min(self.room.load(SeqCst));
         if fitting == 0 {
@@ -45,14 +47,14 @@ impl Write for FrailFile {
     }
 }
 
-impl Appender for FrailFile {
+impl Appender for FaultyFile {
     fn sync(&mut self) -> io::Result<()> {
         self.synced.lock().insert(self.name.clone(), self.length);
         Ok(())
     }
 }
 
-impl Medium for Frail {
+impl Storage for FaultyDisk {
     fn is_durable(&self) -> bool {
         true
     }
@@ -64,7 +66,7 @@ impl Medium for Frail {
     fn append_at(&self, name: &str, length: u64) -> io::Result<Box<dyn Appender>> {
         let (file, name) = (self.files.append_at(name, length)?, name.to_owned());
         let (room, synced) = (Arc::clone(&self.room), Arc::clone(&self.synced));
-        Ok(Box::new(FrailFile { file, name, length, room, synced }))
+        Ok(Box::new(FaultyFile { file, name, length, room, synced }))
     }
 
     fn read(&self, name: &str) -> io::Result<(Box<dyn Read + Send>, u64)> {
@@ -91,7 +93,7 @@ impl Medium for Frail {
     }
 }
 
-impl Frail {
+impl FaultyDisk {
     /// With a log whose raw retention is so short that it keeps writing checkpoints.
     fn with_log() -> Arc<Self> {
         let disk = Arc::new(Self::default());
@@ -108,9 +110,8 @@ impl Frail {
 
     fn lose_what_was_not_synced(&self) {
         for name in self.names().unwrap() {
-            self.files
-                .append_at(&name, self.synced.lock().get(&name).copied().unwrap_or(0))
-                .unwrap();
+            let synced = self.synced.lock().get(&name).copied().unwrap_or(0);
+            self.files.append_at(&name, synced).unwrap();
         }
     }
 }
@@ -137,7 +138,7 @@ async fn kept(namespace: &Namespace) -> u64 {
 
 #[tokio::test]
 async fn a_full_disk_acks_and_applies_nothing_and_room_mends_it() {
-    let disk = Frail::with_log();
+    let disk = FaultyDisk::with_log();
     let (mut namespace, mut acked, mut refusals) = (disk.start(), 0, 0);
     // The disk fills at ever other places: in a batch, a mark, a checkpoint or a manifest.
     for room in (0..150).map(|step| step * 271) {
@@ -165,7 +166,7 @@ async fn a_full_disk_acks_and_applies_nothing_and_room_mends_it() {
 
 #[tokio::test]
 async fn what_was_acked_had_been_synced() {
-    let disk = Frail::with_log();
+    let disk = FaultyDisk::with_log();
     for sequence in 1..=60 {
         let namespace = disk.start();
         assert_eq!(kept(&namespace).await, (sequence - 1) * ROWS);
@@ -174,6 +175,6 @@ async fn what_was_acked_had_been_synced() {
         disk.lose_what_was_not_synced();
     }
     let log = Log::open(disk.clone()).unwrap();
-    assert!(log.stands.reaches_back_to() > Some(FleetTime(30_000_000)));
+    assert!(log.snapshot.reaches_back_to() > Some(FleetTime(30_000_000)));
     assert!(disk.names().unwrap().len() <= 7, "{:?}", disk.names());
 }

@@ -16,7 +16,7 @@ use crate::Error;
 use crate::layers::{clean_kind, clean_status, round_value};
 use crate::shard::paging::PAGE_BYTES;
 use crate::shard::producers::{Admission, Producers};
-use crate::shard::{Judged, Part, Shard, arrives_in, route};
+use crate::shard::{ClassifiedRow, Part, Shard, arrives_in, route};
 
 /// About what a row takes beside its texts.
 const ROW_BYTES: usize = 40;
@@ -57,42 +57,46 @@ impl PageBuilder {
 
 /// Which rows to read.
 #[derive(Debug)]
-pub(crate) struct Question {
-    /// None means every device.
+pub(crate) struct RowFilter {
+    /// If it is empty, every device is read.
     pub devices: HashSet<String>,
     pub arrivals: Range<FleetTime>,
-    /// Only the telemetry, cleaned.
+    /// Whether only the telemetry is read, in its cleaned form.
     pub telemetry: bool,
 }
 
-impl Question {
+impl RowFilter {
     fn names(&self, device_id: &str) -> bool {
         self.devices.is_empty() || self.devices.contains(device_id)
     }
 
-    fn answer(&self, batch: &Batch, judged: &[Judged], pages: &mut PageBuilder) {
-        let judged = judged.iter().filter(|judged| arrives_in(&self.arrivals, judged.arrival));
+    fn answer(&self, batch: &Batch, classified: &[ClassifiedRow], pages: &mut PageBuilder) {
+        let classified =
+            classified.iter().filter(|classified| arrives_in(&self.arrivals, classified.arrival));
         if !self.telemetry {
-            return judged.for_each(|judged| pages.push(&judged.row_of(batch), judged.fate));
+            return classified
+                .for_each(|classified| pages.push(&classified.row_of(batch), classified.fate));
         }
         let kinds: Vec<_> = batch.kinds.dictionary().iter().map(|raw| clean_kind(raw)).collect();
         let statuses: Vec<_> =
             batch.statuses.dictionary().iter().map(|raw| clean_status(raw)).collect();
-        for judged in judged.filter(|judged| matches!(judged.fate, Fate::Kept | Fate::Duplicate)) {
-            let at = judged.row as usize;
+        for classified in
+            classified.filter(|classified| matches!(classified.fate, Fate::Kept | Fate::Duplicate))
+        {
+            let at = classified.row as usize;
             let row = Row {
                 kind: &kinds[batch.kinds.code(at)],
                 status: &statuses[batch.statuses.code(at)],
                 value: Some(round_value(batch.value(at))),
-                ..judged.row_of(batch)
+                ..classified.row_of(batch)
             };
-            pages.push(&row, judged.fate);
+            pages.push(&row, classified.fate);
         }
     }
 }
 
 struct Tracer<'a> {
-    question: &'a Question,
+    filter: &'a RowFilter,
     producers: Producers,
     shard: Shard,
     pages: PageBuilder,
@@ -101,12 +105,12 @@ struct Tracer<'a> {
 impl Tracer<'_> {
     fn restore(&mut self, mut checkpoint: Reader) -> Result<(), Error> {
         while let Some(device) = checkpoint.next_device()? {
-            if self.question.names(&device.id) {
+            if self.filter.names(&device.id) {
                 self.shard.restore_intake(&device);
             }
         }
         for HeldRow { producer, row } in checkpoint.held {
-            if self.question.names(&row.device_id) {
+            if self.filter.names(&row.device_id) {
                 self.shard.restore_held(producer, row);
             }
         }
@@ -118,25 +122,26 @@ impl Tracer<'_> {
     fn take(&mut self, Logged { envelope, mut batch, wall, ticked, devices }: Logged) {
         let ticks = ticked.map(|wall| self.producers.tick(wall).collect::<Vec<_>>());
         for admission in ticks.into_iter().flatten() {
-            self.judge(&Batch::default(), admission);
+            self.classify(&Batch::default(), admission);
         }
         if devices.is_some() {
             return;
         }
         let admitted = self.producers.admit(&envelope, &mut batch, wall);
         if let Some(admission) = admitted.ok().filter(|admission| !admission.repeat) {
-            self.judge(&batch, admission);
+            self.classify(&batch, admission);
         }
     }
 
-    fn judge(&mut self, batch: &Batch, Admission { producer, clock, .. }: Admission) {
+    fn classify(&mut self, batch: &Batch, Admission { producer, clock, .. }: Admission) {
         let mut rows = route(batch, 1).swap_remove(0);
-        if !self.question.devices.is_empty() {
-            rows.retain(|routed| self.question.names(batch.device_ids.text(routed.row as usize)));
+        if !self.filter.devices.is_empty() {
+            rows.retain(|routed| self.filter.names(batch.device_ids.text(routed.row as usize)));
         }
         let part = Part { batch, rows: &rows, producer, clock, queued: Instant::now() };
-        self.shard
-            .trace(&part, |batch, judged| self.question.answer(batch, judged, &mut self.pages));
+        self.shard.trace(&part, |batch, classified| {
+            self.filter.answer(batch, classified, &mut self.pages);
+        });
     }
 }
 
@@ -144,17 +149,16 @@ impl Snapshot {
     /// Hands each page to `send`, and stops at its first error.
     pub fn trace(
         &self,
-        question: &Question,
+        filter: &RowFilter,
         mut send: impl FnMut(TableRows) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let (pipeline, manifest) = (self.pipeline()?, &self.manifest);
-        let is_earlier =
-            |checkpoint: &&Checkpoint| checkpoint.latest_us < question.arrivals.start.0;
+        let is_earlier = |checkpoint: &&Checkpoint| checkpoint.latest_us < filter.arrivals.start.0;
         let start = manifest.checkpoints.iter().rfind(is_earlier).copied().or(manifest.base());
         let mut segments = manifest.segments_after(start);
         // Rows that a failure holds back land with whichever batch ends their wait.
         if !pipeline.failures.iter().any(|failure| failure.transactional) {
-            let until = FleetTime::MIN..question.arrivals.end;
+            let until = FleetTime::MIN..filter.arrivals.end;
             let last = segments.iter().rposition(|segment| {
                 segment.earliest_us.is_some_and(|earliest| arrives_in(&until, FleetTime(earliest)))
             });
@@ -162,9 +166,9 @@ impl Snapshot {
         }
         let (shard, producers) =
             (Shard::new(Pipeline { equipment: None, ..pipeline }), Producers::default());
-        let mut tracer = Tracer { question, producers, shard, pages: PageBuilder::default() };
+        let mut tracer = Tracer { filter, producers, shard, pages: PageBuilder::default() };
         if let Some(checkpoint) = start {
-            tracer.restore(Reader::open(&*self.medium, checkpoint)?)?;
+            tracer.restore(Reader::open(&*self.storage, checkpoint)?)?;
         }
         for segment in segments {
             self.read(segment, |logged| {

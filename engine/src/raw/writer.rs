@@ -58,8 +58,12 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub fn spawn(log: Log, shards: Arc<Shards>) -> Result<Self, Error> {
-        let meter =
-            Meter { rows: 0, busy_ns: 0, service_ns: histogram::new(), bytes: log.stands.bytes() };
+        let meter = Meter {
+            rows: 0,
+            busy_ns: 0,
+            service_ns: histogram::new(),
+            bytes: log.snapshot.bytes(),
+        };
         let shared = Arc::new(Shared { log: Mutex::new(log), meter: Mutex::new(meter), shards });
         let (jobs, queue) = mpsc::channel();
         let work = Work { shared: Arc::clone(&shared), frames: Vec::new() };
@@ -178,7 +182,7 @@ impl Work {
         let mut meter = self.shared.meter.lock();
         meter.busy_ns += took;
         histogram::record(&mut meter.service_ns, took, 1);
-        meter.bytes = log.stands.bytes();
+        meter.bytes = log.snapshot.bytes();
         for Entry { envelope, incoming, reply } in group {
             let batch = incoming.batch.clone();
             let queued = self.shared.shards.apply(&envelope, incoming, wall);

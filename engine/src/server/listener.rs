@@ -65,22 +65,22 @@ impl fmt::Debug for Token {
 /// A socket that listens, with the token and the TLS that its callers must use.
 #[derive(Debug)]
 pub struct Listener {
-    listener: TcpListener,
+    socket: TcpListener,
     token: Option<Token>,
     server: Server,
 }
 
 /// The listener then serves everyone who can reach it.
 impl From<TcpListener> for Listener {
-    fn from(listener: TcpListener) -> Self {
-        Self { listener, token: None, server: transport::server() }
+    fn from(socket: TcpListener) -> Self {
+        Self { socket, token: None, server: transport::server() }
     }
 }
 
 impl Listener {
     /// Returns the address that it listens on.
     pub fn address(&self) -> std::io::Result<std::net::SocketAddr> {
-        self.listener.local_addr()
+        self.socket.local_addr()
     }
 
     /// Every call but a health check must then present the token.
@@ -134,7 +134,7 @@ impl Listener {
             }));
 
         let shutdown = shutdown.shared();
-        let incoming = TcpIncoming::from(self.listener).with_nodelay(Some(true));
+        let incoming = TcpIncoming::from(self.socket).with_nodelay(Some(true));
         let serving = self
             .server
             .add_routes(Routes::from(guarded).add_service(health))

@@ -16,12 +16,12 @@ use super::listener::failed;
 use crate::{Error, process_stats};
 
 /// Serves as metrics the figures that `stats` gives for each namespace.
-pub async fn serve_stats<Stats>(
+pub async fn serve_stats<Gathered>(
     listener: TcpListener,
-    stats: impl Fn() -> Stats + Send + 'static,
+    stats: impl Fn() -> Gathered + Send + 'static,
 ) -> Result<(), Error>
 where
-    Stats: Future<Output = BTreeMap<String, pb::NamespaceStats>> + Send + 'static,
+    Gathered: Future<Output = BTreeMap<String, pb::NamespaceStats>> + Send + 'static,
 {
     // A scrape takes the shards' time, so scrapes queue here rather than before the batches.
     let stats = Arc::new(Mutex::new(stats));
@@ -43,7 +43,7 @@ pub async fn serve_metrics<Gathered>(
     gather: impl Fn() -> Gathered + Clone + Send + Sync + 'static,
 ) -> Result<(), Error>
 where
-    Gathered: Future<Output = prometheus::Result<Registry>> + Send + 'static,
+    Gathered: Future<Output = Result<Registry>> + Send + 'static,
 {
     let scrape = move || {
         let gathered = gather();
@@ -58,150 +58,111 @@ where
     server.add_routes(routes).serve_with_incoming(TcpIncoming::from(listener)).await.map_err(failed)
 }
 
-/// The value of a metric's own label, and the sample.
-type Samples = Vec<(String, f64)>;
+type Result<T, E = prometheus::Error> = std::result::Result<T, E>;
+type Stats = pb::NamespaceStats;
 
-/// A family of metrics, labelled by namespace. It is a counter if its name ends in `_total`.
-struct Family {
-    name: &'static str,
-    help: &'static str,
-    label: Option<&'static str>,
-    samples: fn(&pb::NamespaceStats) -> Samples,
+/// The figures of one scrape. Each method adds a family of metrics, labelled by namespace.
+struct Scrape<'a> {
+    namespaces: &'a BTreeMap<String, Stats>,
+    registry: Registry,
 }
 
-fn one(value: f64) -> Samples {
-    vec![(String::new(), value)]
+impl Scrape<'_> {
+    /// `samples` gives the value of the family's own `label` with each sample.
+    fn add(
+        &self,
+        name: &str,
+        help: &str,
+        label: Option<&str>,
+        samples: impl Fn(&Stats) -> Vec<(String, f64)>,
+    ) -> Result<()> {
+        // Kubernetes users would have a label named `namespace` overwritten by their own.
+        let labels: Vec<_> = ["pipeline"].into_iter().chain(label).collect();
+        let samples = self.namespaces.iter().flat_map(|(namespace, stats)| {
+            let labels = move |own| [namespace.clone()].into_iter().chain(label.map(|_| own));
+            samples(stats).into_iter().map(move |(own, value)| (labels(own).collect(), value))
+        });
+        register(
+            &self.registry,
+            Opts::new(format!("dwellbench_{name}"), help),
+            &labels,
+            samples.collect(),
+        )
+    }
+
+    fn single(&self, name: &str, help: &str, value: fn(&Stats) -> Option<f64>) -> Result<()> {
+        self.add(name, help, None, |it| Vec::from_iter(value(it).map(|it| (String::new(), it))))
+    }
+
+    fn by_layer(&self, name: &str, help: &str, value: fn(&pb::LayerStats) -> f64) -> Result<()> {
+        let sample = |layer: &pb::LayerStats| (layer.name.clone(), value(layer));
+        self.add(name, help, Some("layer"), |stats| stats.layers.iter().map(sample).collect())
+    }
+
+    fn by_shard(&self, name: &str, help: &str, value: fn(&pb::ShardStats) -> f64) -> Result<()> {
+        self.add(name, help, Some("shard"), |stats| {
+            stats
+                .shards
+                .iter()
+                .enumerate()
+                .map(|(n, shard)| (n.to_string(), value(shard)))
+                .collect()
+        })
+    }
 }
 
-fn by_layer(stats: &pb::NamespaceStats, value: fn(&pb::LayerStats) -> f64) -> Samples {
-    stats.layers.iter().map(|layer| (layer.name.clone(), value(layer))).collect()
+fn gather(namespaces: &BTreeMap<String, Stats>) -> Result<Registry> {
+    let scrape = Scrape { namespaces, registry: Registry::new() };
+    scrape.add("rows_total", "Rows by their fate.", Some("fate"), |stats| {
+        let counts = Counts::from(stats.counts.unwrap_or_default());
+        counts.iter().map(|(fate, rows)| (fate.name().to_owned(), rows as f64)).collect()
+    })?;
+    let help = "Records of the Kafka topic that were skipped.";
+    scrape.single("unreadable_records_total", help, |it| Some(it.unreadable_records as f64))?;
+    let help = "Rows whose arrival broke their producer's promise.";
+    scrape.single("raised_rows_total", help, |it| Some(it.raised_rows as f64))?;
+    let help = "Batches that were sent again, and acked without being applied.";
+    scrape.single("repeated_batches_total", help, |it| Some(it.repeated_batches as f64))?;
+    scrape.single("ids_held", "Event ids held for the lookback.", |it| Some(it.ids_held as f64))?;
+    let help = "The least clock of the producers, since 1970.";
+    scrape.single("fleet_time_seconds", help, |it| Some(it.now_us? as f64 / 1e6))?;
+    let help =
+        "Time that batches waited for the shards. Its rate is the mean length of their queues.";
+    scrape.single("queue_wait_seconds_total", help, |stats| {
+        let waits = histogram::decode(&stats.queue_wait_ns).ok()?;
+        Some(waits.mean() * waits.len() as f64 / 1e9)
+    })?;
+
+    scrape.by_layer("layer_rows_total", "Rows that reached a layer.", |it| it.rows_in as f64)?;
+    let help = "Time spent in a layer, summed over the shards.";
+    scrape.by_layer("layer_busy_seconds_total", help, |it| it.busy_ns as f64 / 1e9)?;
+    scrape
+        .by_layer("layer_state_bytes", "Memory that a layer holds.", |it| it.state_bytes as f64)?;
+
+    let help = "Time that a shard spent on batches.";
+    scrape.by_shard("shard_busy_seconds_total", help, |it| it.busy_ns as f64 / 1e9)?;
+    scrape.by_shard("shard_devices", "Devices that a shard owns.", |it| it.devices as f64)?;
+    Ok(scrape.registry)
 }
 
-fn by_shard(stats: &pb::NamespaceStats, value: fn(&pb::ShardStats) -> f64) -> Samples {
-    stats
-        .shards
-        .iter()
-        .enumerate()
-        .map(|(number, shard)| (number.to_string(), value(shard)))
-        .collect()
-}
-
-const FAMILIES: [Family; 12] = [
-    Family {
-        name: "dwellbench_unreadable_records_total",
-        help: "Records of the Kafka topic that were skipped.",
-        label: None,
-        samples: |stats| one(stats.unreadable_records as f64),
-    },
-    Family {
-        name: "dwellbench_rows_total",
-        help: "Rows by their fate.",
-        label: Some("fate"),
-        samples: |stats| {
-            let counts = Counts::from(stats.counts.unwrap_or_default());
-            counts.iter().map(|(fate, rows)| (fate.name().to_owned(), rows as f64)).collect()
-        },
-    },
-    Family {
-        name: "dwellbench_raised_rows_total",
-        help: "Rows whose arrival broke their producer's promise.",
-        label: None,
-        samples: |stats| one(stats.raised_rows as f64),
-    },
-    Family {
-        name: "dwellbench_repeated_batches_total",
-        help: "Batches that were sent again, and acked without being applied.",
-        label: None,
-        samples: |stats| one(stats.repeated_batches as f64),
-    },
-    Family {
-        name: "dwellbench_layer_rows_total",
-        help: "Rows that reached a layer.",
-        label: Some("layer"),
-        samples: |stats| by_layer(stats, |layer| layer.rows_in as f64),
-    },
-    Family {
-        name: "dwellbench_layer_busy_seconds_total",
-        help: "Time spent in a layer, summed over the shards.",
-        label: Some("layer"),
-        samples: |stats| by_layer(stats, |layer| layer.busy_ns as f64 / 1e9),
-    },
-    Family {
-        name: "dwellbench_layer_state_bytes",
-        help: "Memory that a layer holds.",
-        label: Some("layer"),
-        samples: |stats| by_layer(stats, |layer| layer.state_bytes as f64),
-    },
-    Family {
-        name: "dwellbench_shard_busy_seconds_total",
-        help: "Time that a shard spent on batches.",
-        label: Some("shard"),
-        samples: |stats| by_shard(stats, |shard| shard.busy_ns as f64 / 1e9),
-    },
-    Family {
-        name: "dwellbench_shard_devices",
-        help: "Devices that a shard owns.",
-        label: Some("shard"),
-        samples: |stats| by_shard(stats, |shard| shard.devices as f64),
-    },
-    Family {
-        name: "dwellbench_queue_wait_seconds_total",
-        help: "Time that batches waited for the shards. Its rate is the mean length of their queues.",
-        label: None,
-        samples: |stats| {
-            let waits = histogram::decode(&stats.queue_wait_ns).ok();
-            waits.map_or_else(Vec::new, |waits| one(waits.mean() * waits.len() as f64 / 1e9))
-        },
-    },
-    Family {
-        name: "dwellbench_ids_held",
-        help: "Event ids held for the lookback.",
-        label: None,
-        samples: |stats| one(stats.ids_held as f64),
-    },
-    Family {
-        name: "dwellbench_fleet_time_seconds",
-        help: "The least clock of the producers, since 1970.",
-        label: None,
-        samples: |stats| stats.now_us.map_or_else(Vec::new, |now| one(now as f64 / 1e6)),
-    },
-];
-
-fn render(registry: &Registry) -> prometheus::Result<String> {
+fn render(registry: &Registry) -> Result<String> {
     let process = process_stats();
-    let cpu = vec![(vec![], process.cpu_ms as f64 / 1e3)];
-    register(registry, Opts::new("process_cpu_seconds_total", "Processor time used."), &[], cpu)?;
-    let resident = vec![(vec![], process.resident_bytes as f64)];
-    register(
-        registry,
-        Opts::new("process_resident_memory_bytes", "Resident memory."),
-        &[],
-        resident,
-    )?;
+    for (name, help, value) in [
+        ("process_cpu_seconds_total", "Processor time used.", process.cpu_ms as f64 / 1e3),
+        ("process_resident_memory_bytes", "Resident memory.", process.resident_bytes as f64),
+    ] {
+        register(registry, Opts::new(name, help), &[], vec![(vec![], value)])?;
+    }
     TextEncoder::new().encode_to_string(&registry.gather())
 }
 
-fn gather(namespaces: &BTreeMap<String, pb::NamespaceStats>) -> prometheus::Result<Registry> {
-    let registry = Registry::new();
-    for family in &FAMILIES {
-        // Kubernetes users would have a label named `namespace` overwritten by their own.
-        let labels: Vec<_> = ["pipeline"].into_iter().chain(family.label).collect();
-        let samples = namespaces.iter().flat_map(|(name, stats)| {
-            (family.samples)(stats).into_iter().map(|(own, value)| {
-                ([name.clone()].into_iter().chain(family.label.map(|_| own)).collect(), value)
-            })
-        });
-        register(&registry, Opts::new(family.name, family.help), &labels, samples.collect())?;
-    }
-    Ok(registry)
-}
-
+/// A family is a counter if its name ends in `_total`, and otherwise a gauge.
 fn register(
     registry: &Registry,
     opts: Opts,
     labels: &[&str],
     samples: Vec<(Vec<String>, f64)>,
-) -> prometheus::Result<()> {
+) -> Result<()> {
     if opts.name.ends_with("_total") {
         let counters = CounterVec::new(opts, labels)?;
         for (labels, value) in samples {

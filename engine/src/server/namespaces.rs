@@ -16,7 +16,7 @@ const MAX_NAMESPACES: usize = 64;
 #[derive(Debug)]
 pub(crate) struct Namespaces {
     by_name: RwLock<BTreeMap<String, Arc<Namespace>>>,
-    /// Held while one is made or removed, so that the disk keeps no other namespace waiting.
+    /// It is locked while one is made or removed, so that `by_name` is not while the disk works.
     changing: Mutex<()>,
     default_shards: usize,
     folder: Option<Folder>,
@@ -33,9 +33,11 @@ impl Namespaces {
             Self { by_name: RwLock::default(), changing: Mutex::default(), default_shards, folder };
         for log in logs.into_iter().flatten() {
             let (name, shards) =
-                (log.stands.name().to_owned(), namespaces.shards(log.stands.shards()));
+                (log.snapshot.name().to_owned(), namespaces.shards(log.snapshot.shards()));
             if namespaces.find(&name).is_some() {
-                return Err(log.stands.damaged("another folder has a namespace of the same name"));
+                return Err(log
+                    .snapshot
+                    .damaged("another folder has a namespace of the same name"));
             }
             let namespace = Arc::new(Namespace::recover(log, shards)?);
             tracing::info!(namespace = ?name, shards, "recovered");

@@ -48,7 +48,7 @@ impl<S: QueryServer> Methods<S> {
     }
 }
 
-/// A request that reads from one namespace.
+/// A request about one namespace.
 pub trait Query: Message + Clone + Default + 'static {
     /// Returns the name of that namespace.
     fn namespace(&self) -> &str;
@@ -81,6 +81,7 @@ macro_rules! queries {
 }
 
 queries!(named: Selection NamespaceRequest SubscribeRequest VisibleRequest);
+queries!(named: ReplayRequest AddViewRequest);
 queries!(selecting: AlertsRequest ReadRequest TileRequest ChangesRequest.now_us BinsRequest.now_us);
 queries!(selecting: TransitionsRequest.now_us WindowRequest.now_us FlappingRequest.now_us);
 queries!(selecting: SilentRequest.now_us OutliersRequest.now_us);

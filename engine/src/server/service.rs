@@ -73,11 +73,10 @@ impl Service {
             .unary("Engine/Send", Self::send)
             .duplex("Equipment/SetDevices", Self::set_devices)
             .unary("Tables/Replay", |service, request: pb::ReplayRequest| {
-                service.off_thread(|it| it.namespaces.get(&request.namespace)?.replay(request))
+                service.off_thread(|it| it.namespace_of(&request)?.replay(request))
             })
             .unary("Tables/AddView", |service, request: pb::AddViewRequest| {
-                service
-                    .off_thread(move |it| it.namespaces.get(&request.namespace)?.add_view(&request))
+                service.off_thread(move |it| it.namespace_of(&request)?.add_view(&request))
             })
             .unary("Views/Flush", |service, request: pb::NamespaceRequest| async move {
                 Ok(service.namespace_of(&request)?.flush().await?)
@@ -172,7 +171,8 @@ impl Service {
     }
 
     async fn send(self, pb::Rows { envelope, rows }: pb::Rows) -> Result<pb::Ack, Status> {
-        Ok(self.queue(envelope, to_columns(&rows)?).await?.ack().await?)
+        let batch = pb::Batch { envelope, columns: Some(to_columns(&rows)?) };
+        Ok(self.queue(batch).await?.ack().await?)
     }
 
     fn ingest(self, batches: Streaming<pb::Batch>) -> Replies<pb::Ack> {
@@ -181,12 +181,9 @@ impl Service {
         ReceiverStream::new(waiting).and_then(async |receipt| Ok(receipt.ack().await?)).boxed()
     }
 
-    async fn queue(
-        &self,
-        envelope: Option<pb::Envelope>,
-        columns: pb::Columns,
-    ) -> Result<Receipt, Error> {
-        self.admit(&envelope.unwrap_or_default(), Batch::try_from(columns)?).await
+    async fn queue(&self, pb::Batch { envelope, columns }: pb::Batch) -> Result<Receipt, Status> {
+        let batch = Batch::try_from(columns.unwrap_or_default()).map_err(Error::from)?;
+        Ok(self.admit(&envelope.unwrap_or_default(), batch).await?)
     }
 
     pub async fn admit(&self, envelope: &pb::Envelope, batch: Batch) -> Result<Receipt, Error> {
@@ -204,16 +201,14 @@ impl Service {
         let mut batches = std::pin::pin!(batches.take_until(self.closed()));
         while let Some(batch) = batches.next().await {
             let receipt = match batch {
-                Ok(batch) => self
-                    .queue(batch.envelope, batch.columns.unwrap_or_default())
-                    .await
-                    .map_err(Status::from),
+                Ok(batch) => self.queue(batch).await,
                 Err(status) => Err(status),
             };
-            let refused = receipt.as_ref().inspect_err(|status| {
-                tracing::warn!(code = ?status.code(), cause = ?status.message(), "ended a stream of batches");
-            });
-            let refused = refused.is_err();
+            if let Err(status) = &receipt {
+                let (code, cause) = (status.code(), status.message());
+                tracing::warn!(?code, ?cause, "ended a stream of batches");
+            }
+            let refused = receipt.is_err();
             if receipts.send(receipt).await.is_err() || refused {
                 break;
             }

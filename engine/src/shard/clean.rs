@@ -6,18 +6,17 @@ use super::failures::failure_at;
 use super::ingest::{CleanRow, FAR_AHEAD, Part};
 use super::producers::ProducerId;
 use super::watches::Heartbeat;
-use super::{Devices, Judged, Shard, Slot};
-use crate::layers::prefetch;
-use crate::layers::{Label, Labels, Reading, round_value};
+use super::{ClassifiedRow, Devices, Shard, Slot};
+use crate::layers::{Label, Labels, Reading, prefetch, round_value};
 
 /// The labels of a batch's dictionary. Each is looked up when a telemetry row first uses it, so
 /// that the free text of alarms is never stored.
-struct Translation<T> {
+struct LabelLookup<T> {
     texts: T,
     labels: Vec<Option<Label>>,
 }
 
-impl<T: AsRef<[String]>> Translation<T> {
+impl<T: AsRef<[String]>> LabelLookup<T> {
     fn new(texts: T) -> Self {
         Self { labels: vec![None; texts.as_ref().len()], texts }
     }
@@ -28,10 +27,7 @@ impl<T: AsRef<[String]>> Translation<T> {
     }
 }
 
-fn judge_each<T, Judged: FromIterator<T>>(
-    column: &LabelColumn,
-    judge: impl Fn(&str) -> T,
-) -> Judged {
+fn judge_each<T, All: FromIterator<T>>(column: &LabelColumn, judge: impl Fn(&str) -> T) -> All {
     column.dictionary().iter().map(|raw| judge(raw)).collect()
 }
 
@@ -59,8 +55,8 @@ impl Shard {
         let kind_fates: Vec<_> = judge_each(&batch.kinds, |raw| self.cleaner.kind(raw));
         let (statuses, status_fates): (Vec<_>, Vec<_>) =
             judge_each(&batch.statuses, |raw| self.cleaner.status(raw));
-        let mut statuses = Translation::new(statuses);
-        let mut sensors = Translation::new(batch.sensors.dictionary());
+        let mut statuses = LabelLookup::new(statuses);
+        let mut sensors = LabelLookup::new(batch.sensors.dictionary());
         let earliest = self.clocks.of(part.producer) + Span::from_micros(1);
         let may_fail = !self.pipeline.failures.is_empty();
 
@@ -105,7 +101,7 @@ impl Shard {
                 let event_id_hash = id_hash(row.event_id);
                 self.rows.push(CleanRow { place, slot, reading, arrival, event_id_hash });
             } else {
-                self.aside.push(Judged { row: place, slot, arrival, fate });
+                self.aside.push(ClassifiedRow { row: place, slot, arrival, fate });
                 if let (Some(watches), [Fate::Ignored, Fate::Ignored]) =
                     (&mut self.watches, [fate, status_fate])
                 {
@@ -123,13 +119,13 @@ impl Shard {
         if intake.producer == producer {
             intake.latest_arrival
         } else {
-            self.hand_over(slot, producer)
+            self.change_producer(slot, producer)
         }
     }
 
     /// Gives a device to another producer. What the one before has promised still holds.
     #[cold]
-    fn hand_over(&mut self, slot: Slot, producer: ProducerId) -> FleetTime {
+    fn change_producer(&mut self, slot: Slot, producer: ProducerId) -> FleetTime {
         self.feeds.note_new_producer(slot);
         if let Some(watches) = &mut self.watches {
             watches.moved.push(slot);

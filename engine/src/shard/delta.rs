@@ -24,7 +24,7 @@ struct Staged {
     slots: Vec<Slot>,
     producer: ProducerId,
     clock: FleetTime,
-    /// For the shard, which is not the wait that the settings cause.
+    /// How long it waited in the shard's queue. The delay that the settings cause is not in this.
     waited: Duration,
 }
 
@@ -53,7 +53,7 @@ type Place = (usize, Routed);
 pub(super) struct Backlog {
     open: Vec<Staged>,
     delta: Vec<Staged>,
-    /// Of the first `indexed` parts of the delta. Only fresh reads need it, so they make it.
+    /// It covers the first `indexed` parts of the delta. Only fresh reads need it, so they build it.
     by_device: HashMap<Slot, Vec<Place>>,
     indexed: usize,
     acked: Clocks,
@@ -159,7 +159,7 @@ impl Shard {
         }
     }
 
-    /// Gives its slot in the copy, unless the delta can bring it no row.
+    /// Copies a device and returns its slot in the copy, unless no row is waiting for it.
     fn copy_device(&self, slot: Slot, copy: &mut Self) -> Option<Slot> {
         let (id, places) = (self.devices.directory.id(slot), self.backlog.places(slot));
         let held: Vec<(ProducerId, &pb::Row)> = self.held.rows_of(id).collect();

@@ -2,7 +2,7 @@
 
 use dwellbench_proto::{FleetTime, Span, pb};
 
-use super::watches::Surroundings;
+use super::watches::ShardView;
 use super::{Shard, Slot};
 use crate::layers::{BinStats, Label, chance_of_outlier, level, thresholds};
 
@@ -16,7 +16,7 @@ pub(crate) struct Tested {
 }
 
 impl Shard {
-    /// Of the bins that start after `edge`.
+    /// Adds each sensor's level, from the bins that start after `edge`.
     pub fn levels(&self, slot: Slot, edge: FleetTime, rows: &mut Vec<pb::SensorLevel>) {
         let id = self.devices.directory.id(slot);
         let sensors = self.devices.rollups[slot as usize].sensors_after(edge, self.pipeline.bin);
@@ -80,7 +80,7 @@ impl Shard {
         }
     }
 
-    /// Of the bins that start after `edge`.
+    /// Tests each sensor for an outlier, in the bins that start after `edge`.
     pub fn outliers(&self, slot: Slot, edge: FleetTime, above: f64, rows: &mut Vec<Tested>) {
         let Some(watches) = &self.watches else { return };
         let spreads = watches.devices[slot as usize].spreads(edge, &watches.rules);
@@ -104,7 +104,7 @@ impl Shard {
     pub fn fired(&self, slot: Slot, after: FleetTime, digests: bool, rows: &mut Vec<pb::Alert>) {
         let Some(watches) = &self.watches else { return };
         let Self { devices, clocks, labels, table, .. } = self;
-        let shard = Surroundings { devices, clocks, labels, table };
+        let shard = ShardView { devices, clocks, labels, table };
         let fired = watches.devices[slot as usize].fired();
         let later = fired.range(fired.partition_point(|alert| alert.at <= after)..);
         let mut wanted: Vec<_> =
@@ -113,7 +113,7 @@ impl Shard {
         rows.extend(wanted.into_iter().map(|alert| shard.alert_row(slot, alert)));
     }
 
-    /// Labels are numbered as they come, which differs from shard to shard.
+    /// Sorts sensors by name, since the numbers of labels differ from shard to shard.
     fn by_name<T>(&self, sensors: impl Iterator<Item = (Label, T)>) -> Vec<(&str, T)> {
         let mut named: Vec<_> =
             sensors.map(|(sensor, rest)| (self.labels.text(sensor), rest)).collect();

@@ -16,7 +16,7 @@ pub(super) fn failure_at(failures: &[Failure], arrival: FleetTime) -> Option<&Fa
     failures.get(next).filter(|failure| failure.from <= arrival)
 }
 
-/// Whose rows wait. Rows without a device id are nobody's, so each producer's wait on their own.
+/// The key of the rows that wait together: their device, or their producer if they have no device.
 type Owner = (String, Option<ProducerId>);
 
 fn owner(device_id: &str, producer: ProducerId) -> Owner {
@@ -31,12 +31,12 @@ struct Waiting {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Held {
+pub(super) struct HeldRows {
     owners: HashMap<Owner, Waiting>,
     due: BTreeSet<(ProducerId, FleetTime, Owner)>,
 }
 
-impl Held {
+impl HeldRows {
     /// Takes a row that has the arrival at which it comes again.
     pub fn push(&mut self, producer: ProducerId, row: pb::Row) {
         let (owner, until) = (owner(&row.device_id, producer), FleetTime(row.arrival_us()));
@@ -83,11 +83,11 @@ impl Shard {
         part: &Part<'_>,
         land: &mut impl FnMut(&mut Self, &Part<'_>),
     ) {
-        if !self.must_sift(part) {
+        if !self.must_hold_or_release(part) {
             return land(self, part);
         }
         let (mut builder, mut batches) = (BatchBuilder::default(), Vec::new());
-        self.sift(part, |row| {
+        self.hold_or_release(part, |row| {
             if builder.is_full() {
                 batches.push(builder.finish());
             }
@@ -112,14 +112,14 @@ impl Shard {
         failure.transactional.then_some(failure.to)
     }
 
-    fn must_sift(&self, part: &Part<'_>) -> bool {
+    fn must_hold_or_release(&self, part: &Part<'_>) -> bool {
         let mut arrivals =
             part.rows.iter().map(|routed| self.own_arrival(part, routed.row as usize));
         self.pipeline.failures.iter().any(|failure| failure.transactional)
             && (!self.held.owners.is_empty() || arrivals.any(|at| self.stretch_end(at).is_some()))
     }
 
-    fn sift(&mut self, part: &Part<'_>, mut pass: impl FnMut(&Row<'_>)) {
+    fn hold_or_release(&mut self, part: &Part<'_>, mut pass: impl FnMut(&Row<'_>)) {
         let mut latest = HashMap::new();
         for routed in part.rows {
             let row = part.batch.row(routed.row as usize);

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use dwellbench_proto::{Dwell, FleetTime, pb};
+use dwellbench_proto::{Dwell, FleetTime, Layer, Pipeline, pb};
 
 use super::producers::ProducerId;
 use super::query::change_row;
+use super::state::{LayerState, Restoring, Saving, Size};
 use super::subscription::Subscription;
 use super::timers::Timers;
 use super::{Clocks, Devices, Shard, Slot};
@@ -57,9 +58,9 @@ impl Subscriber {
 #[derive(Debug, Default)]
 pub(super) struct Feeds {
     subscribers: Vec<Subscriber>,
-    /// Of the batch in hand.
+    /// The edits that the current batch has made.
     edits: Vec<(Slot, FleetTime, Edit)>,
-    /// The devices that changed producer in the batch in hand.
+    /// The devices that changed producer in the current batch.
     moved: Vec<Slot>,
     pub messages_sent: u64,
 }
@@ -109,19 +110,28 @@ impl Feeds {
         Some(self.edits.drain(..).len())
     }
 
-    pub fn expire(&mut self, slot: usize, rest: Boundary) {
+    /// Forgets a device's runs before `rest`, once they have expired.
+    pub fn forget_runs(&mut self, slot: Slot, rest: Boundary) {
         for subscriber in &mut self.subscribers {
-            subscriber.devices[slot].expire(rest);
+            subscriber.devices[slot as usize].expire(rest);
         }
     }
+}
 
-    pub fn bytes(&self) -> usize {
-        let feeds =
-            |subscriber: &Subscriber| subscriber.devices.iter().map(Feed::bytes).sum::<usize>();
-        self.subscribers
-            .iter()
-            .map(|subscriber| feeds(subscriber) + subscriber.timers.bytes())
-            .sum()
+/// A subscription does not outlive the process, so nothing is saved.
+impl LayerState for Feeds {
+    fn layer(&self) -> Layer {
+        Layer::Feed
+    }
+
+    fn save(&self, _: Slot, _: &mut Saving<'_>) {}
+
+    fn restore(&mut self, _: Slot, _: &Restoring<'_>) {}
+
+    fn size(&self, _: &Pipeline) -> Size {
+        let bytes =
+            |it: &Subscriber| it.devices.iter().map(Feed::bytes).sum::<usize>() + it.timers.bytes();
+        Size { rows: self.messages_sent, bytes: self.subscribers.iter().map(bytes).sum() }
     }
 }
 

@@ -7,10 +7,9 @@ use dwellbench_proto::{Batch, Fate, FleetTime, Layer, Span, View, kept_digest};
 
 use super::producers::ProducerId;
 use super::routing::Routed;
-use super::watches::Surroundings;
-use super::{Devices, Feeds, Judged, Shard, Slot, Tally};
-use crate::layers::prefetch;
-use crate::layers::{Current, Reading, Rollup, Runs, SeenIds};
+use super::watches::ShardView;
+use super::{ClassifiedRow, DeviceCounts, Devices, Feeds, Shard, Slot};
+use crate::layers::{Current, Reading, Rollup, Runs, SeenIds, prefetch};
 
 /// How many rows ahead a pass asks for a device's state.
 pub(super) const FAR_AHEAD: usize = 24;
@@ -39,8 +38,8 @@ pub(super) struct CleanRow {
 }
 
 impl CleanRow {
-    pub fn judged(&self, fate: Fate) -> Judged {
-        Judged { row: self.place, slot: self.slot, arrival: self.arrival, fate }
+    pub fn classified(&self, fate: Fate) -> ClassifiedRow {
+        ClassifiedRow { row: self.place, slot: self.slot, arrival: self.arrival, fate }
     }
 }
 
@@ -95,7 +94,7 @@ impl Shard {
         }
         if let Some(watches) = &mut self.watches {
             let (devices, clocks) = (&self.devices, &self.clocks);
-            let shard = Surroundings { devices, clocks, labels: &self.labels, table: &self.table };
+            let shard = ShardView { devices, clocks, labels: &self.labels, table: &self.table };
             let rows = watches.advance(&self.rows, part.producer, shard);
             self.meters.lap(Layer::Alerts, rows);
         }
@@ -105,8 +104,8 @@ impl Shard {
 
     /// Leaves the kept rows in `self.rows`.
     pub(super) fn deduplicate(&mut self) {
-        let Devices { seen, tallies, .. } = &mut self.devices;
-        let kept = dedup_pass(&mut self.rows, seen, tallies, self.pipeline.lookback);
+        let Devices { seen, counters, .. } = &mut self.devices;
+        let kept = dedup_pass(&mut self.rows, seen, counters, self.pipeline.lookback);
         self.rows.truncate(kept);
     }
 
@@ -135,28 +134,28 @@ impl Shard {
 fn dedup_pass(
     rows: &mut [CleanRow],
     seen: &mut [SeenIds],
-    tallies: &mut [Tally],
+    counters: &mut [DeviceCounts],
     lookback: Span,
 ) -> usize {
     let mut kept = 0;
     for place in 0..rows.len() {
         if let Some(far) = rows.get(place + FAR_AHEAD) {
             prefetch::element(seen, far.slot);
-            prefetch::element(tallies, far.slot);
+            prefetch::element(counters, far.slot);
         }
         if let Some(near) = rows.get(place + NEAR_AHEAD) {
             seen[near.slot as usize].prefetch(near.event_id_hash);
         }
         let row = &rows[place];
-        let tally = &mut tallies[row.slot as usize];
+        let counter = &mut counters[row.slot as usize];
         if seen[row.slot as usize].admit(row.event_id_hash, row.arrival, lookback) {
             let digest = kept_digest(row.event_id_hash, row.reading.timestamp, row.arrival);
-            tally.kept_digest = tally.kept_digest.wrapping_add(digest);
-            tally.counts[Fate::Kept as usize] += 1;
+            counter.kept_digest = counter.kept_digest.wrapping_add(digest);
+            counter.counts[Fate::Kept as usize] += 1;
             rows[kept] = *row;
             kept += 1;
         } else {
-            tally.counts[Fate::Duplicate as usize] += 1;
+            counter.counts[Fate::Duplicate as usize] += 1;
         }
     }
     kept

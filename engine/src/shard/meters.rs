@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use dwellbench_proto::histogram::{self, Histogram};
 use dwellbench_proto::{Counts, Fate, Layer, Pipeline, pb};
 
-use super::Shard;
 use super::delta::Waits;
-use crate::layers::{Rollup, Runs, SeenIds};
+use super::state::{LayerState, Size, layer_states};
+use super::{Devices, Shard};
 
 fn nanos(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
@@ -87,19 +87,12 @@ impl Meters {
     }
 }
 
-/// What a layer has put out, and what it holds.
-#[derive(Clone, Copy, Debug, Default)]
-struct Output {
-    rows: u64,
-    state_bytes: usize,
-}
-
 /// One shard's share of the namespace's figures.
 #[derive(Debug)]
 pub(crate) struct ShardReport {
     meters: Meters,
     /// The layers that the pipeline has, in the order of the stats.
-    outputs: Vec<(Layer, Output)>,
+    outputs: Vec<(Layer, Size)>,
     counts: Counts,
     devices: u64,
     ids_held: u64,
@@ -109,87 +102,57 @@ impl Shard {
     /// Visits every device, so it is for the end of a run or a trial. A view's rows out are the
     /// rows that it holds; for layer 3 those are the runs.
     pub fn report(&self) -> ShardReport {
-        let devices = &self.devices;
+        let Devices { directory, intake, counters, seen, .. } = &self.devices;
         let counts: Counts = self.slots().map(|slot| self.counts(slot)).sum();
-        let sensors = devices.rollups.iter().flat_map(|rollup| rollup.sensors(self.pipeline.bin));
-        let clean = Output {
-            rows: counts[Fate::Kept] + counts[Fate::Duplicate],
-            state_bytes: devices.directory.bytes()
-                + size_of_val(&*devices.intake)
-                + size_of_val(&*devices.tallies),
-        };
-        let dedup = Output {
-            rows: counts[Fate::Kept],
-            state_bytes: devices.seen.iter().map(SeenIds::bytes).sum(),
-        };
-        let current = Output {
-            rows: devices.current.iter().filter_map(|current| current.get()).count() as u64,
-            state_bytes: size_of_val(&*devices.current),
-        };
-        let rollup = Output {
-            rows: sensors.map(|(_, bins)| bins.count() as u64).sum(),
-            state_bytes: devices.rollups.iter().map(Rollup::bytes).sum(),
-        };
-        let changes = Output {
-            rows: devices.runs.iter().map(|runs| runs.boundaries().count() as u64).sum(),
-            state_bytes: devices.runs.iter().map(Runs::bytes).sum(),
-        };
-        let feed = Output { rows: self.feeds.messages_sent, state_bytes: self.feeds.bytes() };
-        let alerts = self
-            .watches
-            .as_ref()
-            .map(|watches| Output { rows: watches.fired, state_bytes: watches.bytes() });
-        let (rows, state_bytes) = self.tables.size();
+        let bytes = directory.bytes() + size_of_val(&**intake) + size_of_val(&**counters);
+        let mut outputs = vec![(
+            Layer::Clean,
+            Size { rows: counts[Fate::Kept] + counts[Fate::Duplicate], bytes },
+        )];
+        for state in layer_states!(self) {
+            outputs.push(match (state.layer(), state.size(&self.pipeline)) {
+                // It passes on every kept row, and holds only the ids within the lookback.
+                (Layer::Dedup, size) => (Layer::Dedup, Size { rows: counts[Fate::Kept], ..size }),
+                output => output,
+            });
+        }
         let passed_on = |layer: Layer, held: usize| {
             let rows_in = self.meters.layers.get(&layer).map_or(0, |meter| meter.rows_in);
-            (layer, Output { rows: rows_in.saturating_sub(held as u64), state_bytes: 0 })
+            (layer, Size { rows: rows_in.saturating_sub(held as u64), bytes: 0 })
         };
-        let mut outputs = vec![
-            (Layer::Clean, clean),
-            (Layer::Dedup, dedup),
-            (Layer::Current, current),
-            (Layer::Rollup, rollup),
-            (Layer::Changes, changes),
-            (Layer::Feed, feed),
-        ];
-        outputs.extend(alerts.map(|alerts| (Layer::Alerts, alerts)));
-        outputs.push((Layer::Tables, Output { rows, state_bytes }));
         let Pipeline { batching, materialization, .. } = self.pipeline;
         outputs.extend(batching.map(|_| passed_on(Layer::Batching, self.backlog.open_rows())));
         outputs.extend(materialization.map(|_| passed_on(Layer::Materialize, 0)));
-        ShardReport {
-            meters: self.meters.clone(),
-            outputs,
-            counts,
-            devices: devices.intake.len() as u64,
-            ids_held: devices.seen.iter().map(|ids| ids.len() as u64).sum(),
-        }
+        let (devices, ids_held) = (intake.len() as u64, seen.size(&self.pipeline).rows);
+        ShardReport { meters: self.meters.clone(), outputs, counts, devices, ids_held }
     }
 }
 
 impl ShardReport {
-    /// Completes the gate's figures with how long the shards' rows were held back.
-    pub fn add_waits(reports: &[Self], gate: pb::FreshnessStats) -> pb::FreshnessStats {
+    /// Completes the scheduler's figures with how long the shards' rows were held back.
+    pub fn add_waits(reports: &[Self], scheduler: pb::FreshnessStats) -> pb::FreshnessStats {
         let waits = || reports.iter().filter_map(|report| report.meters.waits.as_ref());
         pb::FreshnessStats {
             until_visible_ns: merged(waits().map(|waits| &waits.until_visible)),
             until_materialized_ns: merged(waits().map(|waits| &waits.until_materialized)),
-            ..gate
+            ..scheduler
         }
     }
 
-    /// Adds up the reports of all shards. They have one pipeline, and so the same layers.
+    /// Adds up the reports of all shards. There must be at least one.
     pub fn merge(reports: &[Self]) -> pb::NamespaceStats {
         let sum = |figure: &dyn Fn(&Self) -> u64| reports.iter().map(figure).sum();
-        let layers = reports[0].outputs.iter().enumerate().map(|(place, (layer, _))| {
+        let layers = reports[0].outputs.iter().map(|(layer, _)| {
+            let outputs = reports.iter().flat_map(|report| &report.outputs);
+            let sizes = outputs.filter(|(other, _)| other == layer).map(|(_, size)| size);
             let meters = || reports.iter().filter_map(|report| report.meters.layers.get(layer));
             pb::LayerStats {
                 name: layer.to_string(),
                 rows_in: meters().map(|meter| meter.rows_in).sum(),
-                rows_out: sum(&|report| report.outputs[place].1.rows),
+                rows_out: sizes.clone().map(|size| size.rows).sum(),
                 busy_ns: meters().map(|meter| meter.busy_ns).sum(),
                 service_ns: merged(meters().map(|meter| &meter.service_ns)),
-                state_bytes: sum(&|report| report.outputs[place].1.state_bytes as u64),
+                state_bytes: sizes.map(|size| size.bytes as u64).sum(),
             }
         });
         let shards = reports.iter().map(|report| pb::ShardStats {

@@ -1,6 +1,5 @@
 //! A shard: the devices that one thread owns, with every layer's state for each.
 
-mod census;
 mod clean;
 mod delta;
 mod directory;
@@ -18,13 +17,15 @@ mod rebuild;
 mod routing;
 mod scheduler;
 mod side_tables;
+mod state;
 pub(crate) mod subscription;
 mod table;
 pub(crate) mod thread;
 mod timers;
+mod usage;
 mod watches;
 
-use dwellbench_proto::{Fate, FleetTime, Pipeline};
+use dwellbench_proto::{Fate, FleetTime, Layer, Pipeline};
 
 pub(crate) use self::directory::Slot;
 pub(crate) use self::equipment::Tested;
@@ -32,9 +33,9 @@ pub(crate) use self::ingest::Part;
 pub(crate) use self::meters::ShardReport;
 use self::producers::ProducerId;
 pub(crate) use self::routing::{Address, Routed, route};
-pub(crate) use self::side_tables::{Judged, arrives_in};
-use self::{directory::Directory, expiry::Expiry, feeds::Feeds, ingest::CleanRow, meters::Meters};
-use self::{failures::Held, side_tables::Tables, table::DeviceTable, watches::Watches};
+pub(crate) use self::side_tables::{ClassifiedRow, arrives_in};
+use self::{directory::Directory, expiry::Round, feeds::Feeds, ingest::CleanRow, meters::Meters};
+use self::{failures::HeldRows, side_tables::Tables, table::DeviceTable, watches::Watches};
 use crate::layers::{Cleaner, Current, Labels, Rollup, Runs, SeenIds};
 
 /// Where a device's rows come from.
@@ -47,8 +48,8 @@ struct Intake {
 /// What became of a device's rows.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
-struct Tally {
-    /// By [`Fate::ALL`].
+struct DeviceCounts {
+    /// They are in the order of [`Fate::ALL`].
     counts: [u64; Fate::ALL.len()],
     kept_digest: u64,
 }
@@ -58,7 +59,7 @@ struct Tally {
 struct Devices {
     directory: Directory,
     intake: Vec<Intake>,
-    tallies: Vec<Tally>,
+    counters: Vec<DeviceCounts>,
     seen: Vec<SeenIds>,
     current: Vec<Current>,
     rollups: Vec<Rollup>,
@@ -69,7 +70,7 @@ impl Devices {
     #[cold]
     fn add(&mut self, hash: u32, id: &str, producer: ProducerId) -> Slot {
         self.intake.push(Intake { latest_arrival: FleetTime::MIN, producer });
-        self.tallies.push(Tally::default());
+        self.counters.push(DeviceCounts::default());
         self.seen.push(SeenIds::default());
         self.current.push(Current::default());
         self.rollups.push(Rollup::default());
@@ -97,7 +98,7 @@ impl Clocks {
         self.0.iter().min().copied().filter(|clock| *clock != FleetTime::MIN)
     }
 
-    /// How far fleet time has come for a device. No other producer's clock bears on it.
+    /// Returns how far fleet time has come for a device. No other producer's clock bears on it.
     fn now(&self, intake: Intake) -> FleetTime {
         self.of(intake.producer).max(intake.latest_arrival)
     }
@@ -113,15 +114,16 @@ pub(crate) struct Shard {
     feeds: Feeds,
     table: DeviceTable,
     tables: Tables,
-    held: Held,
+    held: HeldRows,
     backlog: delta::Backlog,
     watches: Option<Watches>,
-    expiry: Expiry,
+    /// It is indexed by [`Layer`].
+    expiry: [Round; Layer::VARIANTS.len()],
     meters: Meters,
-    /// The rows of the batch in hand, between passes.
+    /// The telemetry of the current batch, as it goes from one pass to the next.
     rows: Vec<CleanRow>,
-    /// Those of its rows that are not telemetry.
-    aside: Vec<Judged>,
+    /// The current batch's rows that are not telemetry.
+    aside: Vec<ClassifiedRow>,
 }
 
 impl Shard {
@@ -131,14 +133,14 @@ impl Shard {
             cleaner: Cleaner::new(&pipeline),
             table: DeviceTable::default(),
             tables: Tables::new(&pipeline),
-            held: Held::default(),
+            held: HeldRows::default(),
             backlog: delta::Backlog::default(),
             watches: Watches::new(&pipeline, &mut labels),
             labels,
             devices: Devices::default(),
             clocks: Clocks::default(),
             feeds: Feeds::default(),
-            expiry: Expiry::default(),
+            expiry: [Round::FIRST; _],
             meters: Meters::default(),
             rows: Vec::new(),
             aside: Vec::new(),

@@ -25,51 +25,44 @@ pub type Pages<Page> = BoxStream<'static, Result<Page, Error>>;
 /// A shard's devices that a query names, with their hashes; `None` for all.
 type Wanted = Option<Vec<(u32, String)>>;
 
-/// Streams what `answer` says of each of `devices`, or of all if that is empty.
-pub(crate) fn query<Row, Page>(
-    threads: &[ShardThread],
-    devices: Vec<String>,
-    answer: impl Fn(&Shard, Slot, &mut Vec<Row>) + Send + Sync + 'static,
-    page: fn(Vec<Row>) -> Page,
-) -> Pages<Page>
-where
-    Row: Message + 'static,
-    Page: Send + 'static,
-{
-    read(threads, devices, true, answer, page)
+/// The devices that a query reads.
+pub(crate) struct Scope<'a> {
+    pub threads: &'a [ShardThread],
+    /// If it is empty, every device is read.
+    pub devices: Vec<String>,
+    /// Whether rows that are not yet materialized are read too.
+    pub fresh: bool,
 }
 
-/// The same, but unless it is `fresh` it leaves out the rows that are not materialized.
-pub(crate) fn read<Row, Page>(
-    threads: &[ShardThread],
-    devices: Vec<String>,
-    fresh: bool,
-    answer: impl Fn(&Shard, Slot, &mut Vec<Row>) + Send + Sync + 'static,
-    page: fn(Vec<Row>) -> Page,
-) -> Pages<Page>
-where
-    Row: Message + 'static,
-    Page: Send + 'static,
-{
-    let answer = Arc::new(answer);
-    let shards = threads.iter().zip(split(devices, threads.len())).map(|(thread, wanted)| {
-        let (thread, wanted, answer) = (thread.clone(), Arc::new(wanted), Arc::clone(&answer));
-        let jobs = stream::try_unfold(Some(0), move |from| {
-            let (wanted, answer) = (Arc::clone(&wanted), Arc::clone(&answer));
-            let job = from
-                .map(|from| thread.ask(move |shard| visit(shard, &wanted, from, fresh, &*answer)));
-            async { Ok::<_, Error>(if let Some(job) = job { Some(job.await?) } else { None }) }
+impl Scope<'_> {
+    /// Streams what `answer` says of each device.
+    pub fn pages<Row: Message + 'static, Page: Send + 'static>(
+        self,
+        answer: impl Fn(&Shard, Slot, &mut Vec<Row>) + Send + Sync + 'static,
+        page: fn(Vec<Row>) -> Page,
+    ) -> Pages<Page> {
+        let Self { threads, devices, fresh } = self;
+        let answer = Arc::new(answer);
+        let shards = threads.iter().zip(split(devices, threads.len())).map(|(thread, wanted)| {
+            let (thread, wanted, answer) = (thread.clone(), Arc::new(wanted), Arc::clone(&answer));
+            let jobs = stream::try_unfold(Some(0), move |from| {
+                let (wanted, answer) = (Arc::clone(&wanted), Arc::clone(&answer));
+                let job = from.map(|from| {
+                    thread.ask(move |shard| visit(shard, &wanted, from, fresh, &*answer))
+                });
+                async { Ok::<_, Error>(if let Some(job) = job { Some(job.await?) } else { None }) }
+            });
+            jobs.boxed()
         });
-        jobs.boxed()
-    });
-    // One job's rows are cut up only after the shards are merged, so that they stay together.
-    let pages = stream::select_all(shards).flat_map(move |rows| {
-        stream::iter(match rows {
-            Ok(rows) => cut_by_size(rows).into_iter().map(|rows| Ok(page(rows))).collect(),
-            Err(error) => vec![Err(error)],
-        })
-    });
-    pages.boxed()
+        // One job's rows are cut up only after the shards are merged, so that they stay together.
+        let pages = stream::select_all(shards).flat_map(move |rows| {
+            stream::iter(match rows {
+                Ok(rows) => cut_by_size(rows).into_iter().map(|rows| Ok(page(rows))).collect(),
+                Err(error) => vec![Err(error)],
+            })
+        });
+        pages.boxed()
+    }
 }
 
 fn split(mut devices: Vec<String>, shards: usize) -> Vec<Wanted> {
@@ -86,7 +79,7 @@ fn split(mut devices: Vec<String>, shards: usize) -> Vec<Wanted> {
     wanted.into_iter().map(Some).collect()
 }
 
-/// One page's rows, and where the next begins.
+/// Returns one page's rows, and where the next page begins.
 fn visit<Row>(
     shard: &mut Shard,
     wanted: &Wanted,
@@ -116,7 +109,7 @@ fn visit<Row>(
     (rows, (next < count).then_some(next))
 }
 
-/// Parts that each fit in a message.
+/// Cuts rows into parts that each fit in a message.
 pub(crate) fn cut_by_size<Row: Message>(mut rows: Vec<Row>) -> Vec<Vec<Row>> {
     let mut starts = Vec::new();
     let mut bytes = 0;

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
 
 use super::producers::{Admission, Producers};
-use super::scheduler::{Gate, Path, Steps};
+use super::scheduler::{BatchScheduler, ReadPath, Steps};
 use super::thread::ShardThread;
 use super::{Address, Part, Routed, Shard, route};
 use crate::Error;
@@ -51,11 +51,12 @@ impl Delivery {
 #[derive(Debug)]
 pub(crate) struct Shards {
     pub threads: Vec<ShardThread>,
-    /// Held while a batch is queued, so that all shards see batches in one order.
+    /// It is locked while a batch is queued, so that all shards see batches in one order.
     pub producers: Mutex<Producers>,
-    /// If rows are held back. Held while its steps are queued, and locked after `producers`.
-    gate: Option<Mutex<Gate>>,
-    /// Changes whenever the closing of a batch has been queued. Without a gate, each message is one.
+    /// It exists if rows are held back. It is locked after `producers`, until its steps are queued.
+    scheduler: Option<Mutex<BatchScheduler>>,
+    /// It changes whenever the closing of a batch has been queued. Without a scheduler, every
+    /// message closes one.
     pub closes: watch::Sender<()>,
 }
 
@@ -65,7 +66,7 @@ impl Shards {
         Ok(Self {
             threads: threads.collect::<Result<_, _>>()?,
             producers: Mutex::default(),
-            gate: Gate::new(pipeline, Instant::now()).map(Mutex::new),
+            scheduler: BatchScheduler::new(pipeline, Instant::now()).map(Mutex::new),
             closes: watch::Sender::new(()),
         })
     }
@@ -101,18 +102,19 @@ impl Shards {
         for admission in self.producers.lock().tick(wall) {
             self.deliver(self.route(Batch::default(), None), admission);
         }
-        self.ask_gate(Gate::tick);
+        self.ask_scheduler(BatchScheduler::tick);
     }
 
     /// Queues the closing of the open batch, and a materialization.
     pub fn flush(&self) {
-        self.ask_gate(Gate::flush);
+        self.ask_scheduler(BatchScheduler::flush);
     }
 
-    /// The least clock of the producers, and the way that a read takes which begins now.
-    pub fn path(&self, max_age: MaxAge) -> (Option<FleetTime>, Path) {
+    /// Returns the least clock of the producers, and the path for a read that begins now.
+    pub fn path(&self, max_age: MaxAge) -> (Option<FleetTime>, ReadPath) {
         let producers = self.producers.lock();
-        let path = self.gate.as_ref().map(|gate| gate.lock().path(max_age, Instant::now()));
+        let path =
+            self.scheduler.as_ref().map(|scheduler| scheduler.lock().path(max_age, Instant::now()));
         (producers.now(), path.unwrap_or_default())
     }
 
@@ -120,17 +122,22 @@ impl Shards {
     pub fn visible(&self, producer: &str) -> Option<FleetTime> {
         let producers = self.producers.lock();
         let (id, clock) = producers.find(producer)?;
-        // One that has not passed the gate is from a checkpoint, with nothing held back.
-        Some(self.gate.as_ref().and_then(|gate| gate.lock().visible(id)).unwrap_or(clock))
+        // A producer that the scheduler has not seen is from a checkpoint, and has no rows held.
+        Some(
+            self.scheduler
+                .as_ref()
+                .and_then(|scheduler| scheduler.lock().visible(id))
+                .unwrap_or(clock),
+        )
     }
 
     pub fn freshness(&self) -> Option<pb::FreshnessStats> {
-        Some(self.gate.as_ref()?.lock().stats())
+        Some(self.scheduler.as_ref()?.lock().stats())
     }
 
-    fn ask_gate(&self, decide: fn(&mut Gate, Instant) -> Steps) {
-        if let Some(mut gate) = self.gate.as_ref().map(Mutex::lock) {
-            self.take(decide(&mut gate, Instant::now()));
+    fn ask_scheduler(&self, decide: fn(&mut BatchScheduler, Instant) -> Steps) {
+        if let Some(mut scheduler) = self.scheduler.as_ref().map(Mutex::lock) {
+            self.take(decide(&mut scheduler, Instant::now()));
         }
     }
 
@@ -168,8 +175,8 @@ impl Shards {
         let waiting = Mutex::new((self.threads.len(), Some(tell)));
         let delivery = Arc::new(Delivery { incoming, waiting });
         let queued = Instant::now();
-        let gate = self.gate.as_ref().map(Mutex::lock);
-        let receive = if gate.is_some() { Shard::stage } else { Shard::receive };
+        let scheduler = self.scheduler.as_ref().map(Mutex::lock);
+        let receive = if scheduler.is_some() { Shard::stage } else { Shard::receive };
         for (number, thread) in self.threads.iter().enumerate() {
             let delivery = Arc::clone(&delivery);
             thread.tell(move |shard| {
@@ -178,16 +185,24 @@ impl Shards {
                 delivery.shard_is_done();
             });
         }
-        match gate {
-            Some(mut gate) => {
-                self.take(gate.admit(producer, clock, &delivery.incoming.batch, queued));
+        match scheduler {
+            Some(mut scheduler) => {
+                self.take(scheduler.admit(producer, clock, &delivery.incoming.batch, queued));
             }
             None => self.closes.send_replace(()),
         }
         applied
     }
 
-    /// Blocks until every shard has answered.
+    /// Queues a job on every shard, and waits for their answers.
+    pub async fn ask_each<T: Send + 'static>(
+        &self,
+        job: fn(&mut Shard) -> T,
+    ) -> Result<Vec<T>, Error> {
+        futures::future::try_join_all(self.threads.iter().map(|thread| thread.ask(job))).await
+    }
+
+    /// Does what [`ask_each`](Self::ask_each) does, and blocks the thread meanwhile.
     pub fn ask_all<T: Send + 'static>(&self, job: fn(&mut Shard) -> T) -> Result<Vec<T>, Error> {
         let ask = |thread: &ShardThread| {
             let (reply, answer) = mpsc::channel();

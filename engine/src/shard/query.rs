@@ -27,7 +27,7 @@ impl Shard {
 
     pub fn counts(&self, slot: Slot) -> Counts {
         let mut counts = Counts::default();
-        for (fate, rows) in Fate::ALL.into_iter().zip(self.devices.tallies[slot as usize].counts) {
+        for (fate, rows) in Fate::ALL.into_iter().zip(self.devices.counters[slot as usize].counts) {
             counts[fate] = rows;
         }
         counts[Fate::PolicyFailed] = self.tables.policy_failed.get(&slot).copied().unwrap_or(0);
@@ -35,7 +35,7 @@ impl Shard {
     }
 
     pub fn fates(&self, slot: Slot, rows: &mut Vec<pb::DeviceFates>) {
-        let (tally, counts) = (&self.devices.tallies[slot as usize], self.counts(slot));
+        let (counter, counts) = (&self.devices.counters[slot as usize], self.counts(slot));
         // All its rows are still held back.
         if counts.rows() == 0 {
             return;
@@ -43,7 +43,7 @@ impl Shard {
         rows.push(pb::DeviceFates {
             device_id: self.devices.directory.id(slot).to_owned(),
             counts: Some(counts.into()),
-            kept_digest: tally.kept_digest,
+            kept_digest: counter.kept_digest,
         });
     }
 
@@ -58,20 +58,7 @@ impl Shard {
     }
 
     pub fn rollup(&self, slot: Slot, rows: &mut Vec<pb::Bin>) {
-        let mut sensors: Vec<_> =
-            self.devices.rollups[slot as usize].sensors(self.pipeline.bin).collect();
-        sensors.sort_unstable_by_key(|(sensor, _)| self.labels.text(*sensor));
-        for (sensor, bins) in sensors {
-            rows.extend(bins.map(|(start, stats)| pb::Bin {
-                device_id: self.devices.directory.id(slot).to_owned(),
-                sensor: self.labels.text(sensor).to_owned(),
-                bin_us: start.0,
-                count: stats.count,
-                mean: stats.mean(),
-                min: stats.min,
-                max: stats.max,
-            }));
-        }
+        self.bins(slot, FleetTime::MIN, self.pipeline.bin, rows);
     }
 
     pub fn changes(

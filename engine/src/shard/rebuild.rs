@@ -5,9 +5,9 @@ use std::mem;
 use dwellbench_proto::{Batch, Counts, Fate, FleetTime, Pipeline, View, pb};
 
 use super::producers::ProducerId;
-use super::{Address, Judged, Part, Shard, Slot};
-use crate::layers::saved::{self, Dictionary, Glossary, from_steps, to_steps};
-use crate::layers::{Reading, Rollup, Runs};
+use super::state::{LayerState, Restoring, Saving, layer_states};
+use super::{Address, ClassifiedRow, Part, Shard, Slot};
+use crate::layers::saved::{self, LabelDecoder, LabelEncoder};
 
 impl Shard {
     pub fn save(&self, slot: Slot) -> saved::Device {
@@ -17,74 +17,46 @@ impl Shard {
     /// Leaves out the event ids whose hashes are not `wanted`.
     pub(super) fn save_with_ids(&self, slot: Slot, wanted: impl Fn(u64) -> bool) -> saved::Device {
         let (devices, at) = (&self.devices, slot as usize);
-        let mut words = Dictionary::new(&self.labels);
         let now = self.clocks.now(devices.intake[at]);
-        let ids: Vec<_> = devices.seen[at]
-            .entries()
-            .skip_while(|(_, arrival)| now.since(*arrival) > self.pipeline.lookback)
-            .filter(|(hash, _)| wanted(*hash))
-            .collect();
-        saved::Device {
+        let device = saved::Device {
             id: devices.directory.id(slot).to_owned(),
             producer: devices.intake[at].producer,
             latest_arrival_us: devices.intake[at].latest_arrival.0,
             counts: Some(self.counts(slot).into()),
-            kept_digest: devices.tallies[at].kept_digest,
-            ids: ids.iter().map(|(hash, _)| *hash).collect(),
-            id_arrival_steps: to_steps(ids.iter().map(|(_, arrival)| *arrival)),
-            current: devices.current[at].get().map(|reading| saved::Reading {
-                timestamp_us: reading.timestamp.0,
-                status: words.code(reading.status),
-                sensor: words.code(reading.sensor),
-                value: reading.value,
-            }),
-            rollup: devices.rollups[at].save(&mut words),
-            runs: Some(devices.runs[at].save(&mut words)),
-            tables: self.tables.save(slot),
-            watch: self
-                .watches
-                .as_ref()
-                .and_then(|all| Some(all.devices.get(at)?.save(&mut words))),
-            words: words.words,
-        }
+            kept_digest: devices.counters[at].kept_digest,
+            ..saved::Device::default()
+        };
+        let keeps_id =
+            &|hash, arrival| now.since(arrival) <= self.pipeline.lookback && wanted(hash);
+        let mut saving = Saving { device, words: LabelEncoder::new(&self.labels), keeps_id };
+        layer_states!(self).for_each(|state| state.save(slot, &mut saving));
+        saved::Device { words: saving.words.words, ..saving.device }
     }
 
-    /// Restores what decides the fates of a device's further rows.
-    pub fn restore_intake(&mut self, saved: &saved::Device) -> Slot {
+    /// Restores only what decides the fates of a device's further rows.
+    pub fn restore_intake(&mut self, device: &saved::Device) {
+        let (slot, words) = (self.add_saved(device), LabelDecoder::default());
+        self.devices.seen.restore(slot, &Restoring { device, words, pipeline: &self.pipeline });
+    }
+
+    pub fn restore(&mut self, device: &saved::Device) {
+        let (slot, words) =
+            (self.add_saved(device), LabelDecoder::new(&device.words, &mut self.labels));
+        let restoring = Restoring { device, words, pipeline: &self.pipeline };
+        layer_states!(self, mut).for_each(|state| state.restore(slot, &restoring));
+    }
+
+    /// Adds a saved device with its counts. Its layers are still empty.
+    fn add_saved(&mut self, saved: &saved::Device) -> Slot {
         let (devices, hash) = (&mut self.devices, Address::of(saved.id.as_bytes(), 1).hash);
         let slot = devices.add(hash, &saved.id, saved.producer);
         devices.intake[slot as usize].latest_arrival = FleetTime(saved.latest_arrival_us);
-        for (hash, arrival) in saved.ids.iter().zip(from_steps(&saved.id_arrival_steps)) {
-            devices.seen[slot as usize].admit(*hash, arrival, self.pipeline.lookback);
-        }
-        slot
-    }
-
-    pub fn restore(&mut self, saved: &saved::Device) {
-        let slot = self.restore_intake(saved);
-        let (devices, at) = (&mut self.devices, slot as usize);
-        let words = Glossary::new(&saved.words, &mut self.labels);
         let counts = Counts::from(saved.counts.unwrap_or_default());
-        devices.tallies[at].counts = Fate::ALL.map(|fate| counts[fate]);
-        devices.tallies[at].kept_digest = saved.kept_digest;
+        devices.counters[slot as usize].counts = Fate::ALL.map(|fate| counts[fate]);
+        devices.counters[slot as usize].kept_digest = saved.kept_digest;
         let failed = Some(counts[Fate::PolicyFailed]).filter(|rows| *rows > 0);
         self.tables.policy_failed.extend(failed.map(|rows| (slot, rows)));
-        if let Some(reading) = &saved.current {
-            devices.current[at].add(&Reading {
-                timestamp: FleetTime(reading.timestamp_us),
-                status: words.label(reading.status),
-                sensor: words.label(reading.sensor),
-                value: reading.value,
-            });
-        }
-        devices.rollups[at] = Rollup::restore(&saved.rollup, &words);
-        if let Some(runs) = &saved.runs {
-            devices.runs[at] = Runs::restore(runs, &words);
-        }
-        self.tables.restore(slot, &saved.tables);
-        if let Some(watches) = &mut self.watches {
-            watches.restore(slot, saved, &words);
-        }
+        slot
     }
 
     /// The rows that wait for the end of a transactional failure, with their producers.
@@ -106,22 +78,22 @@ impl Shard {
     }
 
     /// Decides the fates of a part's rows and no more, and tells them in order of delivery.
-    pub fn trace(&mut self, part: &Part<'_>, mut tell: impl FnMut(&Batch, &[Judged])) {
+    pub fn trace(&mut self, part: &Part<'_>, mut tell: impl FnMut(&Batch, &[ClassifiedRow])) {
         self.hold_back(part, &mut |shard, part| {
             shard.rows.clear();
             shard.clean(part);
-            let mut judged = mem::take(&mut shard.aside);
-            judged.extend(shard.rows.iter().map(|row| row.judged(Fate::Duplicate)));
-            judged.sort_by_key(|judged| judged.row);
+            let mut classified = mem::take(&mut shard.aside);
+            classified.extend(shard.rows.iter().map(|row| row.classified(Fate::Duplicate)));
+            classified.sort_by_key(|classified| classified.row);
             shard.deduplicate();
             let mut kept = shard.rows.iter().peekable();
-            for judged in &mut judged {
-                if kept.next_if(|kept| kept.place == judged.row).is_some() {
-                    judged.fate = Fate::Kept;
+            for classified in &mut classified {
+                if kept.next_if(|kept| kept.place == classified.row).is_some() {
+                    classified.fate = Fate::Kept;
                 }
             }
             shard.clocks.announce(part.producer, part.clock);
-            tell(part.batch, &judged);
+            tell(part.batch, &classified);
         });
     }
 
@@ -131,7 +103,7 @@ impl Shard {
     }
 
     /// Takes what a replay has derived in place of its own. The timings stay those of the ingest.
-    pub fn take_over(&mut self, mut derived: Self) {
+    pub fn replace_with(&mut self, mut derived: Self) {
         derived.feeds.messages_sent = self.feeds.messages_sent;
         mem::swap(&mut derived.meters, &mut self.meters);
         *self = derived;

@@ -12,7 +12,7 @@ use super::producers::ProducerId;
 
 /// Whatever the settings, no more than this is held back.
 const MAX_HELD_BYTES: u64 = 256 << 20;
-/// What a message counts as towards that at least, so that empty ones are bounded too.
+/// A message counts as at least this much, so that empty ones are bounded too.
 const LEAST_HELD_BYTES: u64 = 4096;
 
 /// What the shards must do next, in this order.
@@ -22,20 +22,20 @@ pub(crate) struct Steps {
     pub materialize: bool,
 }
 
-/// The way that one read takes.
+/// How one read is served.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Path {
-    /// It takes in the delta.
+pub(crate) struct ReadPath {
+    /// Whether the read includes the delta.
     pub fresh: bool,
-    /// And that has rows.
+    /// Whether it includes the delta and the delta has rows.
     pub slow: bool,
-    /// It sees every arrival up to this time, of the producers that have passed the gate.
+    /// It sees every arrival up to this time, for the producers that have sent a batch.
     pub through: Option<FleetTime>,
 }
 
 /// How far each stage has come with one producer.
 #[derive(Clone, Copy, Debug)]
-struct Marks {
+struct ProducerClocks {
     acked: FleetTime,
     visible: FleetTime,
     materialized: FleetTime,
@@ -43,37 +43,37 @@ struct Marks {
     materialized_at: FleetTime,
 }
 
-/// Messages that wait together.
+/// The size of the messages that wait together.
 #[derive(Clone, Copy, Debug, Default)]
-struct Pile {
+struct HeldSize {
     rows: u64,
     bytes: u64,
     held_bytes: u64,
 }
 
 #[derive(Debug)]
-pub(crate) struct Gate {
+pub(crate) struct BatchScheduler {
     batching: Option<Batching>,
     materialization: Option<Materialization>,
-    marks: HashMap<ProducerId, Marks>,
-    open: Pile,
+    clocks: HashMap<ProducerId, ProducerClocks>,
+    open: HeldSize,
     opened: Option<Instant>,
-    delta: Pile,
+    delta: HeldSize,
     last_materialized: Instant,
     batches: BTreeMap<&'static str, u64>,
     materializations: u64,
 }
 
-impl Gate {
-    /// None for a pipeline that holds nothing back.
+impl BatchScheduler {
+    /// Returns `None` for a pipeline that holds nothing back.
     pub fn new(pipeline: &Pipeline, now: Instant) -> Option<Self> {
         pipeline.holds_rows_back().then(|| Self {
             batching: pipeline.batching,
             materialization: pipeline.materialization,
-            marks: HashMap::new(),
-            open: Pile::default(),
+            clocks: HashMap::new(),
+            open: HeldSize::default(),
             opened: None,
-            delta: Pile::default(),
+            delta: HeldSize::default(),
             last_materialized: now,
             batches: BTreeMap::new(),
             materializations: 0,
@@ -93,14 +93,19 @@ impl Gate {
             FleetTime::MIN => arrivals().max().unwrap_or(clock),
             announced => announced,
         };
-        let marks = self.marks.entry(producer).or_insert_with(|| {
+        let clocks = self.clocks.entry(producer).or_insert_with(|| {
             let first = arrivals().min().map(|first| first - Span::from_micros(1));
             let start = first.map_or(acked, |first| first.min(acked));
-            Marks { acked: start, visible: start, materialized: start, materialized_at: start }
+            ProducerClocks {
+                acked: start,
+                visible: start,
+                materialized: start,
+                materialized_at: start,
+            }
         });
-        marks.acked = marks.acked.max(acked);
+        clocks.acked = clocks.acked.max(acked);
         let (open_for, age) =
-            (marks.acked.since(marks.visible), marks.acked.since(marks.materialized_at));
+            (clocks.acked.since(clocks.visible), clocks.acked.since(clocks.materialized_at));
 
         self.opened.get_or_insert(now);
         self.open.rows += batch.len() as u64;
@@ -124,21 +129,22 @@ impl Gate {
         self.step(self.opened.map(|_| "flush"), holds_any, now)
     }
 
-    pub fn path(&self, MaxAge(max_age): MaxAge, now: Instant) -> Path {
-        let ages = self.marks.values().map(|marks| marks.acked.since(marks.materialized_at));
+    pub fn path(&self, MaxAge(max_age): MaxAge, now: Instant) -> ReadPath {
+        let ages = self.clocks.values().map(|clocks| clocks.acked.since(clocks.materialized_at));
         let age = ages.fold(between(self.last_materialized, now), Span::max);
         let fresh = age >= max_age && max_age != Span::UNLIMITED;
-        let seen = |marks: &Marks| if fresh { marks.visible } else { marks.materialized };
-        let through = self.marks.values().map(seen).min();
-        Path { fresh, slow: fresh && self.delta.rows > 0, through }
+        let seen =
+            |clocks: &ProducerClocks| if fresh { clocks.visible } else { clocks.materialized };
+        let through = self.clocks.values().map(seen).min();
+        ReadPath { fresh, slow: fresh && self.delta.rows > 0, through }
     }
 
-    /// How far fresh reads see a producer's rows, if any have passed the gate.
+    /// Returns how far fresh reads see a producer's rows, if it has sent any.
     pub fn visible(&self, producer: ProducerId) -> Option<FleetTime> {
-        Some(self.marks.get(&producer)?.visible)
+        Some(self.clocks.get(&producer)?.visible)
     }
 
-    /// All but the histograms, which the shards have.
+    /// Returns every figure but the histograms, which the shards have.
     pub fn stats(&self) -> pb::FreshnessStats {
         let batches = self.batches.iter().map(|(cause, count)| ((*cause).to_owned(), *count));
         pb::FreshnessStats {
@@ -168,16 +174,16 @@ impl Gate {
             *self.batches.entry(cause).or_default() += 1;
             self.delta.rows += self.open.rows;
             self.delta.held_bytes += self.open.held_bytes;
-            (self.open, self.opened) = (Pile::default(), None);
-            self.marks.values_mut().for_each(|marks| marks.visible = marks.acked);
+            (self.open, self.opened) = (HeldSize::default(), None);
+            self.clocks.values_mut().for_each(|clocks| clocks.visible = clocks.acked);
         }
         let close = closed_by.is_some();
         let materialize = due || close && self.materialization.is_none();
         if materialize {
             self.materializations += 1;
-            (self.delta, self.last_materialized) = (Pile::default(), now);
-            for marks in self.marks.values_mut() {
-                (marks.materialized, marks.materialized_at) = (marks.visible, marks.acked);
+            (self.delta, self.last_materialized) = (HeldSize::default(), now);
+            for clocks in self.clocks.values_mut() {
+                (clocks.materialized, clocks.materialized_at) = (clocks.visible, clocks.acked);
             }
         }
         Steps { close, materialize }
@@ -203,9 +209,10 @@ mod tests {
             ..Pipeline::default()
         };
         let start = Instant::now();
-        let mut gate = Gate::new(&pipeline, start).unwrap();
-        assert_eq!(gate.admit(0, FleetTime(0), &Batch::default(), start), Steps::default());
-        let steps = [9, 10, 59, 60].map(|seconds| gate.tick(start + Duration::from_secs(seconds)));
+        let mut scheduler = BatchScheduler::new(&pipeline, start).unwrap();
+        assert_eq!(scheduler.admit(0, FleetTime(0), &Batch::default(), start), Steps::default());
+        let steps =
+            [9, 10, 59, 60].map(|seconds| scheduler.tick(start + Duration::from_secs(seconds)));
         assert_eq!(steps.map(|steps| steps.close), [false, true, false, false]);
         assert_eq!(steps.map(|steps| steps.materialize), [false, false, false, true]);
     }
@@ -214,8 +221,10 @@ mod tests {
     fn no_setting_holds_back_more_than_the_bound() {
         let batching = Some(Batching { time: Span::UNLIMITED, ..Batching::default() });
         let (pipeline, now) = (Pipeline { batching, ..Pipeline::default() }, Instant::now());
-        let (mut gate, empty) = (Gate::new(&pipeline, now).unwrap(), Batch::default());
-        let first = (1..100_000).find(|_| gate.admit(0, FleetTime(0), &empty, now).materialize);
+        let (mut scheduler, empty) =
+            (BatchScheduler::new(&pipeline, now).unwrap(), Batch::default());
+        let first =
+            (1..100_000).find(|_| scheduler.admit(0, FleetTime(0), &empty, now).materialize);
         assert_eq!(first, Some(MAX_HELD_BYTES / LEAST_HELD_BYTES));
     }
 }

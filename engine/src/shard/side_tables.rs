@@ -3,30 +3,31 @@
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
-use dwellbench_proto::{Batch, Fate, FleetTime, Pipeline, Row, Span, table};
+use dwellbench_proto::{Batch, Fate, FleetTime, Layer, Pipeline, Row, Span, table};
 use prost::Message;
 
+use super::state::{Expiring, LayerState, Restoring, Saving, Size};
 use super::{Shard, Slot};
 use crate::layers::clean_kind;
-use crate::layers::saved::{self, Filed};
+use crate::layers::saved::{self, SideRow};
 
-/// A row of the batch in hand, and what became of it.
+/// A row of the current batch, and what became of it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Judged {
+pub(crate) struct ClassifiedRow {
     pub row: u32,
     pub slot: Slot,
     pub arrival: FleetTime,
     pub fate: Fate,
 }
 
-impl Judged {
+impl ClassifiedRow {
     /// The row, with the arrival that the layers saw.
     pub fn row_of<'a>(&self, batch: &'a Batch) -> Row<'a> {
         Row { arrival: Some(self.arrival), ..batch.row(self.row as usize) }
     }
 }
 
-/// A [`Filed`] row's arrival and its encoding, which takes a third of the memory.
+/// A [`SideRow`] row's arrival and its encoding, which takes a third of the memory.
 type Stored = (FleetTime, Box<[u8]>);
 
 #[derive(Debug)]
@@ -38,20 +39,20 @@ struct Table {
 }
 
 impl Table {
-    fn push(&mut self, slot: Slot, filed: &Filed) {
-        let arrival = filed.row.arrival_us.map_or(FleetTime::MIN, FleetTime);
-        self.devices.entry(slot).or_default().push_back((arrival, filed.encode_to_vec().into()));
+    fn push(&mut self, slot: Slot, side_row: &SideRow) {
+        let arrival = side_row.row.arrival_us.map_or(FleetTime::MIN, FleetTime);
+        self.devices.entry(slot).or_default().push_back((arrival, side_row.encode_to_vec().into()));
     }
 
     fn rows(
         &self,
         slot: Slot,
         arrivals: impl Fn(FleetTime) -> bool,
-    ) -> impl Iterator<Item = Filed> {
+    ) -> impl Iterator<Item = SideRow> {
         let stored = self.devices.get(&slot).into_iter().flatten();
         stored
             .filter(move |(arrival, _)| arrivals(*arrival))
-            .map(|(_, bytes)| Filed::decode(&**bytes).expect("it was encoded here"))
+            .map(|(_, bytes)| SideRow::decode(&**bytes).expect("it was encoded here"))
     }
 
     fn expire(&mut self, slot: Slot, now: FleetTime) {
@@ -69,7 +70,7 @@ pub(super) struct Tables {
     all: Vec<Table>,
     /// From a clean kind to the name of its table.
     routes: HashMap<String, String>,
-    /// Kept apart from the other counts, which fill a cache line.
+    /// These are kept apart from the other counts, which fill a cache line.
     pub policy_failed: HashMap<Slot, u64>,
 }
 
@@ -94,7 +95,7 @@ impl Tables {
         self.all.binary_search_by(|table| table.name.as_str().cmp(name)).ok()
     }
 
-    /// The place of the table that keeps a row which is not telemetry.
+    /// Returns the place of the table that keeps a row which is not telemetry.
     fn route(&self, fate: Fate, kind: &str) -> Option<usize> {
         let named = || {
             let any = !self.routes.is_empty();
@@ -110,41 +111,41 @@ impl Tables {
         };
         self.place(name).filter(|place| self.all[*place].retention > Span::ZERO)
     }
+}
 
-    /// The least retention of any table that has rows.
-    pub fn shortest_retention(&self) -> Span {
+impl LayerState for Tables {
+    fn layer(&self) -> Layer {
+        Layer::Tables
+    }
+
+    fn save(&self, slot: Slot, saving: &mut Saving<'_>) {
+        for table in self.all.iter().filter(|table| table.devices.contains_key(&slot)) {
+            let (name, rows) = (table.name.clone(), table.rows(slot, |_| true).collect());
+            saving.device.tables.push(saved::Table { name, rows });
+        }
+    }
+
+    /// If a replay has taken a table out of the pipeline, its rows are dropped.
+    fn restore(&mut self, slot: Slot, restoring: &Restoring<'_>) {
+        for saved in &restoring.device.tables {
+            if let Some(place) = self.place(&saved.name) {
+                saved.rows.iter().for_each(|row| self.all[place].push(slot, row));
+            }
+        }
+    }
+
+    fn lifetime(&self, _: &Pipeline) -> Span {
         let in_use = self.all.iter().filter(|table| !table.devices.is_empty());
         in_use.map(|table| table.retention).min().unwrap_or(Span::UNLIMITED)
     }
 
-    pub fn expire(&mut self, slot: Slot, now: FleetTime) {
-        self.all.iter_mut().for_each(|table| table.expire(slot, now));
+    fn expire(&mut self, slot: Slot, expiring: &mut Expiring<'_>) {
+        self.all.iter_mut().for_each(|table| table.expire(slot, expiring.now));
     }
 
-    /// How many rows the tables hold, and in how many bytes.
-    pub fn size(&self) -> (u64, usize) {
+    fn size(&self, _: &Pipeline) -> Size {
         let rows = self.all.iter().flat_map(|table| table.devices.values().flatten());
-        rows.fold((0, 0), |(rows, bytes), (_, row)| {
-            (rows + 1, bytes + size_of::<Stored>() + row.len())
-        })
-    }
-
-    pub fn save(&self, slot: Slot) -> Vec<saved::Table> {
-        let in_use = self.all.iter().filter(|table| table.devices.contains_key(&slot));
-        let save = |table: &Table| saved::Table {
-            name: table.name.clone(),
-            rows: table.rows(slot, |_| true).collect(),
-        };
-        in_use.map(save).collect()
-    }
-
-    /// A table that a replay has taken out of the pipeline goes with its rows.
-    pub fn restore(&mut self, slot: Slot, tables: &[saved::Table]) {
-        for saved in tables {
-            if let Some(place) = self.place(&saved.name) {
-                saved.rows.iter().for_each(|filed| self.all[place].push(slot, filed));
-            }
-        }
+        Size::sum(rows, |(_, row)| (1, size_of::<Stored>() + row.len()))
     }
 }
 
@@ -152,26 +153,29 @@ impl Shard {
     /// Counts the rows that cleaning has set aside, and puts them in their tables.
     #[inline(never)]
     pub(super) fn file(&mut self, batch: &Batch) {
-        for judged @ &Judged { row, slot, arrival, fate } in &self.aside {
-            match self.devices.tallies[slot as usize].counts.get_mut(fate as usize) {
+        for classified @ &ClassifiedRow { row, slot, arrival, fate } in &self.aside {
+            match self.devices.counters[slot as usize].counts.get_mut(fate as usize) {
                 Some(count) => *count += 1,
                 None => *self.tables.policy_failed.entry(slot).or_default() += 1,
             }
             if let Some(place) = self.tables.route(fate, batch.kinds.text(row as usize)) {
                 let table = &mut self.tables.all[place];
-                table.push(slot, &Filed { row: judged.row_of(batch).into(), fate: fate.to_wire() });
+                table.push(
+                    slot,
+                    &SideRow { row: classified.row_of(batch).into(), fate: fate.to_wire() },
+                );
                 table.expire(slot, arrival);
             }
         }
     }
 
-    /// A device's rows in a side table.
-    pub fn filed(
+    /// Adds a device's rows in a side table to `rows`.
+    pub fn side_rows(
         &self,
         slot: Slot,
         name: &str,
         arrivals: &Range<FleetTime>,
-        rows: &mut Vec<Filed>,
+        rows: &mut Vec<SideRow>,
     ) {
         if let Some(place) = self.tables.place(name) {
             rows.extend(self.tables.all[place].rows(slot, |arrival| arrives_in(arrivals, arrival)));
@@ -179,7 +183,7 @@ impl Shard {
     }
 }
 
-/// A range that ends with time itself has no end.
+/// Says whether `range` has the arrival. One that ends at [`FleetTime::MAX`] includes that too.
 pub(crate) fn arrives_in(range: &Range<FleetTime>, arrival: FleetTime) -> bool {
     range.start <= arrival && (arrival < range.end || range.end == FleetTime::MAX)
 }

@@ -204,11 +204,8 @@ impl Subscriptions {
     /// At the limit, the one that has gone unread for longest gives way.
     pub fn add(&mut self, subscription: Arc<Subscription>) -> Result<(), Error> {
         if self.0.len() == MAX_SUBSCRIPTIONS {
-            let unread = self
-                .0
-                .iter()
-                .enumerate()
-                .filter_map(|(place, old)| Some((old.unread_since()?, place)));
+            let unread =
+                self.0.iter().zip(0..).filter_map(|(old, at)| Some((old.unread_since()?, at)));
             if let Some((_, place)) = unread.min() {
                 self.0.swap_remove(place).close();
             }
@@ -231,9 +228,7 @@ impl Subscriptions {
     }
 
     pub fn close_abandoned(&mut self) {
-        self.0
-            .extract_if(.., |subscription| subscription.is_abandoned())
-            .for_each(|old| old.close());
+        self.0.extract_if(.., |old| old.is_abandoned()).for_each(|old| old.close());
     }
 }
 

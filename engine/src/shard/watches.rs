@@ -1,17 +1,15 @@
 //! A shard's side of watching equipment: each device's [`Watch`], and the timers that drive them.
 
-use dwellbench_proto::{Dwell, FleetTime, Pipeline, Span, pb};
+use dwellbench_proto::{Dwell, FleetTime, Layer, Pipeline, Span, pb};
 use tokio::sync::mpsc;
 
-use super::expiry::Round;
 use super::ingest::CleanRow;
 use super::producers::ProducerId;
+use super::state::{Expiring, LayerState, Restoring, Saving, Size};
 use super::table::DeviceTable;
 use super::timers::Timers;
 use super::{Clocks, Devices, Shard, Slot};
-use crate::layers::prefetch;
-use crate::layers::saved::{self, Glossary};
-use crate::layers::{Alert, Context, Labels, Rules, Watch, thresholds};
+use crate::layers::{Alert, Context, Labels, Rules, Watch, prefetch, thresholds};
 
 /// How many rows ahead the pass asks for a device's watch.
 const AHEAD: usize = 8;
@@ -35,14 +33,14 @@ pub(crate) struct Fired {
 
 /// The rest of the shard, as watches read it.
 #[derive(Clone, Copy)]
-pub(super) struct Surroundings<'a> {
+pub(super) struct ShardView<'a> {
     pub devices: &'a Devices,
     pub clocks: &'a Clocks,
     pub labels: &'a Labels,
     pub table: &'a DeviceTable,
 }
 
-impl Surroundings<'_> {
+impl ShardView<'_> {
     pub fn alert_row(&self, slot: Slot, alert: &Alert) -> pb::Alert {
         let device_id = self.devices.directory.id(slot).to_owned();
         let (name, facility) = self.table.name_and_facility(&device_id);
@@ -59,24 +57,23 @@ impl Surroundings<'_> {
     }
 }
 
-/// Exists only in a pipeline that watches equipment.
+/// A shard has watches only in a pipeline that watches equipment.
 #[derive(Debug)]
 pub(super) struct Watches {
     pub rules: Rules,
     dwell: Dwell,
     pub devices: Vec<Watch>,
     timers: Timers,
-    /// Of the batch in hand.
+    /// The heartbeats of the current batch.
     pub heartbeats: Vec<Heartbeat>,
-    /// The devices that changed producer in the batch in hand.
+    /// The devices that changed producer in the current batch.
     pub moved: Vec<Slot>,
-    /// Of the batch in hand, if anybody follows.
+    /// The alerts of the current batch. They are collected only if there is a follower.
     outbox: Vec<pb::Alert>,
     followers: Vec<mpsc::Sender<Fired>>,
     /// The number of the last digest that followers know to be complete.
     told_digest: Option<i64>,
-    expiry: Round,
-    pub fired: u64,
+    fired: u64,
 }
 
 impl Watches {
@@ -91,19 +88,18 @@ impl Watches {
             outbox: Vec::new(),
             followers: Vec::new(),
             told_digest: None,
-            expiry: Round::default(),
             fired: 0,
         })
     }
 
     /// Takes a batch's kept rows and its heartbeats, and fires what they and the producer's clock
-    /// have made due. Returns how many rows that were.
+    /// have made due. Returns the number of rows taken.
     #[inline(never)]
     pub fn advance(
         &mut self,
         kept: &[CleanRow],
         producer: ProducerId,
-        shard: Surroundings<'_>,
+        shard: ShardView<'_>,
     ) -> usize {
         self.watch_new(shard.devices);
         let heartbeats = std::mem::take(&mut self.heartbeats);
@@ -125,8 +121,8 @@ impl Watches {
         self.devices.extend(new.map(|slot| Watch::new(self.dwell.of(directory.id(slot)))));
     }
 
-    /// In order of delivery, since each row closes the instants before it.
-    fn take_rows(&mut self, kept: &[CleanRow], heartbeats: &[Heartbeat], shard: Surroundings<'_>) {
+    /// Takes the rows in order of delivery, since each row closes the instants before it.
+    fn take_rows(&mut self, kept: &[CleanRow], heartbeats: &[Heartbeat], shard: ShardView<'_>) {
         let mut heartbeats = heartbeats.iter().peekable();
         for place in 0..=kept.len() {
             let row = kept.get(place);
@@ -152,7 +148,7 @@ impl Watches {
     fn drive(
         &mut self,
         slot: Slot,
-        shard: Surroundings<'_>,
+        shard: ShardView<'_>,
         act: impl FnOnce(&mut Watch, Context<'_>),
     ) {
         let watch = &mut self.devices[slot as usize];
@@ -169,7 +165,7 @@ impl Watches {
         self.timers.set(slot, shard.devices.intake[slot as usize].producer, watch.due());
     }
 
-    /// Never waits: a follower whose queue is full is dropped, which ends its stream.
+    /// This never waits: a follower whose queue is full is dropped, which ends its stream.
     fn publish(&mut self, through: Option<FleetTime>) {
         let every = self.rules.settings.digest_every.micros();
         let digest = through.map(|time| time.0.div_euclid(every));
@@ -179,28 +175,36 @@ impl Watches {
             self.followers.retain(|follower| follower.try_send(fired()).is_ok());
         }
     }
+}
 
-    /// Visits so many devices, if enough time has passed.
-    pub fn expire(&mut self, now: FleetTime, visits: usize, time_of: impl Fn(usize) -> FleetTime) {
-        let lifetime: Span = self.rules.retention.rollup.min(self.rules.retention.changes);
-        for slot in self.expiry.step(lifetime, now, visits, self.devices.len()) {
-            self.devices[slot].expire(time_of(slot), &self.rules);
-        }
+impl LayerState for Watches {
+    fn layer(&self) -> Layer {
+        Layer::Alerts
     }
 
-    /// Takes the next device from a checkpoint.
-    pub fn restore(&mut self, slot: Slot, device: &saved::Device, words: &Glossary) {
-        let dwell = self.dwell.of(&device.id);
-        let saved = device.watch.as_ref();
-        let watch =
-            saved.map_or_else(|| Watch::new(dwell), |saved| Watch::restore(saved, dwell, words));
+    fn save(&self, slot: Slot, Saving { device, words, .. }: &mut Saving<'_>) {
+        device.watch = self.devices.get(slot as usize).map(|watch| watch.save(words));
+    }
+
+    fn restore(&mut self, slot: Slot, Restoring { device, words, .. }: &Restoring<'_>) {
+        let (saved, dwell) = (device.watch.as_ref(), self.dwell.of(&device.id));
+        let watch = saved.map_or_else(|| Watch::new(dwell), |it| Watch::restore(it, dwell, words));
         self.fired += watch.fired().len() as u64;
         self.timers.set(slot, device.producer, watch.due());
         self.devices.push(watch);
     }
 
-    pub fn bytes(&self) -> usize {
-        self.devices.iter().map(Watch::bytes).sum::<usize>() + self.timers.bytes()
+    fn lifetime(&self, _: &Pipeline) -> Span {
+        self.rules.retention.rollup.min(self.rules.retention.changes)
+    }
+
+    fn expire(&mut self, slot: Slot, expiring: &mut Expiring<'_>) {
+        self.devices[slot as usize].expire(expiring.now, &self.rules);
+    }
+
+    fn size(&self, _: &Pipeline) -> Size {
+        let bytes = self.devices.iter().map(Watch::bytes).sum::<usize>() + self.timers.bytes();
+        Size { rows: self.fired, bytes }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Worked examples of the rules for watching equipment, with their default settings.
 
 use dwellbench_engine::{Namespace, Pages};
-use dwellbench_proto::{Batch, Equipment, Pipeline, Retention, Span, pb};
+use dwellbench_proto::{Batch, Equipment, Layer, Pipeline, Retention, Span, pb};
 use futures::TryStreamExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -180,8 +180,7 @@ async fn a_watch_stops_growing_once_its_retention_has_passed() {
             ..reading("a", (hour * 60 + minute) * 60, 90.0)
         };
         plant.send(&(0..60).map(minute).collect::<Vec<_>>(), hour * 3600 + 3599).await;
-        let layers = plant.0.stats().await.unwrap().layers;
-        sizes.push(layers.iter().find(|layer| layer.name == "alerts").unwrap().state_bytes);
+        sizes.push(plant.0.stats().await.unwrap().layer(Layer::Alerts).unwrap().state_bytes);
     }
     assert!(sizes[59] <= *sizes[..12].iter().max().unwrap() * 5 / 4, "{sizes:?}");
     assert!(plant.alerts(pb::AlertKind::Status).await.len() <= 12);

@@ -29,11 +29,8 @@ impl Subscriber {
             self.cursor = page.cursor;
             messages.extend(page.messages.iter().map(|message| {
                 let change = describe(message.change.as_ref().expect("a row"));
-                format!(
-                    "{} {}{change}",
-                    message.at_us / SECOND,
-                    if message.retracted { '-' } else { '+' }
-                )
+                let sign = if message.retracted { '-' } else { '+' };
+                format!("{} {sign}{change}", message.at_us / SECOND)
             }));
             if page.complete_through_us >= Some(second * SECOND) {
                 return Ok(());
@@ -56,14 +53,14 @@ async fn subscribed() -> (Engine, Subscriber) {
 #[tokio::test]
 async fn time_alone_settles_a_change_and_a_late_row_takes_it_back() {
     let (mut engine, mut feed) = subscribed().await;
-    engine.send(envelope("p", 1, 419), vec![row("a", 0, "RUNNING"), row("a", 300, "FAULT")]).await;
+    engine.push(1, 419, vec![row("a", 0, "RUNNING"), row("a", 300, "FAULT")]).await;
     assert_eq!(feed.read_through(419).await.unwrap(), ["120 +a,0,,RUNNING"]);
 
-    engine.send(envelope("p", 2, 420), vec![]).await;
+    engine.push(2, 420, vec![]).await;
     assert_eq!(feed.read_through(420).await.unwrap(), ["420 +a,300,RUNNING,FAULT"]);
 
     let buffered = pb::Row { arrival_us: Some(800 * SECOND), ..row("a", 305, "RUNNING") };
-    engine.send(envelope("p", 3, 9000), vec![buffered]).await;
+    engine.push(3, 9000, vec![buffered]).await;
     assert_eq!(feed.read_through(9000).await.unwrap(), ["800 -a,300,RUNNING,FAULT"]);
 }
 
@@ -86,12 +83,8 @@ async fn a_live_clients_change_settles_by_the_wall_clock() {
         .await
         .unwrap();
     let next_second = FleetTime::wall_clock().0 / SECOND + 1;
-    engine
-        .send(
-            pb::Envelope::default(),
-            vec![pb::Row { arrival_us: None, ..row("a", next_second, "ON") }],
-        )
-        .await;
+    let live = pb::Row { arrival_us: None, ..row("a", next_second, "ON") };
+    engine.send(pb::Envelope::default(), vec![live]).await;
 
     let messages = feed.read_through(next_second + 1).await.unwrap();
     assert!(
@@ -103,12 +96,12 @@ async fn a_live_clients_change_settles_by_the_wall_clock() {
 #[tokio::test]
 async fn a_cut_subscriber_resumes_after_its_cursor() {
     let (mut engine, mut feed) = subscribed().await;
-    engine.send(envelope("p", 1, 200), vec![row("a", 0, "ON")]).await;
+    engine.push(1, 200, vec![row("a", 0, "ON")]).await;
     feed.read_through(200).await.unwrap();
-    engine.send(envelope("p", 2, 500), vec![row("a", 300, "OFF")]).await;
+    engine.push(2, 500, vec![row("a", 300, "OFF")]).await;
     let cursor = feed.cursor;
     drop(feed);
-    engine.send(envelope("p", 3, 800), vec![row("a", 600, "ON")]).await;
+    engine.push(3, 800, vec![row("a", 600, "ON")]).await;
 
     let mut feed = Subscriber::resume(&engine, cursor).await.unwrap();
     assert_eq!(feed.read_through(800).await.unwrap(), ["420 +a,300,ON,OFF", "720 +a,600,OFF,ON"]);
@@ -119,9 +112,7 @@ async fn a_subscriber_that_falls_behind_is_told_and_starts_again_from_the_whole_
     let mut engine = Engine::start().await;
     let small = || pb::SubscribeRequest { buffer: 2, ..pb::SubscribeRequest::default() };
     let mut feed = Subscriber::start(&engine, small()).await.unwrap();
-    engine
-        .send(envelope("p", 1, 800), vec![row("a", 0, "A"), row("a", 300, "B"), row("a", 600, "C")])
-        .await;
+    engine.push(1, 800, vec![row("a", 0, "A"), row("a", 300, "B"), row("a", 600, "C")]).await;
     assert_eq!(feed.read_through(800).await.unwrap_err().code(), Code::OutOfRange);
 
     let mut feed = Subscriber::start(&engine, small()).await.unwrap();
@@ -137,20 +128,14 @@ async fn a_stalled_reader_stalls_no_ingest_and_loses_no_message() {
     let (mut engine, mut feed) = subscribed().await;
     for n in 0..CHANGES {
         let (second, status) = (i64::from(n) * 200, if n % 2 == 0 { "ON" } else { "OFF" });
-        engine
-            .send(envelope("p", u64::from(n) + 1, second + 199), vec![row("a", second, status)])
-            .await;
+        engine.push(u64::from(n) + 1, second + 199, vec![row("a", second, status)]).await;
     }
 
     // HTTP/2 may close a connection on which so many small frames lay unread.
     let (mut messages, end) = (Vec::new(), i64::from(CHANGES) * 200 - 1);
     if feed.read_into(&mut messages, end).await.is_err() {
-        Subscriber::resume(&engine, feed.cursor)
-            .await
-            .unwrap()
-            .read_into(&mut messages, end)
-            .await
-            .unwrap();
+        feed = Subscriber::resume(&engine, feed.cursor).await.unwrap();
+        feed.read_into(&mut messages, end).await.unwrap();
     }
     let instants =
         messages.iter().map(|message| message.split(' ').next().unwrap().parse::<u32>().unwrap());

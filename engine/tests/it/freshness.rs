@@ -1,12 +1,12 @@
 //! Batching and materialization: when rows show, and to which reads.
 
 use dwellbench_proto::pb::{self, views_client::ViewsClient};
-use dwellbench_proto::{Batching, Materialization, MaxAge, Pipeline, Span, histogram};
+use dwellbench_proto::{Batching, Layer, Materialization, MaxAge, Pipeline, Span, histogram};
 use futures::TryStreamExt;
 use tonic::Code;
 use tonic::transport::Channel;
 
-use crate::support::{Engine, SECOND, envelope, row};
+use crate::support::{Engine, SECOND, row};
 
 /// One device, whose row at each second has that second for its timestamp.
 struct Pump {
@@ -16,18 +16,16 @@ struct Pump {
 
 impl Pump {
     async fn start(batching: Option<Batching>, every_s: Option<i64>) -> Self {
-        let mut engine = Engine::start().await;
         let materialization = every_s
             .map(|every| Materialization { every: Span::from_secs(every), reads: MaxAge::FRESH });
-        let pipeline = Some(Pipeline { batching, materialization, ..Pipeline::default() }.into());
-        let request = pb::CreateNamespaceRequest { pipeline, ..Default::default() };
-        engine.client.create_namespace(request).await.expect("a namespace");
+        let engine =
+            Engine::with(Pipeline { batching, materialization, ..Default::default() }).await;
         let views = ViewsClient::new(engine.endpoint.connect().await.expect("a connection"));
         Self { engine, views }
     }
 
     async fn send(&mut self, second: i64) {
-        self.engine.send(envelope("p", 0, second), vec![row("pump", second, "ON")]).await;
+        self.engine.push(0, second, vec![row("pump", second, "ON")]).await;
     }
 
     /// The second of the newest row that the read sees, and whether it took the slow path.
@@ -96,7 +94,7 @@ async fn a_pipeline_that_holds_nothing_back_is_always_fresh_and_has_no_such_laye
     pump.send(10).await;
     assert_eq!(pump.sees(MaxAge::MATERIALIZED).await, (Some(10), false));
     let stats = pump.engine.stats().await;
-    assert!(stats.freshness.is_none() && stats.layers.iter().all(|layer| layer.name != "batching"));
+    assert!(stats.freshness.is_none() && stats.layer(Layer::Batching).is_none());
     let unknown = pump.views.read(pb::TileRequest { tile: 9, ..Default::default() }).await;
     assert_eq!(unknown.unwrap_err().code(), Code::InvalidArgument);
 }

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use tonic::{Code, Request};
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
-use crate::support::{Engine, columns, envelope, row};
+use crate::support::{Engine, batch, columns, envelope, row};
 
 fn server() -> Server {
     Server::open(&ServerOptions { shards: 2 }, None).expect("an engine")
@@ -51,14 +51,14 @@ async fn a_batch_with_a_device_too_many_is_refused_whole_and_known_devices_go_on
     let rows = |devices: &str, second| {
         devices.chars().map(|id| row(&id.to_string(), second, "ON")).collect()
     };
-    engine.send(envelope("p", 1, 0), rows("aabb", 0)).await;
+    engine.push(1, 0, rows("aabb", 0)).await;
 
     let refusal = engine.try_send(envelope("p", 2, 1), rows("acd", 1)).await.unwrap_err();
     assert_eq!(refusal.code(), Code::ResourceExhausted);
     assert!(refusal.message().contains("3 devices"), "{refusal}");
 
-    engine.send(envelope("p", 2, 1), rows("acc", 1)).await;
-    engine.send(envelope("p", 3, 2), rows("abc", 2)).await;
+    engine.push(2, 1, rows("acc", 1)).await;
+    engine.push(3, 2, rows("abc", 2)).await;
     assert_eq!(engine.counts().await.rows(), 10);
 }
 
@@ -103,16 +103,9 @@ async fn shutting_down_ends_an_open_stream_cleanly_after_its_acks() {
     let (stop, stopped) = oneshot::channel::<()>();
     let mut engine =
         Engine::served_by(|listener| server().serve(listener, stopped.map(drop))).await;
-    let batch = pb::Batch {
-        envelope: Some(envelope("p", 1, 0)),
-        columns: Some(columns(&[row("a", 0, "ON")])),
-    };
-    let mut acks = engine
-        .client
-        .ingest(stream::iter([batch]).chain(stream::pending()))
-        .await
-        .unwrap()
-        .into_inner();
+    let batches = stream::iter([batch(1, 0, columns(&[row("a", 0, "ON")]))]);
+    let acks = engine.client.ingest(batches.chain(stream::pending())).await;
+    let mut acks = acks.unwrap().into_inner();
     assert_eq!(acks.try_next().await.unwrap().map(|ack| ack.rows), Some(1));
 
     drop(stop);

@@ -12,7 +12,7 @@ use crate::support::{Engine, SECOND, columns, envelope, row};
 
 fn batch(sequence: u64, second: i64) -> pb::Batch {
     let rows = ["a", "b", "c", "d"].map(|device| row(device, second, "OK"));
-    pb::Batch { envelope: Some(envelope("p", sequence, second)), columns: Some(columns(&rows)) }
+    crate::support::batch(sequence, second, columns(&rows))
 }
 
 #[tokio::test]
@@ -41,18 +41,18 @@ async fn now_is_the_least_clock_of_the_producers() {
     let mut engine = Engine::start().await;
     engine.send(envelope("slow", 1, 119), vec![row("a", 0, "ON")]).await;
     engine.send(envelope("fast", 1, 9000), vec![row("b", 0, "ON")]).await;
-    assert_eq!(engine.changes(pb::ChangesRequest::default()).await, [""; 0]);
+    assert_eq!(engine.changes().await, [""; 0]);
 
     engine.send(envelope("slow", 2, 120), vec![]).await;
-    assert_eq!(engine.changes(pb::ChangesRequest::default()).await, ["a,0,,ON", "b,0,,ON"]);
+    assert_eq!(engine.changes().await, ["a,0,,ON", "b,0,,ON"]);
     assert_eq!(engine.stats().await.raised_rows, 0);
 }
 
 #[tokio::test]
 async fn a_row_that_breaks_its_producers_promise_is_raised_and_counted() {
     let mut engine = Engine::start().await;
-    engine.send(envelope("p", 1, 6 * 3600), vec![row("a", 0, "ON")]).await;
-    engine.send(envelope("p", 2, 7 * 3600), vec![row("a", 0, "ON")]).await;
+    engine.push(1, 6 * 3600, vec![row("a", 0, "ON")]).await;
+    engine.push(2, 7 * 3600, vec![row("a", 0, "ON")]).await;
 
     // Raised past the promise, the copy is a microsecond beyond the lookback.
     assert_eq!(engine.counts().await[Fate::Kept], 2);
@@ -67,35 +67,20 @@ async fn rows_without_an_arrival_are_stamped_by_the_wall_clock() {
     engine.send(pb::Envelope::default(), vec![live(now - 600), live(now + 3600)]).await;
 
     assert_eq!(engine.counts().await[Fate::Quarantined], 1);
-    assert_eq!(
-        engine.changes(pb::ChangesRequest::default()).await,
-        [format!("a,{},,ON", now - 600)]
-    );
+    assert_eq!(engine.changes().await, [format!("a,{},,ON", now - 600)]);
 }
 
 #[tokio::test]
 async fn a_namespace_has_its_own_rows_until_it_is_dropped() {
     let mut engine = Engine::start().await;
     let named = || pb::NamespaceRequest { namespace: "mine".to_owned() };
-    let create = |shards| pb::CreateNamespaceRequest {
-        namespace: named().namespace,
-        pipeline: None,
-        shards,
-    };
-    for _ in 0..2 {
-        assert_eq!(engine.client.create_namespace(create(3)).await.unwrap().get_ref().shards, 3);
-    }
-    assert_eq!(
-        engine.client.create_namespace(create(4)).await.unwrap_err().code(),
-        Code::AlreadyExists
-    );
+    let mut create =
+        async |shards| engine.try_create("mine", pb::Pipeline::default(), shards).await;
+    assert_eq!([create(3).await.unwrap(), create(3).await.unwrap()], [3, 3]);
+    assert_eq!(create(4).await.unwrap_err().code(), Code::AlreadyExists);
 
-    engine
-        .send(
-            pb::Envelope { namespace: named().namespace, ..envelope("p", 1, 0) },
-            vec![row("a", 0, "ON")],
-        )
-        .await;
+    let mine = pb::Envelope { namespace: named().namespace, ..envelope("p", 1, 0) };
+    engine.send(mine, vec![row("a", 0, "ON")]).await;
     assert_eq!(engine.client.stats(named()).await.unwrap().get_ref().counts.unwrap().kept, 1);
     assert_eq!(engine.counts().await.rows(), 0);
 

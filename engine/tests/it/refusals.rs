@@ -3,7 +3,7 @@
 use dwellbench_proto::{MAX_BATCH_BYTES, MAX_BATCH_ROWS, MAX_TEXT_BYTES, pb};
 use tonic::Code;
 
-use crate::support::{Engine, columns, envelope, row};
+use crate::support::{Engine, batch, columns, row};
 
 fn texts(utf8: &[u8], ends: [u32; 2]) -> pb::Texts {
     pb::Texts {
@@ -32,17 +32,15 @@ async fn a_malformed_batch_changes_nothing() {
         (with_ids(&huge, [1, 2]), "too large"),
     ];
     let mut engine = Engine::start().await;
-    let batch = |columns, clock| pb::Batch {
-        envelope: Some(envelope("p", 1, clock)),
-        columns: Some(columns),
-    };
     for (columns, cause) in bad {
-        let refusal =
-            engine.ingest(vec![batch(columns, 999), batch(good.clone(), 999)]).await.unwrap_err();
+        let refusal = engine
+            .ingest(vec![batch(1, 999, columns), batch(1, 999, good.clone())])
+            .await
+            .unwrap_err();
         assert!(refusal.message().contains(cause), "{cause}: {refusal}");
     }
 
-    assert!(!engine.ingest(vec![batch(good, 5)]).await.unwrap()[0].repeat);
+    assert!(!engine.ingest(vec![batch(1, 5, good)]).await.unwrap()[0].repeat);
     let stats = engine.stats().await;
     assert_eq!(
         (stats.counts.unwrap().kept, stats.raised_rows, stats.now_us),
@@ -67,12 +65,7 @@ async fn impossible_settings_are_refused_by_name() {
         (default(), u32::MAX, "256 shards"),
     ];
     for (pipeline, shards, cause) in bad {
-        let request = pb::CreateNamespaceRequest {
-            namespace: "n".to_owned(),
-            pipeline: Some(pipeline),
-            shards,
-        };
-        let refusal = engine.client.create_namespace(request).await.unwrap_err();
+        let refusal = engine.try_create("n", pipeline, shards).await.unwrap_err();
         assert!(refusal.message().contains(cause), "{cause}: {refusal}");
     }
 }

@@ -2,19 +2,14 @@
 
 use dwellbench_proto::{Fate, Pipeline, Retention, Span, pb};
 
-use crate::support::{Engine, envelope, row};
+use crate::support::{Engine, row};
 
 const HOUR: i64 = 3600;
 
 async fn engine_that_keeps_an_hour() -> Engine {
-    let mut engine = Engine::start().await;
     let hour = Span::from_hours(1);
-    let pipeline =
-        Pipeline { lookback: hour, retention: Retention::of(hour), ..Pipeline::default() };
-    let request =
-        pb::CreateNamespaceRequest { pipeline: Some(pipeline.into()), ..Default::default() };
-    engine.client.create_namespace(request).await.expect("a namespace");
-    engine
+    let retention = Retention::of(hour);
+    Engine::with(Pipeline { lookback: hour, retention, ..Pipeline::default() }).await
 }
 
 async fn state_bytes(engine: &mut Engine) -> u64 {
@@ -32,7 +27,7 @@ async fn memory_goes_flat_once_lookback_and_retention_are_full() {
             ["a", "b", "c", "d"]
                 .map(|device| pb::Row { value: Some(1.0), ..row(device, second, status) })
         });
-        engine.send(envelope("p", 0, (hour + 1) * HOUR - 1), rows.collect()).await;
+        engine.push(0, (hour + 1) * HOUR - 1, rows.collect()).await;
         held.push(state_bytes(&mut engine).await);
     }
     let (early, late) = (held[..12].iter().max().unwrap(), held[48..].iter().max().unwrap());
@@ -44,15 +39,10 @@ async fn counts_and_the_last_settled_change_outlive_retention() {
     let mut engine = engine_that_keeps_an_hour().await;
     let statuses =
         [(0, "OFF"), (600, "ON"), (1200, "FAULT"), (1205, "ON"), (1800, "FAULT"), (1805, "ON")];
-    engine
-        .send(
-            envelope("p", 1, HOUR),
-            statuses.map(|(second, status)| row("a", second, status)).into(),
-        )
-        .await;
-    engine.send(envelope("p", 2, 100 * HOUR), vec![]).await;
+    engine.push(1, HOUR, statuses.map(|(second, status)| row("a", second, status)).into()).await;
+    engine.push(2, 100 * HOUR, vec![]).await;
 
-    assert_eq!(engine.changes(pb::ChangesRequest::default()).await, ["a,600,OFF,ON"]);
+    assert_eq!(engine.changes().await, ["a,600,OFF,ON"]);
     assert_eq!(engine.counts().await[Fate::Kept], 6);
     assert_eq!(engine.stats().await.ids_held, 0);
 }

@@ -42,6 +42,11 @@ pub fn columns(rows: &[pb::Row]) -> pb::Columns {
     builder.finish().into()
 }
 
+/// A batch of the producer "p".
+pub fn batch(sequence: u64, clock_second: i64, columns: pb::Columns) -> pb::Batch {
+    pb::Batch { envelope: Some(envelope("p", sequence, clock_second)), columns: Some(columns) }
+}
+
 pub fn describe(change: &pb::Change) -> String {
     let pb::Change { device_id, changed_at_us, previous_status, status } = change;
     format!("{device_id},{},{previous_status},{status}", changed_at_us / SECOND)
@@ -68,6 +73,28 @@ impl Engine {
         Self { endpoint, client, stop: None }
     }
 
+    pub async fn with(pipeline: impl Into<pb::Pipeline>) -> Self {
+        let mut engine = Self::start().await;
+        engine.create("", pipeline).await;
+        engine
+    }
+
+    pub async fn create(&mut self, namespace: &str, pipeline: impl Into<pb::Pipeline>) {
+        self.try_create(namespace, pipeline.into(), 0).await.expect("a namespace");
+    }
+
+    /// Returns how many shards the namespace has.
+    pub async fn try_create(
+        &mut self,
+        namespace: &str,
+        pipeline: pb::Pipeline,
+        shards: u32,
+    ) -> Result<u32, Status> {
+        let (namespace, pipeline) = (namespace.to_owned(), Some(pipeline));
+        let request = pb::CreateNamespaceRequest { namespace, pipeline, shards };
+        Ok(self.client.create_namespace(request).await?.into_inner().shards)
+    }
+
     pub async fn try_send(
         &mut self,
         envelope: pb::Envelope,
@@ -78,6 +105,11 @@ impl Engine {
 
     pub async fn send(&mut self, envelope: pb::Envelope, rows: Vec<pb::Row>) -> pb::Ack {
         self.try_send(envelope, rows).await.expect("an ack")
+    }
+
+    /// Sends rows as the producer "p".
+    pub async fn push(&mut self, sequence: u64, clock: i64, rows: Vec<pb::Row>) -> pb::Ack {
+        self.send(envelope("p", sequence, clock), rows).await
     }
 
     pub async fn ingest(&mut self, batches: Vec<pb::Batch>) -> Result<Vec<pb::Ack>, Status> {
@@ -93,7 +125,8 @@ impl Engine {
     }
 
     /// Ordered by device.
-    pub async fn changes(&mut self, request: pb::ChangesRequest) -> Vec<String> {
+    pub async fn changes(&mut self) -> Vec<String> {
+        let request = pb::ChangesRequest::default();
         let pages = self.client.changes(request).await.expect("an answer").into_inner();
         let mut rows = pages.map_ok(|page| page.rows).try_concat().await.expect("pages");
         rows.sort_by(|a, b| a.device_id.cmp(&b.device_id));

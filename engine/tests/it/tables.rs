@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use tonic::transport::Channel;
 use tonic::{Code, Status};
 
-use crate::support::{Engine, SECOND, envelope, row};
+use crate::support::{Engine, SECOND, row};
 
 impl Engine {
     /// Waits for an engine that is stopping to let go of the folder.
@@ -28,21 +28,6 @@ impl Engine {
 
     fn stop(self) {
         drop(self.stop);
-    }
-
-    async fn with(pipeline: pb::Pipeline) -> Self {
-        let mut engine = Self::start().await;
-        engine.create("", pipeline).await;
-        engine
-    }
-
-    async fn create(&mut self, namespace: &str, pipeline: pb::Pipeline) {
-        let request = pb::CreateNamespaceRequest {
-            namespace: namespace.to_owned(),
-            pipeline: Some(pipeline),
-            shards: 0,
-        };
-        self.client.create_namespace(request).await.expect("a namespace");
     }
 
     fn tables(&self) -> TablesClient<Channel> {
@@ -115,7 +100,7 @@ async fn rows_land_in_their_tables_and_only_telemetry_is_cleaned_and_enriched() 
     let early = pb::Row { timestamp_us: Some(1000 * SECOND), ..row("a", 5, " x") };
     let kinds = [("", 1), ("", 1), ("alarm", 2), (" DOOR", 3), ("ping", 4)];
     let rows = kinds.map(|(kind, second)| of_kind(kind, second)).into_iter().chain([early]);
-    engine.send(envelope("p", 1, 5), rows.collect()).await;
+    engine.push(1, 5, rows.collect()).await;
     engine.equipment().set_devices(listed(1.0)).await.unwrap();
 
     assert_eq!(engine.read("telemetry").await, ["X 1 kept", "X 1 duplicates"]);
@@ -133,10 +118,10 @@ async fn side_tables_expire_and_raw_is_not_held_unasked() {
     let retention = pb::Retention { tables_us: Some(10 * SECOND), ..Default::default() };
     let mut engine =
         Engine::with(pb::Pipeline { retention: Some(retention), ..Default::default() }).await;
-    engine.send(envelope("p", 1, 30), [1, 20, 30].map(|at| of_kind("alarm", at)).into()).await;
+    engine.push(1, 30, [1, 20, 30].map(|at| of_kind("alarm", at)).into()).await;
     assert_eq!(engine.read("alarms").await, [" x 20 alarms", " x 30 alarms"]);
-    engine.send(envelope("p", 2, 100), vec![]).await;
-    engine.send(envelope("p", 3, 200), vec![]).await;
+    engine.push(2, 100, vec![]).await;
+    engine.push(3, 200, vec![]).await;
     assert!(engine.read("alarms").await.is_empty());
     assert_eq!(engine.pages(reading("raw")).await.unwrap_err().code(), Code::FailedPrecondition);
 }
@@ -145,12 +130,10 @@ async fn side_tables_expire_and_raw_is_not_held_unasked() {
 async fn transactional_rows_land_nowhere_until_the_stretch_ends() {
     let mut engine = Engine::with(failing(true)).await;
     // The third runs backwards, and is raised into the stretch.
-    engine
-        .send(envelope("p", 1, 19), vec![row("a", 9, "A"), row("a", 10, "B"), row("a", 3, "C")])
-        .await;
+    engine.push(1, 19, vec![row("a", 9, "A"), row("a", 10, "B"), row("a", 3, "C")]).await;
     assert_eq!(engine.read("raw").await, ["A 9 kept"]);
     assert_eq!(engine.counts().await.rows(), 1);
-    engine.send(envelope("p", 2, 20), vec![]).await;
+    engine.push(2, 20, vec![]).await;
     assert_eq!(engine.read("raw").await, ["A 9 kept", "B 20 kept", "C 20 kept"]);
     assert_eq!(engine.counts().await[Fate::Kept], 3);
 }
@@ -160,9 +143,7 @@ async fn a_replay_mends_its_range_and_tells_subscribers() {
     let mut engine = Engine::with(failing(false)).await;
     let mut feed =
         engine.client.subscribe(pb::SubscribeRequest::default()).await.unwrap().into_inner();
-    engine
-        .send(envelope("p", 1, 30), vec![row("a", 10, "A"), row("a", 15, "B"), row("a", 20, "C")])
-        .await;
+    engine.push(1, 30, vec![row("a", 10, "A"), row("a", 15, "B"), row("a", 20, "C")]).await;
     assert_eq!(engine.read("raw").await, ["A 10 policy_failed", "B 15 policy_failed", "C 20 kept"]);
 
     let range = pb::ReplayRequest { from_us: Some(15 * SECOND), ..Default::default() };
@@ -176,7 +157,7 @@ async fn a_replay_mends_its_range_and_tells_subscribers() {
         }
     };
     assert_eq!(ended.code(), Code::OutOfRange);
-    assert!(engine.send(envelope("p", 1, 30), vec![]).await.repeat);
+    assert!(engine.push(1, 30, vec![]).await.repeat);
 }
 
 #[tokio::test]
@@ -187,16 +168,14 @@ async fn a_view_added_later_is_backfilled_or_starts_empty_also_after_a_restart()
         let views_from_us = [("rollup".into(), i64::MAX)].into();
         engine.create("", pb::Pipeline { views_from_us, ..Default::default() }).await;
         let valued = |second| vec![pb::Row { value: Some(1.0), ..row("a", second, "A") }];
-        engine.send(envelope("p", 1, 1), valued(1)).await;
+        engine.push(1, 1, valued(1)).await;
         assert_eq!(engine.bins().await.unwrap_err().code(), Code::FailedPrecondition);
 
         let request = pb::AddViewRequest { view: "rollup".into(), backfill, ..Default::default() };
         engine.tables().add_view(request.clone()).await.unwrap();
-        assert_eq!(
-            engine.tables().add_view(request).await.unwrap_err().code(),
-            Code::AlreadyExists
-        );
-        engine.send(envelope("p", 2, 2), valued(2)).await;
+        let again = engine.tables().add_view(request).await;
+        assert_eq!(again.unwrap_err().code(), Code::AlreadyExists);
+        engine.push(2, 2, valued(2)).await;
         assert_eq!(engine.bins().await.unwrap()[0].count, values);
         engine.stop();
         assert_eq!(Engine::durable(folder.path(), 1).await.bins().await.unwrap()[0].count, values);
@@ -218,15 +197,8 @@ async fn stamped_rows_and_odd_names_come_back_and_a_dropped_namespace_does_not()
     // Its arrival is raised past a clock that only ticks have moved.
     engine.send(live(2), vec![row("a", 2, "B")]).await;
     let fates = async |engine: &mut Engine| {
-        engine
-            .client
-            .fates(pb::Selection::default())
-            .await
-            .unwrap()
-            .into_inner()
-            .message()
-            .await
-            .unwrap()
+        let mut pages = engine.client.fates(pb::Selection::default()).await.unwrap().into_inner();
+        pages.message().await.unwrap()
     };
     let before = fates(&mut engine).await;
     engine.stop();
@@ -269,13 +241,13 @@ async fn restarts_after_raw_has_expired_change_no_answer_or_alert() {
     let folder = TempDir::new().unwrap();
     let mut engines = [Engine::start().await, Engine::durable(folder.path(), 2).await];
     for engine in &mut engines {
-        engine.create("", pipeline.clone().into()).await;
+        engine.create("", pipeline.clone()).await;
         engine.equipment().set_devices(listed(600.0)).await.unwrap();
     }
     for (sequence, number) in (1..).zip(0..120) {
         for engine in &mut engines {
             // The clock stays just short of the last row, whose instant is thus left open.
-            engine.send(envelope("p", sequence, number * 60 + 59), minute(number)).await;
+            engine.push(sequence, number * 60 + 59, minute(number)).await;
         }
         if number % 7 == 0 {
             let [calm, durable] = engines;
@@ -295,15 +267,9 @@ async fn restarts_after_raw_has_expired_change_no_answer_or_alert() {
         let recent = pb::ReadRequest { from_us: Some(7100 * SECOND), ..reading("raw") };
         let fates: Vec<_> =
             engine.pages(recent).await.unwrap().into_iter().flat_map(|page| page.fates).collect();
-        let changes = engine.changes(pb::ChangesRequest::default()).await;
-        answers.push((
-            alerts,
-            alarms,
-            fates,
-            changes,
-            engine.bins().await.unwrap(),
-            engine.counts().await,
-        ));
+        let changes = engine.changes().await;
+        let (bins, counts) = (engine.bins().await.unwrap(), engine.counts().await);
+        answers.push((alerts, alarms, fates, changes, bins, counts));
     }
     assert_eq!(answers[0], answers[1]);
     let (alerts, _, fates, ..) = &answers[0];

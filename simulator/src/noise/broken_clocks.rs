@@ -26,8 +26,6 @@ noise_table! {
 }
 
 impl Table for BrokenClocks {
-    const NAME: &str = "broken_clocks";
-
     fn check(&self, place: &Place) -> Result<(), SettingError> {
         place.key("every").period(self.every)?;
         place.key("ahead").within(self.ahead, Span::ZERO..=Span::from_hours(365_000 * 24))?;

@@ -24,8 +24,6 @@ noise_table! {
 }
 
 impl Table for Clocks {
-    const NAME: &str = "clocks";
-
     fn check(&self, place: &Place) -> Result<(), SettingError> {
         let offsets = Span::ZERO..=Span::from_hours(36_500 * 24);
         place.key("drift_ppm").within(self.drift_ppm, 0.0..=500_000.0)?;

@@ -18,8 +18,6 @@ noise_table! {
 }
 
 impl Table for CounterIds {
-    const NAME: &str = "counter_ids";
-
     fn check(&self, place: &Place) -> Result<(), SettingError> {
         place.key("reboot_every").period(self.reboot_every)
     }

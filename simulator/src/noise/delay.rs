@@ -19,8 +19,6 @@ noise_table! {
 }
 
 impl Table for Delay {
-    const NAME: &str = "delay";
-
     fn check(&self, place: &Place) -> Result<(), SettingError> {
         self.lasts.check(&place.key("lasts"))
     }

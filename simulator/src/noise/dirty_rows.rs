@@ -32,8 +32,6 @@ impl DirtyRows {
 }
 
 impl Table for DirtyRows {
-    const NAME: &str = "dirty_rows";
-
     fn check(&self, place: &Place) -> Result<(), SettingError> {
         place.require(
             self.chances().iter().sum::<f64>() <= 1.0 + 1e-9,

@@ -45,8 +45,6 @@ impl Flaps {
 }
 
 impl Table for Flaps {
-    const NAME: &str = "flaps";
-
     fn check(&self, place: &Place) -> Result<(), SettingError> {
         place.key("every").period(self.every)?;
         place.key("burst_every").period(self.burst_every)?;

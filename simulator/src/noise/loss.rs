@@ -11,9 +11,7 @@ noise_table! {
     }
 }
 
-impl Table for Loss {
-    const NAME: &str = "loss";
-}
+impl Table for Loss {}
 
 impl On<Loss> {
     #[inline]

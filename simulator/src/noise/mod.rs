@@ -27,9 +27,9 @@ macro_rules! noise_table {
     };
 }
 
-/// Declares the table of a noise that is one more kind of message, given its key and its remark.
+/// Declares the table of a noise that is one more kind of message, given its remark.
 macro_rules! remark_table {
-    ($(#[$doc:meta])* $table:ident($name:literal, $remark:ident) {
+    ($(#[$doc:meta])* $table:ident($remark:ident) {
         $(#[$every_doc:meta])* every = $every:expr, devices = $devices:expr,
     }) => {
         noise_table! {
@@ -43,8 +43,6 @@ macro_rules! remark_table {
         }
 
         impl super::Table for $table {
-            const NAME: &str = $name;
-
             fn check(&self, place: &super::Place) -> Result<(), super::SettingError> {
                 place.key("every").period(self.every)
             }
@@ -82,67 +80,58 @@ mod unknown_kinds;
 use dwellbench_proto::Dictionaries;
 use serde::{Deserialize, Serialize};
 
-pub use self::{alarms::Alarms, broken_clocks::BrokenClocks, calibrations::Calibrations};
 pub(crate) use self::{broken_clocks::BrokenClock, clocks::Clock, counter_ids::Counter};
 pub(crate) use self::{chatter::Chatter, chatter::Remark, downtime::Downtime, flaps::Flapper};
-pub use self::{clocks::Clocks, counter_ids::CounterIds, delay::Delay, dirty_rows::DirtyRows};
-pub use self::{flaps::Flaps, heartbeats::Heartbeats, loss::Loss, outages::Outages};
-pub use self::{reconnect_resends::ReconnectResends, reordering::Reordering, repeats::Repeats};
-pub use self::{resends::Resends, storms::Storms, unknown_kinds::UnknownKinds};
 use crate::SettingError;
 use crate::random::Salt;
 use crate::settings::Place;
 
-/// Every kind of noise. One without a table is off.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each table's type says what it is")]
-pub struct Noise {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub repeats: Option<Repeats>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub heartbeats: Option<Heartbeats>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub calibrations: Option<Calibrations>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub alarms: Option<Alarms>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub unknown_kinds: Option<UnknownKinds>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dirty_rows: Option<DirtyRows>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resends: Option<Resends>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reconnect_resends: Option<ReconnectResends>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub flaps: Option<Flaps>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub clocks: Option<Clocks>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub broken_clocks: Option<BrokenClocks>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub outages: Option<Outages>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub storms: Option<Storms>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub delay: Option<Delay>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reordering: Option<Reordering>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub loss: Option<Loss>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub counter_ids: Option<CounterIds>,
+/// Declares every noise by its key, which also names its module and its random draws.
+macro_rules! noises {
+    ($($key:ident: $table:ident,)*) => {
+        /// Every kind of noise. One without a table is off.
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+        #[serde(default, deny_unknown_fields)]
+        #[non_exhaustive]
+        #[allow(missing_docs, reason = "each table's type says what it is")]
+        pub struct Noise {
+            $(#[serde(skip_serializing_if = "Option::is_none")] pub $key: Option<$table>,)*
+        }
+
+        $(pub use self::$key::$table;)*
+        $(impl Named for $table { const NAME: &str = stringify!($key); })*
+    };
+}
+
+noises! {
+    repeats: Repeats,
+    heartbeats: Heartbeats,
+    calibrations: Calibrations,
+    alarms: Alarms,
+    unknown_kinds: UnknownKinds,
+    dirty_rows: DirtyRows,
+    resends: Resends,
+    reconnect_resends: ReconnectResends,
+    flaps: Flaps,
+    clocks: Clocks,
+    broken_clocks: BrokenClocks,
+    outages: Outages,
+    storms: Storms,
+    delay: Delay,
+    reordering: Reordering,
+    loss: Loss,
+    counter_ids: CounterIds,
+}
+
+trait Named {
+    const NAME: &str;
 }
 
 trait Switch {
     fn enabled(&self) -> bool;
 }
 
-trait Table: Switch + Clone {
-    /// The table's key, which also names its random draws.
-    const NAME: &str;
-
+trait Table: Named + Switch + Clone {
     fn check(&self, _place: &Place) -> Result<(), SettingError> {
         Ok(())
     }

@@ -22,8 +22,6 @@ noise_table! {
 }
 
 impl Table for Outages {
-    const NAME: &str = "outages";
-
     fn check(&self, place: &Place) -> Result<(), SettingError> {
         place.key("every").period(self.every)?;
         self.lasts.check(&place.key("lasts"))

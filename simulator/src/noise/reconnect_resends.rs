@@ -18,9 +18,7 @@ noise_table! {
     }
 }
 
-impl Table for ReconnectResends {
-    const NAME: &str = "reconnect_resends";
-}
+impl Table for ReconnectResends {}
 
 impl On<ReconnectResends> {
     pub fn copy(&self, row: &SimRow, sent: FleetTime) -> SimRow {

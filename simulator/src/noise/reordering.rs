@@ -17,8 +17,6 @@ noise_table! {
 }
 
 impl Table for Reordering {
-    const NAME: &str = "reordering";
-
     fn check(&self, place: &Place) -> Result<(), SettingError> {
         self.lasts.check(&place.key("lasts"))
     }

@@ -25,8 +25,6 @@ noise_table! {
 }
 
 impl Table for Resends {
-    const NAME: &str = "resends";
-
     fn check(&self, place: &Place) -> Result<(), SettingError> {
         place.key("max_copies").within(self.max_copies, 1..=100)?;
         self.gap.check(&place.key("gap"))

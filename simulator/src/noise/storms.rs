@@ -21,8 +21,6 @@ noise_table! {
 }
 
 impl Table for Storms {
-    const NAME: &str = "storms";
-
     fn check(&self, place: &Place) -> Result<(), SettingError> {
         place.key("lasts").within(self.lasts, Span::from_millis(1)..=Span::UNLIMITED)?;
         place.key("every").period(self.every)

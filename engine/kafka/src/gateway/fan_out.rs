@@ -21,7 +21,7 @@ use tonic_prost::ProstCodec;
 
 use crate::topic::{PartitionInfo, Topic};
 
-/// A node that has gone silent is given up in half of this, which is less than Kafka takes.
+/// A silent node is given up after half of this, which is sooner than Kafka gives it up.
 const TIMEOUT: Duration = Duration::from_secs(10);
 const HEADER_KEY: &str = "dwellbench-partition-bin";
 
@@ -37,10 +37,10 @@ pub struct PartitionHeader {
     pub end: i64,
     #[prost(string, tag = "4")]
     pub namespace: String,
-    /// In a reply: why the answer is incomplete.
+    /// In a reply, this says why the answer is incomplete.
     #[prost(string, optional, tag = "5")]
     pub incomplete: Option<String>,
-    /// In a reply: how many records were skipped.
+    /// In a reply, this counts the records that were skipped.
     #[prost(uint64, tag = "6")]
     pub unreadable: u64,
 }
@@ -86,7 +86,7 @@ fn explain(status: &Status, partition: i32, owner: &str) -> Status {
 
 pub struct FanOut {
     pub topic: Topic,
-    /// By the address that a node has committed.
+    /// The key is the address that a node has committed.
     connections: Mutex<HashMap<String, Connection>>,
 }
 

@@ -136,11 +136,11 @@ pub(crate) struct Table {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, repeated, tag = "2")]
-    pub rows: Vec<Filed>,
+    pub rows: Vec<SideRow>,
 }
 
 #[derive(Message)]
-pub(crate) struct Filed {
+pub(crate) struct SideRow {
     #[prost(message, required, tag = "1")]
     pub row: pb::Row,
     /// A [`pb::RowFate`].
@@ -149,13 +149,13 @@ pub(crate) struct Filed {
 }
 
 /// Collects the [`Device::words`] of a device that is being saved.
-pub(crate) struct Dictionary<'a> {
+pub(crate) struct LabelEncoder<'a> {
     labels: &'a Labels,
     codes: HashMap<Label, u32>,
     pub words: Vec<String>,
 }
 
-impl<'a> Dictionary<'a> {
+impl<'a> LabelEncoder<'a> {
     pub fn new(labels: &'a Labels) -> Self {
         Self { labels, codes: HashMap::new(), words: Vec::new() }
     }
@@ -175,9 +175,10 @@ impl<'a> Dictionary<'a> {
 }
 
 /// The labels of a saved device's words.
-pub(crate) struct Glossary(Vec<Label>);
+#[derive(Default)]
+pub(crate) struct LabelDecoder(Vec<Label>);
 
-impl Glossary {
+impl LabelDecoder {
     pub fn new(words: &[String], labels: &mut Labels) -> Self {
         Self(words.iter().map(|word| labels.label(word)).collect())
     }

@@ -7,12 +7,12 @@ use dwellbench_proto::{FleetTime, Span};
 use super::outliers::Moments;
 use super::sensors::{Sensors, Series};
 use super::{Alert, Silence, States, Watch};
-use crate::layers::saved::{self, Dictionary, Glossary};
+use crate::layers::saved::{self, LabelDecoder, LabelEncoder};
 use crate::layers::timeline::Timeline;
 use crate::layers::{BinStats, Feed, Runs};
 
 impl Watch {
-    pub fn save(&self, words: &mut Dictionary<'_>) -> saved::Watch {
+    pub fn save(&self, words: &mut LabelEncoder<'_>) -> saved::Watch {
         let Self { due, silence, sensors, states, fired } = self;
         let closing = sensors.closing.iter().map(|&Reverse((at, bin, sensor))| saved::Closing {
             at_us: at.0,
@@ -35,7 +35,7 @@ impl Watch {
         }
     }
 
-    pub fn restore(saved: &saved::Watch, dwell: Span, words: &Glossary) -> Self {
+    pub fn restore(saved: &saved::Watch, dwell: Span, words: &LabelDecoder) -> Self {
         let closing = saved.closing.iter();
         let closing =
             closing.map(|it| Reverse((FleetTime(it.at_us), it.bin, words.label(it.sensor))));
@@ -66,7 +66,7 @@ impl Watch {
 }
 
 impl Alert {
-    fn save(&self, words: &mut Dictionary<'_>) -> saved::Alert {
+    fn save(&self, words: &mut LabelEncoder<'_>) -> saved::Alert {
         let &Self { at, kind, subject, since, value } = self;
         saved::Alert {
             at_us: at.0,
@@ -77,7 +77,7 @@ impl Alert {
         }
     }
 
-    fn restore(saved: &saved::Alert, words: &Glossary) -> Self {
+    fn restore(saved: &saved::Alert, words: &LabelDecoder) -> Self {
         Self {
             at: FleetTime(saved.at_us),
             kind: saved.kind.try_into().unwrap_or_default(),
@@ -89,7 +89,7 @@ impl Alert {
 }
 
 impl Series {
-    fn save(&self, words: &mut Dictionary<'_>) -> saved::Sensor {
+    fn save(&self, words: &mut LabelEncoder<'_>) -> saved::Sensor {
         let bins = self.bins.iter_touched();
         let (bins, squares) = bins
             .map(|(number, touched, bin)| (bin.stats.save(number, touched), bin.squares))
@@ -103,7 +103,7 @@ impl Series {
         }
     }
 
-    fn restore(saved: &saved::Sensor, words: &Glossary) -> Self {
+    fn restore(saved: &saved::Sensor, words: &LabelDecoder) -> Self {
         let mut bins = Timeline::default();
         for (bin, &squares) in saved.bins.iter().zip(&saved.squares) {
             *bins.entry(bin.number, FleetTime(bin.touched_us)) =

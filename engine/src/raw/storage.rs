@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use crate::Error;
 
 /// A flat set of named files.
-pub(crate) trait Medium: Debug + Send + Sync {
+pub(crate) trait Storage: Debug + Send + Sync {
     /// Whether the files outlive the process.
     fn is_durable(&self) -> bool;
     /// A file's name in messages.
@@ -66,7 +66,7 @@ impl Appender for File {
     }
 }
 
-impl Medium for Disk {
+impl Storage for Disk {
     fn is_durable(&self) -> bool {
         true
     }
@@ -146,7 +146,7 @@ impl Appender for MemoryFile {
     }
 }
 
-impl Medium for Memory {
+impl Storage for Memory {
     fn is_durable(&self) -> bool {
         false
     }

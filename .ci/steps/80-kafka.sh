@@ -23,6 +23,11 @@ for records in batches json; do
     cmp "$work/one/changes.csv" "$work/$records/changes.csv"
 done
 
+# The nodes serve a dashboard's tiles. They hold no rows back, so batching is not judged.
+"$DWELLBENCH" run dashboard --devices 40 --duration 2h --out "$work/tiles" "${own_brokers[@]}" \
+    --target "kafka://${brokers%%,*}?nodes=2" | tee "$work/said"
+grep -q 'Not judged: batching, materialize$' "$work/said"
+
 sed '/^\[\[fault\]\]/,$d' integrations/kafka/faults.toml >"$work/unharmed.toml"
 "$DWELLBENCH" run "$work/unharmed.toml" --rate max --out "$work/unharmed" >/dev/null
 "$DWELLBENCH" run integrations/kafka/faults.toml --out "$work/harmed" "${own_brokers[@]}" \

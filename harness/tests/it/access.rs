@@ -8,18 +8,20 @@ use crate::support::{Finished, Sandbox};
 const RUN: &str = "run factory --devices 5 --duration 1h --out r";
 const SECRET: &str = "s3cret-0f-the-test";
 
-fn with_certificate(sandbox: &Sandbox, name: &str) {
-    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    sandbox.write(&format!("{name}.pem"), made.cert.pem());
-    sandbox.write(&format!("{name}.key"), made.signing_key.serialize_pem());
+/// Has two certificates with their keys, `ours` and `other`, and this text in `token`.
+fn with_credentials(token: &str) -> Sandbox {
+    let sandbox = Sandbox::with("token", token);
+    for name in ["ours", "other"] {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        sandbox.write(&format!("{name}.pem"), made.cert.pem());
+        sandbox.write(&format!("{name}.key"), made.signing_key.serialize_pem());
+    }
+    sandbox
 }
 
 #[test]
 fn a_run_over_tls_needs_the_token_and_the_certificate_and_shows_neither() {
-    let sandbox = Sandbox::new();
-    with_certificate(&sandbox, "ours");
-    with_certificate(&sandbox, "other");
-    sandbox.write("token", format!("\u{feff}{SECRET}\r\n"));
+    let sandbox = with_credentials(&format!("\u{feff}{SECRET}\r\n"));
     let serving = "--listen 0 --token-file token --tls-cert ours.pem --tls-key ours.key";
     let engine = Engine::with(&sandbox, serving);
     let run = format!("{RUN} --timeout 500ms --target grpcs://{}", engine.address);
@@ -33,7 +35,7 @@ fn a_run_over_tls_needs_the_token_and_the_certificate_and_shows_neither() {
 
     let mut command =
         sandbox.command(&format!("{} --tls-ca ours.pem", run.replace("500ms", "30s")));
-    let passed = Finished::from(command.env("DWELLBENCH_TOKEN", SECRET).output().unwrap()).with(0);
+    let passed = Finished::of(command.env("DWELLBENCH_TOKEN", SECRET)).with(0);
     let saved = fs::read_dir(sandbox.path("r")).unwrap();
     let saved = saved.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
     assert!(saved.chain([passed.stdout, passed.stderr]).all(|text| !text.contains(SECRET)));
@@ -47,10 +49,7 @@ fn listening_beyond_loopback_needs_a_token_or_a_flag() {
 
 #[test]
 fn unusable_credentials_are_named_before_the_server_is_ready() {
-    let sandbox = Sandbox::new();
-    with_certificate(&sandbox, "ours");
-    with_certificate(&sandbox, "other");
-    sandbox.write("token", "two words");
+    let sandbox = with_credentials("two words");
     for (flags, cause) in [
         ("--token-file token", "token must hold a token"),
         ("--token-file absent", "cannot read absent"),
@@ -65,6 +64,5 @@ fn unusable_credentials_are_named_before_the_server_is_ready() {
 
 #[test]
 fn a_token_in_the_environment_does_not_hinder_a_run_of_its_own() {
-    let sandbox = Sandbox::new();
-    Finished::from(sandbox.command(RUN).env("DWELLBENCH_TOKEN", SECRET).output().unwrap()).with(0);
+    Finished::of(Sandbox::new().command(RUN).env("DWELLBENCH_TOKEN", SECRET)).with(0);
 }

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::faults::{finish, signal, start};
+use crate::faults::{signal, start};
 use crate::servers::{Agent, Engine, addresses, wait_until};
-use crate::support::Sandbox;
+use crate::support::{Finished, Sandbox};
 
 /// Two agents in the middle of a load that would take minutes.
 struct Loaded {
@@ -23,12 +23,9 @@ struct Loaded {
 
 impl Loaded {
     fn start(flags: &str) -> (Self, Child) {
-        let (sandbox, bytes) = (Sandbox::new(), Arc::new(AtomicUsize::new(0)));
-        let (engine, counter) = (Engine::start(&sandbox), Arc::clone(&bytes));
-        let target = engine.behind_proxy(move |bytes| {
-            counter.fetch_add(bytes.len(), Ordering::Relaxed);
-            true
-        });
+        let sandbox = Sandbox::new();
+        let engine = Engine::start(&sandbox);
+        let (target, bytes) = engine.behind_counting_proxy();
         let agents = [(); 2].map(|()| Agent::agent(&sandbox, ""));
         let run = "run bench --devices 140 --duration 1d --rate 10k --out r";
         let list = addresses(&agents);
@@ -42,7 +39,7 @@ impl Loaded {
     }
 
     fn inconclusive(&self, run: Child, complaints: &[&str]) -> Value {
-        finish(run).with(3).complains(complaints);
+        Finished::from(run).with(3).complains(complaints);
         let result = self.sandbox.json("r/result.json");
         assert_eq!(result["verdict"], "inconclusive");
         result
@@ -57,8 +54,8 @@ impl Loaded {
         });
         assert!(self.bytes.load(Ordering::Relaxed) < 50_000_000);
         let list = addresses(&self.agents);
-        self.sandbox
-            .exits(0, &format!("run bench --devices 2 --duration 1h --out next --agents {list}"));
+        let next = format!("run bench --devices 2 --duration 1h --out next --agents {list}");
+        self.sandbox.exits(0, &next);
     }
 }
 
@@ -101,7 +98,7 @@ fn agents_refuse_a_second_coordinator_until_the_first_is_killed() {
     let second = format!("sweep factory --out s --agents {}", loaded.agents[0].address);
     loaded.sandbox.exits(3, &second).complains(&["another coordinator"]);
     run.kill().unwrap();
-    finish(run);
+    run.wait().unwrap();
     loaded.ends();
 }
 

@@ -6,7 +6,7 @@ use std::thread;
 use serde_json::Value;
 
 use crate::servers::{Agent, Engine, addresses, find};
-use crate::support::Sandbox;
+use crate::support::{Finished, Sandbox, named};
 
 const SMALL: &str = "factory --devices 23 --duration 2h";
 
@@ -16,8 +16,7 @@ fn three_agents(sandbox: &Sandbox) -> [Agent; 3] {
 
 /// All of a run that does not depend on timing.
 fn answers(sandbox: &Sandbox, arguments: &str) -> Vec<Value> {
-    sandbox.exits(0, &format!("run {arguments} --out r"));
-    let result = sandbox.json("r/result.json");
+    let result = sandbox.result(0, &format!("run {arguments}"));
     assert!(result["digests"]["feed"].is_string());
     let pointers = "/digests /counts /noise /fidelity /policies /delivery/rows_acked \
         /latency/ack_us/count /feed/latency_us/count /equipment/scores /equipment/alerts \
@@ -32,12 +31,8 @@ fn one_two_and_three_agents_give_the_answers_of_one_process() {
     let sandbox = Sandbox::new();
     let (agents, alone) = (three_agents(&sandbox), answers(&sandbox, SMALL));
     for (count, flags) in [(1, "--repeat 2"), (2, "--rate 200k"), (3, "--batch-rows 50")] {
-        let list = addresses(&agents[..count]);
-        assert_eq!(
-            answers(&sandbox, &format!("{SMALL} {flags} --agents {list}")),
-            alone,
-            "{count}"
-        );
+        let shared = format!("{SMALL} {flags} --agents {}", addresses(&agents[..count]));
+        assert_eq!(answers(&sandbox, &shared), alone, "{count}");
     }
     let result = sandbox.json("r/result.json");
     let sum = |list: &Value, key| -> Option<u64> {
@@ -71,8 +66,7 @@ fn a_sweep_has_the_same_cells_and_recommendation() {
     let sweep = |flags: &str| {
         let grid = "--lookback 1m,1h --min-dwell 0,2m --seeds 2 --devices 200 --duration 2h";
         let mut command = sandbox.command(&format!("sweep factory {grid} --out s {flags}"));
-        let goal = command.args(["--goal", "at most 90% missed"]).output().unwrap();
-        assert!(goal.status.success(), "{goal:?}");
+        Finished::of(command.args(["--goal", "at most 90% missed"])).with(0);
         let mut result = sandbox.json("s/result.json");
         assert!(result["recommendation"]["confirmation"].is_object());
         result["throughput"].take();
@@ -85,17 +79,10 @@ fn a_sweep_has_the_same_cells_and_recommendation() {
 fn agents_find_a_wrong_answer_in_every_share() {
     let sandbox = Sandbox::new();
     let (engine, agents) = (Engine::start(&sandbox), three_agents(&sandbox));
-    let target = engine.behind_proxy(|bytes| {
-        while let Some(at) = find(bytes, b"RUNNING") {
-            bytes[at] = b'C';
-        }
-        true
-    });
-    let run = "run bench --devices 3 --duration 3h --out r";
-    sandbox.exits(1, &format!("{run} --target {target} --agents {}", addresses(&agents)));
-    let result = sandbox.json("r/result.json");
-    let layers = result["layers"].as_array().unwrap();
-    let changes = layers.iter().find(|layer| layer["name"] == "changes").unwrap();
+    let (target, list) = (engine.behind_corrupting_proxy(), addresses(&agents));
+    let run = format!("run bench --devices 3 --duration 3h --target {target} --agents {list}");
+    let result = sandbox.result(1, &run);
+    let changes = named(&result["layers"], "changes");
     assert!(changes["check"]["differences"].as_u64() >= Some(3), "{changes}");
     assert!(result["reproduce"].as_str().unwrap().contains("--device "));
 }
@@ -120,8 +107,7 @@ fn an_agent_of_another_version_is_named() {
 
 #[test]
 fn an_agent_keeps_to_its_token_and_its_limit() {
-    let sandbox = Sandbox::new();
-    sandbox.write("token", "open-sesame");
+    let sandbox = Sandbox::with("token", "open-sesame");
     let agent = Agent::agent(&sandbox, "--token-file token --max-devices 23");
     let engine = Engine::with(&sandbox, "--listen 0 --token-file token");
     let run = format!("run factory --duration 1h --out r --agents {}", agent.address);

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Finished, Sandbox};
+use crate::support::{Finished, Sandbox, named};
 
 /// Limits that a slow machine meets too, and time for a few trials.
 const BRIEFLY: &str = "--lookback 1h --shards 2 --p99 20s --trial 100ms --out out";
@@ -11,12 +11,7 @@ const BRIEFLY: &str = "--lookback 1h --shards 2 --p99 20s --trial 100ms --out ou
 /// Whether a rate is confirmed in so little time depends on the machine.
 fn capacity(sandbox: &Sandbox, arguments: &str) -> (Finished, Value) {
     let mut command = sandbox.command(&format!("capacity {arguments} {BRIEFLY}"));
-    (command.output().unwrap().into(), sandbox.json("out/result.json"))
-}
-
-fn estimate<'a>(result: &'a Value, name: &str) -> &'a Value {
-    let estimates = result["plan"]["estimates"].as_array().unwrap();
-    estimates.iter().find(|estimate| estimate["name"] == name).unwrap()
+    (Finished::of(&mut command), sandbox.json("out/result.json"))
 }
 
 #[test]
@@ -29,17 +24,17 @@ fn a_noisy_fleet_is_checked_in_mid_run_and_planned_at_a_hundred_million_devices(
     for (layer, tally) in result["conformance"]["layers"].as_object().unwrap() {
         assert!(tally["devices"].as_u64() > Some(0) && tally["differences"] == 0, "{layer}");
     }
-    let value = |name| estimate(&result, name)["value"].as_f64().unwrap();
+    let estimate = |name| named(&result["plan"]["estimates"], name);
+    let value = |name| estimate(name)["value"].as_f64().unwrap();
     // The groups' intervals and sensors make 0.16 rows a second, and noise adds a few.
     assert!((1.5e7..2e7).contains(&value("steady_per_s")));
     assert!((value("day_bytes") / value("steady_per_s") - 8.64e7).abs() < 1.0);
-    assert_eq!(estimate(&result, "memory_bytes")["basis"], "extrapolated");
-    assert_eq!(estimate(&result, "kafka_partitions")["basis"], "rule_of_thumb");
+    assert_eq!(estimate("memory_bytes")["basis"], "extrapolated");
+    assert_eq!(estimate("kafka_partitions")["basis"], "rule_of_thumb");
     assert!(finished.stdout.contains("100,000,000 devices"));
-    let report = sandbox.read("out/report.html");
-    assert!(
-        report.contains("Latency against load") && report.contains("Throughput against shards")
-    );
+    for chart in ["Latency against load", "Throughput against shards"] {
+        assert!(sandbox.read("out/report.html").contains(chart), "{chart}");
+    }
 }
 
 #[test]
@@ -61,8 +56,7 @@ fn a_limited_target_never_takes_more_than_its_rate_and_cannot_pass_unchecked() {
 
 #[test]
 fn a_bad_question_is_refused_before_any_work() {
-    let sandbox = Sandbox::new();
-    sandbox.write("plant.toml", "[plan]\nheadroom = 30\n");
+    let sandbox = Sandbox::with("plant.toml", "[plan]\nheadroom = 30\n");
     for (arguments, complaint) in [
         ("plant.toml", "plant.toml:2"),
         ("bench --outage-share 120%", "write a share"),

@@ -1,18 +1,13 @@
 //! The worked examples of `cases.toml`, held against the model and against the engine.
 
 use dwellbench_checker::Answers;
-use dwellbench_proto::{BatchBuilder, Counts, Fate, FleetTime, Pipeline, Span, pb};
+use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Span, pb};
 use serde::Deserialize;
 
 use crate::direct_engine::{DirectEngine, Query, for_each_model};
 
 /// The whole minutes from which the cases count their seconds: 1970, a day in 2026 and one in 1938.
 const ORIGINS_S: [i64; 3] = [0, 1_767_254_400, -999_999_960];
-
-#[derive(Deserialize)]
-struct Cases {
-    case: Vec<Case>,
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,9 +24,10 @@ struct Case {
 }
 
 fn cases() -> impl Iterator<Item = (Case, i64)> {
-    ORIGINS_S.into_iter().flat_map(|origin| {
-        let cases: Cases = toml::from_str(include_str!("../cases.toml")).expect("valid cases");
-        cases.case.into_iter().map(move |case| (case, origin))
+    let file: toml::Table = include_str!("../cases.toml").parse().expect("it is TOML");
+    ORIGINS_S.into_iter().flat_map(move |origin| {
+        let cases: Vec<Case> = file["case"].clone().try_into().expect("valid cases");
+        cases.into_iter().map(move |case| (case, origin))
     })
 }
 
@@ -100,16 +96,12 @@ impl Case {
 fn the_model_answers_every_worked_case() {
     for (case, origin) in cases() {
         let (mut counts, mut answers) = (Counts::default(), Answers::default());
-        for_each_model(
-            &case.rows(origin),
-            &Pipeline::default(),
-            &case.query(origin),
-            |model, asked| {
-                counts += model.counts();
-                counts[Fate::Malformed] += model.rows_without_device();
-                answers.add_modelled(model, asked);
-            },
-        );
+        let (rows, query) = (case.rows(origin), case.query(origin));
+        for_each_model(&rows, &Pipeline::default(), &query, |model, asked| {
+            counts += model.counts();
+            counts[Fate::Malformed] += model.rows_without_device();
+            answers.add_modelled(model, asked);
+        });
         case.assert_answered(origin, counts, &answers);
     }
 }
@@ -120,11 +112,7 @@ async fn the_engine_answers_every_worked_case() {
         for (shards, batch_rows) in [(1, usize::MAX), (3, 1)] {
             let engine = DirectEngine::start(&Pipeline::default(), shards);
             for rows in case.rows(origin).chunks(batch_rows) {
-                let mut batch = BatchBuilder::default();
-                for row in rows {
-                    batch.push(&row.into());
-                }
-                engine.send(&pb::Envelope::default(), batch.finish()).await;
+                engine.send_rows(rows).await;
             }
             let answers = engine.answers(&case.query(origin)).await;
             case.assert_answered(origin, engine.totals().await.counts, &answers);

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::Sandbox;
 
 const FLEET: &str = "factory --devices 20 --duration 2h";
-const NOW: &str = "--now 2023-11-14T22:30:00Z";
+const CHECK: &str = "check events.csv --changes changes.csv --now 2023-11-14T22:30:00Z";
 
 /// A flap at 300 s, and two statuses at 600 s.
 const EVENTS: &str = "event_id,device_id,timestamp,status
@@ -26,8 +26,7 @@ fn shaped(flags: &str) -> Sandbox {
 }
 
 fn with_changes(rows: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("events.csv", EVENTS);
+    let sandbox = Sandbox::with("events.csv", EVENTS);
     sandbox.write("changes.csv", format!("{HEADER}{rows}"));
     sandbox
 }
@@ -39,10 +38,12 @@ fn right_tables_pass_in_any_order_and_score_as_the_run_does() {
     let backwards: Vec<_> = changes.lines().skip(1).collect::<Vec<_>>().into_iter().rev().collect();
     sandbox.write("changes.csv", format!("{HEADER}{}", backwards.join("\r\n")));
     let tables = "--changes changes.csv --current shaped/current.csv --rollup shaped/rollup.csv";
-    let said = sandbox.exits(0, &format!("check {FLEET} --strict {tables} --out checked")).stdout;
-    assert!(said.contains("not checked"), "the kept rows were not handed in:\n{said}");
-    sandbox.exits(0, &format!("run {FLEET} --out run"));
-    let [checked, run] = ["checked", "run"].map(|out| sandbox.json(&format!("{out}/result.json")));
+    // The kept rows are not handed in.
+    sandbox
+        .exits(0, &format!("check {FLEET} --strict {tables} --out checked"))
+        .says(&["not checked"]);
+    let run = sandbox.result(0, &format!("run {FLEET}"));
+    let checked = sandbox.json("checked/result.json");
     assert_eq!(checked["counts"], run["counts"]);
     for figure in ["true_changes", "false_changes", "missed_changes"] {
         assert!(run["fidelity"][figure].is_u64());
@@ -53,32 +54,29 @@ fn right_tables_pass_in_any_order_and_score_as_the_run_does() {
 #[test]
 fn another_dwell_is_named_as_the_cause() {
     let sandbox = shaped("--min-dwell 30s");
-    let said = sandbox.exits(1, &format!("check {FLEET} --changes shaped/changes.csv")).stdout;
-    assert!(said.contains("a pipeline whose dwell is 30s"), "{said}");
-    sandbox.exits(0, &format!("check {FLEET} --changes shaped/changes.csv --min-dwell 30s"));
+    let check = format!("check {FLEET} --changes shaped/changes.csv");
+    sandbox.exits(1, &check).says(&["a pipeline whose dwell is 30s"]);
+    sandbox.exits(0, &format!("{check} --min-dwell 30s"));
 }
 
 #[test]
 fn a_missing_third_pass_is_named_as_the_cause() {
     let sandbox = with_changes("a,1700000000,,RUN\na,1700000310,RUN,RUN\na,1700000600,RUN,STOP\n");
-    let said = sandbox.exits(1, &format!("check events.csv --changes changes.csv {NOW}")).stdout;
-    assert!(said.contains("a pipeline without the third pass"), "{said}");
+    sandbox.exits(1, CHECK).says(&["a pipeline without the third pass"]);
 }
 
 #[test]
 fn missing_and_extra_rows_are_counted_also_for_a_device_that_was_never_sent() {
     let sandbox = with_changes("a,1700000000,,RUN\nghost,1700000000,,RUN\n");
-    sandbox.exits(1, &format!("check events.csv --changes changes.csv {NOW} --out out"));
-    let changes = &sandbox.json("out/result.json")["layers"]["changes"];
+    let changes = &sandbox.result(1, CHECK)["layers"]["changes"];
     assert_eq!(json!([changes["missing"], changes["extra"]]), json!([1, 1]));
 }
 
 #[test]
 fn the_other_order_of_tied_rows_is_counted_apart_unless_strict() {
     let sandbox = with_changes("a,1700000000,,RUN\na,1700000600,RUN,IDLE\n");
-    let check = format!("check events.csv --changes changes.csv {NOW}");
-    assert!(sandbox.exits(0, &check).stdout.contains("Counted apart"));
-    sandbox.exits(1, &format!("{check} --strict"));
+    sandbox.exits(0, CHECK).says(&["Counted apart"]);
+    sandbox.exits(1, &format!("{CHECK} --strict"));
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! `dwellbench compare`. Timings are written into the results, so that no test depends on a clock.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use crate::servers::Engine;
@@ -23,7 +21,6 @@ fn store(sandbox: &Sandbox, folder: &str, rates: &[f64], edit: impl Fn(&mut Valu
     };
     result["samples"] = rates.iter().map(sample).collect();
     edit(&mut result);
-    fs::create_dir_all(sandbox.path(folder)).expect("the folder is made");
     sandbox.write(&format!("{folder}/result.json"), result.to_string());
 }
 
@@ -163,10 +160,9 @@ fn a_binary_and_a_target_take_turns() {
     let engine = Engine::start(&sandbox);
     let mut command = sandbox.command("compare --repeat 2 --threshold 99% --on-inconclusive pass");
     command.args(["--out", "o", env!("CARGO_BIN_EXE_dwellbench"), &engine.address, "--"]);
-    Finished::from(command.args(SMALL.split(' ')).output().unwrap()).with(0);
-    for (side, target) in
-        [("baseline", "engine"), ("candidate", &format!("grpc://{}", engine.address))]
-    {
+    Finished::of(command.args(SMALL.split(' '))).with(0);
+    let running = format!("grpc://{}", engine.address);
+    for (side, target) in [("baseline", "engine"), ("candidate", &running)] {
         let result = sandbox.json(&format!("o/{side}/result.json"));
         assert_eq!(result["setup"]["target"], *target);
         assert_eq!(result["samples"].as_array().unwrap().len(), 2);

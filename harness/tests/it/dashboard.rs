@@ -1,10 +1,9 @@
 //! Runs with micro-batches, views that lag, and viewers.
 
-use dwellbench_checker::Conformance;
-use dwellbench_proto::{BatchBuilder, Materialization, Pipeline, Span, pb};
+use dwellbench_proto::{Materialization, Pipeline, Span};
 use serde_json::Value;
 
-use crate::direct_engine::{DirectEngine, Query, differences, for_each_model};
+use crate::direct_engine::{DirectEngine, Query, compare, differences};
 use crate::nasty_stream::NastyStream;
 use crate::support::Sandbox;
 
@@ -15,10 +14,7 @@ const VIEWERS: &str = "[dashboard]\nviewers = 2\nrefresh = '40ms'\n\
     tiles = ['current', 'levels', 'changes', 'flapping', 'silent']\n";
 
 fn run(settings: &str, flags: &str) -> Value {
-    let sandbox = Sandbox::new();
-    sandbox.write("s.toml", format!("{FLEET}{settings}"));
-    sandbox.exits(0, &format!("run s.toml --out r {flags}"));
-    sandbox.json("r/result.json")
+    Sandbox::with("s.toml", format!("{FLEET}{settings}")).result(0, &format!("run s.toml {flags}"))
 }
 
 #[test]
@@ -27,9 +23,8 @@ fn holding_rows_back_changes_no_final_answer() {
         [[failure]]\nat = '1h'\nlasts = '10m'\n";
     for flags in ["--batch-rows 7 --shards 3", "--batch-rows 100 --data-dir d"] {
         let at_once = run(failure, flags);
-        assert!(
-            at_once.get("freshness").is_none() && at_once["latency"].get("visible_us").is_none()
-        );
+        assert!(at_once.get("freshness").is_none());
+        assert!(at_once["latency"].get("visible_us").is_none());
         let held = run(&format!("{failure}{HELD}{VIEWERS}"), flags);
         assert_eq!(held["counts"], at_once["counts"]);
         for (layer, digest) in at_once["digests"].as_object().unwrap() {
@@ -69,8 +64,8 @@ fn queries_that_time_out_are_counted_and_hold_no_later_ones_back() {
     });
     let viewers = "[dashboard]\nviewers = 1\nrefresh = '5ms'\ntimeout = '2ms'\ntiles = ['current']";
     sandbox.write("s.toml", format!("[fleet]\ndevices = 2\nduration = '1h'\n{viewers}"));
-    let shown = sandbox.exits(3, &format!("run s.toml --rate 2k --out r --target {slow}")).stdout;
-    assert!(shown.contains("not checked: dashboard") && shown.contains("timed out"), "{shown}");
+    let finished = sandbox.exits(3, &format!("run s.toml --rate 2k --out r --target {slow}"));
+    finished.says(&["not checked: dashboard", "timed out"]);
 
     let result = sandbox.json("r/result.json");
     let count = |key: &str| result["dashboard"]["tiles"][0][key].as_f64().unwrap();
@@ -88,19 +83,12 @@ async fn the_slow_path_answers_as_the_model_does_on_nasty_streams() {
         let pipeline = Pipeline { materialization, ..stream.pipeline(&[i64::MAX]) };
         let (engine, mut sent) = (DirectEngine::start(&pipeline, stream.pick(&[1, 3])), Vec::new());
         for _ in 0..12 {
-            let mut batch = BatchBuilder::default();
-            for _ in 0..stream.pick(&[1, 30]) {
-                let (_, row) = stream.row();
-                batch.push(&(&row).into());
-                sent.push(row);
-            }
-            engine.send(&pb::Envelope::default(), batch.finish()).await;
+            let rows: Vec<_> = (0..stream.pick(&[1, 30])).map(|_| stream.row().1).collect();
+            engine.send_rows(&rows).await;
+            sent.extend(rows);
             let query = Query { now: stream.time, dwell: pipeline.dwell(), window: None };
             let answers = engine.answers(&query).await;
-            let (mut found, mut answers) = (Conformance::default(), answers.by_device());
-            for_each_model(&sent, &pipeline, &query, |model, asked| {
-                found.compare(model, asked, &mut answers);
-            });
+            let found = compare(&sent, &pipeline, &query, &answers);
             assert_eq!(differences(&found), "", "seed {seed}");
         }
     }
@@ -108,7 +96,6 @@ async fn the_slow_path_answers_as_the_model_does_on_nasty_streams() {
 
 #[test]
 fn settings_that_cannot_work_are_refused_with_their_line() {
-    let sandbox = Sandbox::new();
     for (settings, complaint) in [
         ("[dashboard]\ntiles = ['level']", "levels"),
         ("[dashboard]\ntiles = []", "needs a tile"),
@@ -122,7 +109,8 @@ fn settings_that_cannot_work_are_refused_with_their_line() {
         ("[pipeline.materialization]\nevery = '0'", "above 0"),
         ("[pipeline.batching]\nrows = 0", "above 0"),
     ] {
-        sandbox.write("s.toml", settings);
-        sandbox.exits(2, "run s.toml").complains(&["s.toml:2:", complaint]);
+        Sandbox::with("s.toml", settings)
+            .exits(2, "run s.toml")
+            .complains(&["s.toml:2:", complaint]);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use dwellbench_checker::{Answers, Conformance, DeviceModel, Question, Totals};
 use dwellbench_engine::{Namespace, Pages};
-use dwellbench_proto::{Batch, Counts, Dwell, FleetTime, Pipeline, Row, Span, pb};
+use dwellbench_proto::{Batch, BatchBuilder, Counts, Dwell, FleetTime, Pipeline, Row, Span, pb};
 use futures::TryStreamExt;
 
 pub struct DirectEngine {
@@ -33,6 +33,15 @@ impl DirectEngine {
     pub async fn send(&self, envelope: &pb::Envelope, batch: Batch) -> pb::Ack {
         let receipt = self.namespace.ingest(envelope, batch).await.expect("a valid batch");
         receipt.ack().await.expect("an ack")
+    }
+
+    /// Sends one batch that names no producer and no clock.
+    pub async fn send_rows(&self, rows: &[pb::Row]) {
+        let mut batch = BatchBuilder::default();
+        for row in rows {
+            batch.push(&row.into());
+        }
+        self.send(&pb::Envelope::default(), batch.finish()).await;
     }
 
     /// Every message so far. All producers must have announced `now`.
@@ -97,6 +106,16 @@ pub fn for_each_model(
         let asked = Question { device, now, dwell: dwell.of(device), window };
         each(&DeviceModel::new(rows, pipeline, now), asked);
     }
+}
+
+/// Holds the answers against the model of every device in `rows`. Any other answer is extra.
+pub fn compare(rows: &[pb::Row], rules: &Pipeline, query: &Query, found: &Answers) -> Conformance {
+    let (mut conformance, mut found) = (Conformance::default(), found.by_device());
+    for_each_model(rows, rules, query, |model, asked| {
+        conformance.compare(model, asked, &mut found)
+    });
+    conformance.reject_rest(found);
+    conformance
 }
 
 /// Every difference that the checker kept to be shown, one to a line.

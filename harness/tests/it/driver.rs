@@ -67,10 +67,10 @@ fn play_checks_the_other_layers_when_the_feed_breaks() {
     let broken = |calls| Some(if calls == 0 { Mishap::Cut } else { Mishap::Refusal });
     let (sandbox, (flags, _, _runtime)) = (Sandbox::new(), serve("/Subscribe", broken));
     sandbox.exits(0, "generate factory --devices 12 --duration 2h --out rows.csv");
-    let said = sandbox.exits(3, &format!("play rows.csv {flags}")).stdout;
-    assert!(said.contains("not checked: feed\n") && said.contains("the feed broke off"), "{said}");
-    let said = sandbox.exits(0, &format!("play rows.csv {flags} --layers dedup,changes")).stdout;
-    assert!(said.contains("right answers for every device in dedup, changes"), "{said}");
+    let play = format!("play rows.csv {flags}");
+    sandbox.exits(3, &play).says(&["not checked: feed\n", "the feed broke off"]);
+    let narrowed = sandbox.exits(0, &format!("{play} --layers dedup,changes"));
+    narrowed.says(&["right answers for every device in dedup, changes"]);
     sandbox.exits(2, "play rows.csv --layers chnages").complains(&["changes"]);
 }
 
@@ -78,10 +78,8 @@ fn play_checks_the_other_layers_when_the_feed_breaks() {
 fn capacity_checks_the_dashboard_and_passes_no_rate_while_a_tile_is_too_slow() {
     let slow = |_| Some(Mishap::Delay(Duration::from_millis(600)));
     let (sandbox, (flags, _, _runtime)) = (Sandbox::new(), serve("Views/Read", slow));
-    sandbox.write(
-        "s.toml",
-        format!("{FLEET}[dashboard]\ntiles = ['current', 'changes']\ntimeout = '1m'"),
-    );
+    let dashboard = "[dashboard]\ntiles = ['current', 'changes']\ntimeout = '1m'";
+    sandbox.write("s.toml", format!("{FLEET}{dashboard}"));
     let briefly = "--lookback 1h --p99 500ms --trial 100ms --time 8s";
     let done = sandbox.command(&format!("capacity s.toml {briefly} {flags}")).output().unwrap();
     let result = sandbox.json("out/result.json");
@@ -93,8 +91,7 @@ fn capacity_checks_the_dashboard_and_passes_no_rate_while_a_tile_is_too_slow() {
 
 #[test]
 fn the_generator_is_not_said_to_set_the_pace_of_a_consumer_that_is_behind_or_dead() {
-    let (sandbox, remark) = (Sandbox::new(), "the generator set the pace");
-    sandbox.write("s.toml", FLEET);
+    let (sandbox, remark) = (Sandbox::with("s.toml", FLEET), "the generator set the pace");
     assert!(sandbox.exits(0, "run s.toml --out out").stdout.contains(remark));
     sandbox.write("s.toml", format!("{FLEET}[pipeline.batching]"));
     let (flags, _, _runtime) = serve("/Visible", |_| Some(Mishap::Delay(Duration::from_secs(3))));

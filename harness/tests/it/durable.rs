@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
 use std::thread;
 use std::time::Duration;
 
@@ -18,8 +17,7 @@ const SEGMENT: &str = "d/namespace-1/segment-0000000000";
 /// Leaves a small run in the folder `d`, and its result in `r`.
 fn kept(scenario: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox
-        .exits(0, &format!("run {scenario} {SMALL} --batch-rows 200 --data-dir d --keep --out r"));
+    sandbox.result(0, &format!("run {scenario} {SMALL} --batch-rows 200 --data-dir d --keep"));
     sandbox
 }
 
@@ -46,9 +44,8 @@ fn rows_listed(sandbox: &Sandbox, table: &str) -> usize {
 fn run_with_kills(sandbox: &Sandbox, run: &str, random: &mut Xoshiro256PlusPlus) -> u32 {
     let mut engine = Engine::with(sandbox, "--listen 127.0.0.1:0 --data-dir d");
     let (address, mut kills) = (engine.address.clone(), 0);
-    let mut command = sandbox.command(&format!("{run} --target grpc://{address} --out r"));
-    let harness = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let harness = thread::spawn(|| harness.and_then(Child::wait_with_output).expect("it runs"));
+    let harness = sandbox.start(&format!("{run} --target grpc://{address} --out r"));
+    let harness = thread::spawn(|| Finished::from(harness));
     loop {
         let at_start = end_of_log(sandbox);
         let grew = || end_of_log(sandbox).is_some_and(|end| end.1 > 1000 && Some(end) > at_start);
@@ -63,8 +60,7 @@ fn run_with_kills(sandbox: &Sandbox, run: &str, random: &mut Xoshiro256PlusPlus)
         engine =
             Engine::with(sandbox, &format!("--listen {address} --data-dir d --shards {shards}"));
     }
-    let finished = Finished::from(harness.join().expect("no panic")).with(0);
-    assert!(finished.stdout.contains("only its fold is checked"), "{finished:?}");
+    harness.join().expect("no panic").with(0).says(&["only its fold is checked"]);
     kills
 }
 
@@ -77,8 +73,7 @@ fn fifty_kills_lose_no_acked_row_and_change_no_answer() {
     let failure = "[[failure]]\nat = '1h'\nlasts = '40m'\ntransactional = true";
     sandbox.write("s.toml", format!("{scenario}\n[pipeline.retention]\nraw = '10m'\n{failure}"));
     let run = "run s.toml --devices 20 --duration 7h --batch-rows 100";
-    sandbox.exits(0, &format!("{run} --out calm"));
-    let calm = sandbox.json("calm/result.json");
+    let calm = sandbox.result(0, run);
     let for_three_seconds =
         format!("{run} --rate {}", calm["counts"]["rows"].as_u64().unwrap() / 3);
 
@@ -100,8 +95,7 @@ fn every_shipped_scenario_passes_on_disk_with_its_tables_checked() {
     let sandbox = Sandbox::new();
     for file in files(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scenarios"))) {
         let name = file.file_stem().unwrap().to_str().unwrap();
-        sandbox.exits(0, &format!("run {name} {SMALL} --data-dir d --out r"));
-        let result = sandbox.json("r/result.json");
+        let result = sandbox.result(0, &format!("run {name} {SMALL} --data-dir d"));
         let raw = &result["layers"][0];
         assert_eq!((&raw["name"], &raw["verdict"]), (&"raw".into(), &"pass".into()), "{name}");
         // An engine that was killed has timed only the rows since its restart.
@@ -159,10 +153,9 @@ fn tables_trace_and_export_agree_with_the_counts() {
     let raw = sandbox.exits(0, "table raw --data-dir d").stdout;
     let copy: Vec<_> =
         raw.lines().find(|line| line.ends_with(",duplicates")).unwrap().split(',').collect();
-    let trace = sandbox.exits(0, &format!("trace {} --event {} --data-dir d", copy[1], copy[0]));
-    assert!(trace.stdout.contains("1 kept, ") && trace.stdout.contains(" duplicates"), "{trace:?}");
-    let later = format!("trace {} --event {} --from {} --data-dir d", copy[1], copy[0], copy[3]);
-    assert!(sandbox.exits(0, &later).stdout.contains(" duplicates"));
+    let trace = format!("trace {} --event {} --data-dir d", copy[1], copy[0]);
+    sandbox.exits(0, &trace).says(&["1 kept, ", " duplicates"]);
+    sandbox.exits(0, &format!("{trace} --from {}", copy[3])).says(&[" duplicates"]);
 
     sandbox.exits(0, "export parquet --data-dir d --out p");
     let now = result["now"].as_str().unwrap();
@@ -188,9 +181,7 @@ fn a_replay_with_a_fixed_rule_equals_a_run_that_was_right_from_the_start() {
 #[test]
 fn a_folder_of_format_1_still_opens() {
     let stored = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/data-dir-1"));
-    let sandbox = Sandbox::new();
-    fs::create_dir_all(sandbox.path("d/namespace-1")).unwrap();
-    sandbox.write("d/dwellbench.lock", "");
+    let sandbox = Sandbox::with("d/dwellbench.lock", "");
     for file in files(&stored.join("namespace-1")) {
         fs::copy(&file, sandbox.path("d/namespace-1").join(file.file_name().unwrap())).unwrap();
     }

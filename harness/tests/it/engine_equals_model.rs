@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use dwellbench_checker::{Answers, Checker, Conformance, Layer, Verdict};
+use dwellbench_checker::{Answers, Checker, Conformance, Findings, Layer, Verdict};
 use dwellbench_proto::{BatchBuilder, FleetTime, Pipeline, Retention, Span, pb};
 use dwellbench_simulator::{Fleet, FleetSettings, Noise};
 use rand::RngExt;
 
-use crate::direct_engine::{DirectEngine, Query, differences, for_each_model};
+use crate::direct_engine::{DirectEngine, Query, compare, differences};
 use crate::nasty_stream::NastyStream;
 
 const UNLIMITED: &[i64] = &[i64::MAX];
@@ -105,11 +105,7 @@ impl Trial {
     }
 
     async fn compare(&self, query: &Query, answers: &Answers) -> Conformance {
-        let (mut conformance, mut answers) = (Conformance::default(), answers.by_device());
-        for_each_model(&self.delivered, &self.pipeline, query, |model, asked| {
-            conformance.compare(model, asked, &mut answers);
-        });
-        conformance.reject_rest(answers);
+        let mut conformance = compare(&self.delivered, &self.pipeline, query, answers);
         conformance.compare_totals(&self.engine.totals().await);
         let Self { seed, pipeline, .. } = self;
         let failed = conformance.verdict() == Verdict::Fail;
@@ -198,15 +194,10 @@ async fn a_simulated_fleet_passes_and_is_scored() {
     let answers = Answers { feed, ..engine.answers(&query).await };
 
     let checker = Checker::new(&fleet, &pipeline, Span::from_mins(15));
-    let mut findings = checker.check(0..20, &answers);
-    findings.conformance.compare_totals(&engine.totals().await);
-    assert_eq!(
-        findings.conformance.verdict(),
-        Verdict::Pass,
-        "{}",
-        differences(&findings.conformance)
-    );
-    let figures = findings.fidelity.fleet.figures;
+    let Findings { mut conformance, fidelity } = checker.check(0..20, &answers);
+    conformance.compare_totals(&engine.totals().await);
+    assert_eq!(conformance.verdict(), Verdict::Pass, "{}", differences(&conformance));
+    let figures = fidelity.fleet.figures;
     assert!(figures.true_changes > 0);
     assert_eq!(figures.detection_delay.count(), figures.true_changes);
     assert_eq!(Span::from_micros(figures.judged_us.cast_signed()), Span::from_mins(20 * 165));

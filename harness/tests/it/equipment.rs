@@ -1,7 +1,6 @@
 //! Equipment from the command line: in `run`, and through `query`.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
 
 use crate::servers::{Engine, find};
 use crate::support::{Finished, Sandbox};
@@ -27,8 +26,7 @@ struct Plant {
 
 impl Plant {
     fn start(scenario: &str, flags: &str) -> Self {
-        let sandbox = Sandbox::new();
-        sandbox.write("plant.toml", scenario);
+        let sandbox = Sandbox::with("plant.toml", scenario);
         let plant = Self { engine: Engine::start(&sandbox), sandbox };
         plant.query(0, &format!("create plant.toml {flags}"));
         plant
@@ -49,13 +47,19 @@ impl Plant {
     }
 }
 
+/// Runs a scenario, and returns the score of one kind of alert.
+fn score_of(sandbox: &Sandbox, scenario: &str, kind: &str) -> serde_json::Value {
+    sandbox.write("plant.toml", scenario);
+    sandbox.result(0, "run plant.toml")["equipment"]["scores"][kind].take()
+}
+
 #[test]
 fn the_equipment_scenario_passes_with_the_same_answers_however_it_is_sent() {
     let sandbox = Sandbox::new();
     let run = "run equipment --devices 30 --duration 4h";
     let shown = sandbox.exits(0, &format!("{run} --shards 1 --out a")).stdout;
-    sandbox.exits(0, &format!("{run} --shards 3 --batch-rows 97 --out b"));
-    let (result, other) = (sandbox.json("a/result.json"), sandbox.json("b/result.json"));
+    let other = sandbox.result(0, &format!("{run} --shards 3 --batch-rows 97"));
+    let result = sandbox.json("a/result.json");
     assert_eq!(result["digests"], other["digests"]);
     let equipment = &result["equipment"];
     assert_eq!(equipment["scores"], other["equipment"]["scores"]);
@@ -71,10 +75,7 @@ fn the_equipment_scenario_passes_with_the_same_answers_however_it_is_sent() {
 
 #[test]
 fn without_noise_each_overheating_gives_one_alert_within_two_bins_and_the_grace() {
-    let sandbox = Sandbox::new();
-    sandbox.write("plant.toml", PLANT);
-    sandbox.exits(0, "run plant.toml --out out");
-    let score = &sandbox.json("out/result.json")["equipment"]["scores"]["overheating"];
+    let score = score_of(&Sandbox::new(), PLANT, "overheating");
     assert!(score["incidents"].as_u64() > Some(15), "{score}");
     assert_eq!((&score["missed_incidents"], &score["false_alerts"]), (&0.into(), &0.into()));
     assert_eq!(score["messages_per_incident"], 1.0);
@@ -83,16 +84,11 @@ fn without_noise_each_overheating_gives_one_alert_within_two_bins_and_the_grace(
 
 #[test]
 fn a_threshold_out_of_reach_misses_every_incident_and_one_too_low_cries_wolf() {
-    let sandbox = Sandbox::new();
-    sandbox.write("plant.toml", format!("device_table = \"table.csv\"\n{PLANT}"));
     let score = |critical| {
-        let lines = (0..12).map(|index| format!("oven-{index:06},0,{critical}\n"));
-        sandbox.write(
-            "table.csv",
-            format!("id,warning,critical\n{}", lines.collect::<Vec<_>>().concat()),
-        );
-        sandbox.exits(0, "run plant.toml --out out");
-        sandbox.json("out/result.json")["equipment"]["scores"]["overheating"].clone()
+        let lines: Vec<_> =
+            (0..12).map(|index| format!("oven-{index:06},0,{critical}\n")).collect();
+        let sandbox = Sandbox::with("t.csv", format!("id,warning,critical\n{}", lines.concat()));
+        score_of(&sandbox, &format!("device_table = \"t.csv\"\n{PLANT}"), "overheating")
     };
     let (deaf, jumpy) = (score(200), score(50));
     assert_eq!(deaf["missed_incidents"], deaf["incidents"]);
@@ -102,12 +98,9 @@ fn a_threshold_out_of_reach_misses_every_incident_and_one_too_low_cries_wolf() {
 
 #[test]
 fn a_death_is_told_once_it_has_lasted_ten_minutes() {
-    let sandbox = Sandbox::new();
     let score = |lasts: &str| {
         let deaths = format!("deaths = {{ every = \"8h\", lasts.median = \"{lasts}\" }}");
-        sandbox.write("plant.toml", format!("{PLANT}{deaths}"));
-        sandbox.exits(0, "run plant.toml --out out");
-        sandbox.json("out/result.json")["equipment"]["scores"]["deaths"].clone()
+        score_of(&Sandbox::new(), &format!("{PLANT}{deaths}"), "deaths")
     };
     let (long, short) = (score("unlimited"), score("4m"));
     assert_eq!((&long["missed_incidents"], &long["messages"]), (&0.into(), &long["incidents"]));
@@ -117,8 +110,7 @@ fn a_death_is_told_once_it_has_lasted_ten_minutes() {
 
 #[test]
 fn a_target_with_other_thresholds_fails_in_the_layers_that_use_them() {
-    let sandbox = Sandbox::new();
-    sandbox.write("plant.toml", PLANT);
+    let sandbox = Sandbox::with("plant.toml", PLANT);
     let engine = Engine::start(&sandbox);
     // A tag and 70 as a double: the critical threshold, on its way into the device table.
     let critical = [&[0x11][..], &70_f64.to_le_bytes()].concat();
@@ -128,23 +120,16 @@ fn a_target_with_other_thresholds_fails_in_the_layers_that_use_them() {
         }
         true
     });
-    let shown = sandbox.exits(1, &format!("run plant.toml --target {target} --out out")).stdout;
-    assert!(
-        shown.contains("alerts, digests") && shown.contains("missing critical alert"),
-        "{shown}"
-    );
+    let failed = sandbox.exits(1, &format!("run plant.toml --target {target} --out out"));
+    failed.says(&["alerts, digests", "missing critical alert"]);
 }
 
 #[test]
 fn a_replay_gives_the_alerts_of_a_run_in_which_nothing_failed() {
-    let sandbox = Sandbox::new();
+    let run = |text: &str| Sandbox::with("plant.toml", text).result(0, "run plant.toml");
     let failure = "failure = [{ at = \"1h\", lasts = \"1h\", transactional = false }]";
-    sandbox.write("plant.toml", PLANT);
-    sandbox
-        .write("failing.toml", format!("{failure}\npipeline.retention.raw = \"unlimited\"{PLANT}"));
-    sandbox.exits(0, "run plant.toml --out a");
-    sandbox.exits(0, "run failing.toml --out b");
-    let [sound, mended] = ["a", "b"].map(|out| sandbox.json(&format!("{out}/result.json")));
+    let sound = run(PLANT);
+    let mended = run(&format!("{failure}\npipeline.retention.raw = \"unlimited\"{PLANT}"));
     assert_eq!(mended["digests"]["alerts"], sound["digests"]["alerts"]);
     assert_eq!(mended["equipment"]["scores"], sound["equipment"]["scores"]);
 }
@@ -209,8 +194,7 @@ fn a_bad_device_table_names_its_line_and_changes_nothing() {
 #[test]
 fn follow_prints_alerts_as_they_fire() {
     let plant = Plant::start(PLANT, "");
-    let mut command = plant.sandbox.command(&plant.arguments("follow"));
-    let mut follower = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut follower = plant.sandbox.start(&plant.arguments("follow"));
     let mut lines = BufReader::new(follower.stdout.take().unwrap()).lines().map(Result::unwrap);
     assert!(lines.next().unwrap().starts_with("device_id,"));
     plant.query(0, "create plant.toml --fill");
@@ -232,14 +216,12 @@ fn a_pipeline_without_equipment_answers_what_it_can_and_says_what_it_lacks() {
     }
     plant.query(2, "rollup --bin 90s").complains(&["bin is 1m, and 1m30s is no multiple"]);
     plant.query(2, "levels --namespace other").complains(&["no namespace \"other\""]);
-    plant.sandbox.exits(0, "run plant.toml --out out");
-    let result = plant.sandbox.json("out/result.json");
+    let result = plant.sandbox.result(0, "run plant.toml");
     assert!(result["equipment"].is_null() && result["digests"]["alerts"].is_null());
 }
 
 #[test]
 fn mistakes_in_the_equipment_tables_are_shown_where_they_stand() {
-    let sandbox = Sandbox::new();
     for (right, wrong, complaint) in [
         ("group = \"oven\"", "group = \"ovn\"", "no group \"ovn\"; it has oven"),
         ("group = \"oven\", ", "", "either id or group"),
@@ -247,7 +229,7 @@ fn mistakes_in_the_equipment_tables_are_shown_where_they_stand() {
         ("equipment = {}", "equipment.silent_after = \"3h\"", "longer than silent_after"),
         ("equipment = {}", "equipment.digest_every = 0", "pipeline.equipment.digest_every"),
     ] {
-        sandbox.write("plant.toml", PLANT.replace(right, wrong));
+        let sandbox = Sandbox::with("plant.toml", PLANT.replace(right, wrong));
         sandbox.exits(2, "run plant.toml").complains(&["plant.toml:", complaint]);
     }
 }

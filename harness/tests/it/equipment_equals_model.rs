@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use dwellbench_checker::{Conformance, DeviceModel, EquipmentAnswers, Verdict, Watched, WiderBins};
-use dwellbench_engine::{Namespace, Pages};
+use dwellbench_engine::{Error, Namespace, Pages};
 use dwellbench_proto::{BatchBuilder, Equipment, FleetTime, Pipeline, Row, Span, pb};
 use futures::{FutureExt, TryStreamExt};
 use rand::RngExt;
@@ -127,10 +127,7 @@ impl Trial {
         }
     }
 
-    async fn answers(
-        &self,
-        wider: WiderBins,
-    ) -> Result<EquipmentAnswers, dwellbench_engine::Error> {
+    async fn answers(&self, wider: WiderBins) -> Result<EquipmentAnswers, Error> {
         let (bin_us, window_us) = (Some(wider.width.micros()), Some(wider.window.micros()));
         let bins = pb::BinsRequest { bin_us, window_us, ..Default::default() };
         let engine = &self.engine;
@@ -156,11 +153,8 @@ impl Trial {
         for (id, rows) in &self.delivered {
             let model = &DeviceModel::new(rows.iter().map(Row::from), &self.pipeline, now);
             let device = Watched { id, model, listed: self.table.get(id), settings, now };
-            conformance.compare_equipment(
-                &device,
-                wider,
-                &by_device.remove(id).unwrap_or_default(),
-            );
+            let found = by_device.remove(id).unwrap_or_default();
+            conformance.compare_equipment(&device, wider, &found);
         }
         let (failed, pipeline) = (conformance.verdict() == Verdict::Fail, &self.pipeline);
         assert!(!failed, "seed {seed}, {wider:?}, {pipeline:?}\n{}", differences(&conformance));

@@ -2,8 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -19,11 +18,6 @@ pub fn start(sandbox: &Sandbox, arguments: &str) -> Child {
     command.spawn().expect("the binary starts")
 }
 
-/// Waits until the process has ended, and so has any child that shares its standard error.
-pub fn finish(process: Child) -> Finished {
-    process.wait_with_output().expect("it ends").into()
-}
-
 /// A negative id means that process's group.
 pub fn signal(name: &str, id: i64) {
     let sent = Command::new("sh").args(["-c", &format!("kill -s {name} -- {id}")]).status();
@@ -32,12 +26,7 @@ pub fn signal(name: &str, id: i64) {
 
 /// Returns once some thousand rows have gone to the engine.
 fn start_against(engine: &Engine, sandbox: &Sandbox, flags: &str) -> Child {
-    let passed = Arc::new(AtomicUsize::new(0));
-    let counter = Arc::clone(&passed);
-    let target = engine.behind_proxy(move |bytes| {
-        counter.fetch_add(bytes.len(), Ordering::Relaxed);
-        true
-    });
+    let (target, passed) = engine.behind_counting_proxy();
     let run = start(sandbox, &format!("{PACED} --target {target} {flags}"));
     wait_until(|| passed.load(Ordering::Relaxed) > 500_000);
     run
@@ -59,7 +48,7 @@ fn a_frozen_engine_shows_in_p99_and_max() {
     signal("STOP", engine.process.id().into());
     sleep(Duration::from_secs(1));
     signal("CONT", engine.process.id().into());
-    finish(run).with(0);
+    Finished::from(run).with(0);
 
     let result = sandbox.json("r/result.json");
     let latency = &result["latency"];
@@ -78,7 +67,7 @@ fn a_lost_engine_is_inconclusive_with_its_unanswered_rows_counted() {
     let engine = Engine::start(&sandbox);
     let run = start_against(&engine, &sandbox, "--timeout 2s");
     drop(engine);
-    finish(run).with(3).complains(&["the target"]);
+    Finished::from(run).with(3).complains(&["the target"]);
 
     let result = sandbox.json("r/result.json");
     assert_eq!(result["verdict"], "inconclusive");
@@ -91,7 +80,7 @@ fn ctrl_c_keeps_a_partial_result_with_the_engines_counts() {
     let sandbox = Sandbox::new();
     let run = start_long_run(&sandbox);
     signal("INT", -i64::from(run.id()));
-    assert!(finish(run).with(3).stdout.starts_with("INCONCLUSIVE"));
+    assert!(Finished::from(run).with(3).stdout.starts_with("INCONCLUSIVE"));
 
     let result = sandbox.json("r/result.json");
     assert_eq!(result["verdict"], "inconclusive");
@@ -105,7 +94,7 @@ fn the_engine_does_not_outlive_a_harness_that_is_killed() {
     let sandbox = Sandbox::new();
     let mut run = start_long_run(&sandbox);
     run.kill().unwrap();
-    let waiting = std::thread::spawn(|| finish(run));
+    let waiting = std::thread::spawn(|| Finished::from(run));
     wait_until(|| waiting.is_finished());
     assert_eq!(waiting.join().unwrap().status, None);
 }

@@ -7,20 +7,15 @@ const FLEET: &str = "factory --devices 20 --duration 2h";
 #[test]
 fn generate_then_shape_agrees_with_run_in_every_format() {
     let sandbox = Sandbox::new();
-    sandbox.exits(0, &format!("run {FLEET} --out run"));
-    let ran = sandbox.json("run/result.json");
+    let ran = sandbox.result(0, &format!("run {FLEET}"));
     assert!(ran["counts"]["duplicates"].as_u64() > Some(0));
     for file in ["e.csv", "e.jsonl", "e.parquet"] {
         let printed = sandbox.exits(0, &format!("generate {FLEET} --out {file}")).stdout;
         let now = printed.trim_end().rsplit_once("now: ").unwrap().1;
-        let shaped = sandbox.exits(0, &format!("shape {file} --out shaped --now {now}"));
-        assert!(
-            !shaped.stderr.contains("warning") && !shaped.stderr.contains("sorted"),
-            "{}",
-            shaped.stderr
-        );
+        let said = sandbox.exits(0, &format!("shape {file} --out shaped --now {now}")).stderr;
+        assert!(!said.contains("warning") && !said.contains("sorted"), "{said}");
         assert_eq!(sandbox.json("shaped/result.json")["counts"], ran["counts"], "{file}");
-        assert_eq!(sandbox.read("shaped/changes.csv"), sandbox.read("run/changes.csv"), "{file}");
+        assert_eq!(sandbox.read("shaped/changes.csv"), sandbox.read("r/changes.csv"), "{file}");
     }
 }
 
@@ -30,11 +25,8 @@ fn the_truth_has_every_device_and_adds_only_the_true_time_to_the_rows() {
     let plain = sandbox.exits(0, &format!("generate {FLEET} --out -")).stdout;
     sandbox.exits(0, &format!("generate {FLEET} --out new/e.csv --truth t.csv"));
     let (rows, truth) = (sandbox.read("new/e.csv"), sandbox.read("t.csv"));
-    assert!(
-        rows.starts_with(
-            "event_id,device_id,timestamp,arrival,kind,status,sensor,value,true_time\n"
-        )
-    );
+    let header = "event_id,device_id,timestamp,arrival,kind,status,sensor,value,true_time\n";
+    assert!(rows.starts_with(header));
     assert!(rows.lines().map(|line| line.rsplit_once(',').unwrap().0).eq(plain.lines()));
 
     assert!(truth.starts_with("device_id,started_at,status\n"));
@@ -42,10 +34,4 @@ fn the_truth_has_every_device_and_adds_only_the_true_time_to_the_rows() {
     assert!(devices.is_sorted() && devices.len() > 20);
     devices.dedup();
     assert_eq!(devices.len(), 20);
-}
-
-#[test]
-fn rows_and_truth_cannot_share_a_file() {
-    let command = format!("generate {FLEET} --out e.csv --truth ./e.csv");
-    Sandbox::new().exits(2, &command).complains(&["the same file"]);
 }

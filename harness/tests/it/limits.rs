@@ -23,13 +23,11 @@ fn a_run_passes_within_its_limits_and_fails_when_one_is_broken() {
     let rows = result["counts"]["rows"].as_u64().unwrap();
 
     run(&sandbox, 0, &format!("counts.rows = '<= {rows}'"), "");
-    let broken = run(&sandbox, 1, &format!("counts.rows = '< {rows}'"), "");
-    assert!(broken.stdout.contains("a limit is broken: counts.rows"), "{}", broken.stdout);
+    run(&sandbox, 1, &format!("counts.rows = '< {rows}'"), "")
+        .says(&["a limit is broken: counts.rows"]);
     let result = sandbox.json("r/result.json");
-    assert_eq!(
-        (&result["verdict"], &result["limits"][0]["value"]),
-        (&"fail".into(), &(rows as f64).into())
-    );
+    assert_eq!(result["verdict"], "fail");
+    assert_eq!(result["limits"][0]["value"], rows as f64);
 }
 
 #[test]
@@ -68,26 +66,20 @@ fn every_number_of_a_real_result_takes_a_limit() {
         match value {
             Value::Number(_) => found.push(format!("'{}' = '>= 0'", &path[1..])),
             Value::Object(table) => {
-                table
-                    .iter()
-                    .for_each(|(key, inner)| numbers(&format!("{path}.{key}"), inner, found));
-            }
-            Value::Array(items) => {
-                for item in items.iter().take(1) {
-                    numbers(
-                        &format!("{path}.{}", item["name"].as_str().unwrap_or("0")),
-                        item,
-                        found,
-                    );
+                for (key, inner) in table {
+                    numbers(&format!("{path}.{key}"), inner, found);
                 }
+            }
+            Value::Array(items) if !items.is_empty() => {
+                let name = items[0]["name"].as_str().unwrap_or("0");
+                numbers(&format!("{path}.{name}"), &items[0], found);
             }
             _ => {}
         }
     }
     let sandbox = Sandbox::new();
     let fleet = "--devices 6 --duration 2h --rate 500k";
-    sandbox.exits(0, &format!("run equipment {fleet} --out r"));
-    let (mut result, mut limits) = (sandbox.json("r/result.json"), Vec::new());
+    let (mut result, mut limits) = (sandbox.result(0, &format!("run equipment {fleet}")), vec![]);
     for key in ["format", "machine", "samples", "scenario", "timelines"] {
         result[key].take();
     }

@@ -5,33 +5,28 @@ use std::collections::{HashMap, HashSet};
 use dwellbench_proto::FleetTime;
 use serde_json::Value;
 
-use crate::support::Sandbox;
+use crate::support::{Finished, Sandbox, named};
 
 const FLEET: &str = "usual-mistakes --devices 20 --duration 3h";
 
-fn measure(sandbox: &Sandbox, arguments: &str) -> (Value, String) {
-    let stdout = sandbox.exits(0, &format!("mistakes {arguments} --out m")).stdout;
-    (sandbox.json("m/result.json"), stdout)
-}
-
-fn mistake<'a>(result: &'a Value, name: &str) -> &'a Value {
-    let all = result["mistakes"].as_array().expect("a list");
-    all.iter().find(|found| found["name"] == name).expect("it is listed")
+fn measure(sandbox: &Sandbox, arguments: &str) -> (Value, Finished) {
+    let finished = sandbox.exits(0, &format!("mistakes {arguments} --out m"));
+    (sandbox.json("m/result.json"), finished)
 }
 
 /// In the sound pipeline, and with the mistake.
 fn cost(result: &Value, name: &str) -> [u64; 2] {
-    ["sound", "mistaken"].map(|side| mistake(result, name)["cost"][side].as_u64().expect("a count"))
+    let cost = &named(&result["mistakes"], name)["cost"];
+    ["sound", "mistaken"].map(|side| cost[side].as_u64().expect("a count"))
 }
 
 #[test]
 fn every_mistake_shows_and_the_sound_pipeline_is_that_of_a_run() {
     let sandbox = Sandbox::new();
-    let (result, stdout) = measure(&sandbox, FLEET);
-    assert!(stdout.contains("9 of 9 mistakes show"), "{stdout}");
+    let (result, finished) = measure(&sandbox, FLEET);
+    finished.says(&["9 of 9 mistakes show"]);
 
-    sandbox.exits(0, &format!("run {FLEET} --out r"));
-    let run = sandbox.json("r/result.json");
+    let run = sandbox.result(0, &format!("run {FLEET}"));
     for figure in ["true_changes", "false_changes", "missed_changes", "wrong_us", "lost_readings"] {
         assert_eq!(result["sound_fidelity"][figure], run["fidelity"][figure], "{figure}");
     }
@@ -77,28 +72,25 @@ fn the_costs_are_those_that_the_generated_rows_give() {
     assert_eq!(cost(&result, "dedup_on_id_alone"), [0, readings - ids]);
     assert_eq!(cost(&result, "bin_by_arrival"), [0, misplaced]);
     assert_eq!(cost(&result, "no_third_pass"), [0, repeats]);
-    assert_eq!(mistake(&result, "no_third_pass")["wrong_rows"]["changes"], repeats);
+    assert_eq!(named(&result["mistakes"], "no_third_pass")["wrong_rows"]["changes"], repeats);
     assert_eq!(cost(&result, "fleet_sort"), [runs, readings]);
 }
 
 #[test]
 fn a_steady_fleet_shows_only_the_mistakes_that_need_no_noise() {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "steady.toml",
-        "[fleet]\ndevices = 3\nduration = \"1h\"\n\
-         [[group]]\ninterval = \"10s\"\njitter = 0\n\
-         states.FAULT = { lasts = { median = \"unlimited\" } }",
-    );
-    let (result, stdout) = measure(&sandbox, "steady.toml --batch 10m");
-    assert!(stdout.contains("3 of 9 mistakes show") && stdout.contains("Not here"), "{stdout}");
+    let scenario = "[fleet]\ndevices = 3\nduration = \"1h\"\n\
+        [[group]]\ninterval = \"10s\"\njitter = 0\n\
+        states.FAULT = { lasts = { median = \"unlimited\" } }";
+    let sandbox = Sandbox::with("steady.toml", scenario);
+    let (result, finished) = measure(&sandbox, "steady.toml --batch 10m");
+    finished.says(&["3 of 9 mistakes show", "Not here"]);
     // Each device is in six batches.
     assert_eq!(cost(&result, "changes_per_batch"), [0, 3 * 5]);
     // The fault settles just after minute 2, and is evaluated at minutes 3 to 60.
     assert_eq!(cost(&result, "alert_every_evaluation"), [3, 3 * 58]);
     assert_eq!(cost(&result, "fleet_sort"), [3, 3 * 360]);
     // Every bin has six values, so no weight is missing.
-    assert_eq!(mistake(&result, "mean_of_means")["wrong_rows"]["rollup"], 0);
+    assert_eq!(named(&result["mistakes"], "mean_of_means")["wrong_rows"]["rollup"], 0);
 }
 
 #[test]

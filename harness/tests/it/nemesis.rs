@@ -7,8 +7,7 @@ const SMALL: &str = "faults --devices 30";
 #[test]
 fn a_cut_a_freeze_and_a_kill_lose_no_row_and_change_no_answer() {
     let sandbox = Sandbox::new();
-    let shown = sandbox.exits(0, &format!("run {SMALL} --rate 10k --out r")).stdout;
-    assert!(shown.contains("0 lost, 0 unexpected"), "{shown}");
+    sandbox.exits(0, &format!("run {SMALL} --rate 10k --out r")).says(&["0 lost, 0 unexpected"]);
     let result = sandbox.json("r/result.json");
     let faults = &result["faults"];
     assert_eq!(faults["rows_acked"], result["counts"]["rows"]);
@@ -29,11 +28,9 @@ fn a_cut_a_freeze_and_a_kill_lose_no_row_and_change_no_answer() {
 }
 
 fn run_with(fault: &str) -> serde_json::Value {
-    let sandbox = Sandbox::new();
     let fleet = "[fleet]\ndevices = 20\nduration = '1h'\n[[group]]\nname = 'a'\ninterval = '10s'";
-    sandbox.write("s.toml", format!("{fleet}\n[[fault]]\nat = '1m'\n{fault}"));
-    sandbox.exits(0, "run s.toml --rate 5k --out r");
-    sandbox.json("r/result.json")
+    let sandbox = Sandbox::with("s.toml", format!("{fleet}\n[[fault]]\nat = '1m'\n{fault}"));
+    sandbox.result(0, "run s.toml --rate 5k")
 }
 
 #[cfg(unix)]
@@ -67,7 +64,7 @@ fn faults_that_cannot_be_made_are_refused_before_any_work() {
 
 #[test]
 fn a_fault_after_the_end_is_said_to_be_left_out() {
-    let sandbox = Sandbox::new();
-    sandbox.write("s.toml", "[fleet]\ndevices = 5\n[[fault]]\nkind = 'cut'\nat = '2h'");
+    let sandbox =
+        Sandbox::with("s.toml", "[fleet]\ndevices = 5\n[[fault]]\nkind = 'cut'\nat = '2h'");
     sandbox.exits(0, "run s.toml --duration 1h --out r").complains(&["`cut` at 2h is left out"]);
 }

@@ -23,12 +23,11 @@ fn a_played_file_gives_the_answers_of_shape() {
 
 #[test]
 fn copies_are_named_and_all_times_are_shifted() {
-    let sandbox = Sandbox::new();
-    sandbox.write("events.csv", EVENTS);
-    sandbox
-        .exits(0, "play events.csv --copies 2 --start 2030-06-01T12:00:00Z --speed 6000 --out o");
+    let sandbox = Sandbox::with("events.csv", EVENTS);
+    let play = "play events.csv --copies 2 --start 2030-06-01T12:00:00Z --speed 6000";
+    assert_eq!(sandbox.result(0, play)["latency"]["scheduled"], true);
     assert_eq!(
-        sandbox.read("o/changes.csv"),
+        sandbox.read("r/changes.csv"),
         "device_id,changed_at,previous_status,status
 a,2030-06-01T12:00:00Z,,RUN
 a,2030-06-01T12:05:00Z,RUN,STOP
@@ -36,19 +35,15 @@ a#2,2030-06-01T12:00:00Z,,RUN
 a#2,2030-06-01T12:05:00Z,RUN,STOP
 "
     );
-    assert_eq!(sandbox.json("o/result.json")["latency"]["scheduled"], true);
 }
 
 #[test]
 fn a_copy_never_takes_the_name_of_a_device() {
-    let sandbox = Sandbox::new();
-    sandbox.write("events.csv", format!("{EVENTS}4,a#2,2024-01-01T00:10:00Z,RUN\n"));
+    let sandbox = Sandbox::with("events.csv", format!("{EVENTS}4,a#2,2024-01-01T00:10:00Z,RUN\n"));
     sandbox.exits(2, "play events.csv --copies 2").complains(&["a#2"]);
 }
 
 #[test]
 fn a_target_that_answers_nothing_does_not_pass() {
-    let sandbox = Sandbox::new();
-    sandbox.write("events.csv", EVENTS);
-    sandbox.exits(3, "play events.csv --target null --out out");
+    Sandbox::with("events.csv", EVENTS).exits(3, "play events.csv --target null --out out");
 }

@@ -9,8 +9,7 @@ const FLEET: &str = "[fleet]\ndevices = 15\nduration = '2h'\n\
 const GAP: &str = "[[failure]]\nat = '20m'\nlasts = '30m'\n";
 
 fn run(settings: &str, flags: &str) -> (Value, String) {
-    let sandbox = Sandbox::new();
-    sandbox.write("s.toml", format!("{FLEET}{settings}"));
+    let sandbox = Sandbox::with("s.toml", format!("{FLEET}{settings}"));
     let shown = sandbox.exits(0, &format!("run s.toml --out r {flags}")).stdout;
     (sandbox.json("r/result.json"), shown)
 }
@@ -46,7 +45,6 @@ fn no_answer_under_a_failure_depends_on_batches_or_shards() {
 
 #[test]
 fn settings_that_would_lose_rows_are_refused() {
-    let sandbox = Sandbox::new();
     for (settings, complaint) in [
         (format!("{GAP}[pipeline.retention]\nraw = '0'"), "transactional"),
         (format!("{GAP}[pipeline.retention]\nraw = '10m'"), "at least 1h40m"),
@@ -54,7 +52,7 @@ fn settings_that_would_lose_rows_are_refused() {
         ("[pipeline.tables.'../x']".to_owned(), "letters"),
         ("[pipeline.tables.x]\nkinds = [' Telemetry']".to_owned(), "none that is telemetry"),
     ] {
-        sandbox.write("s.toml", format!("{FLEET}{settings}"));
+        let sandbox = Sandbox::with("s.toml", format!("{FLEET}{settings}"));
         sandbox.exits(2, "run s.toml --out r").complains(&["s.toml", complaint]);
     }
     run(&format!("{GAP}transactional = true\n[pipeline.retention]\nraw = '0'"), "--data-dir d");

@@ -10,16 +10,12 @@ const FORMAT_1: &str = include_str!("../data/run-format-1.json");
 
 #[test]
 fn a_stored_result_of_format_1_opens() {
-    let Command::Run(run) = Record::from_json(FORMAT_1).unwrap().command else {
-        panic!("not a run")
-    };
+    let Command::Run(run) = Record::from_json(FORMAT_1).unwrap().command else { panic!("no run") };
     let stored: Value = serde_json::from_str(FORMAT_1).unwrap();
     assert_eq!(stored["counts"]["rows"], run.load.latency.ack_us.histogram_ns.len());
     assert_eq!(stored["layers"][1]["rows_out"], run.layers[1].work.as_ref().unwrap().rows_out);
-    assert_eq!(
-        stored["fidelity"]["true_changes"],
-        run.fidelity.unwrap().fleet.figures.true_changes
-    );
+    let figures = run.fidelity.unwrap().fleet.figures;
+    assert_eq!(stored["fidelity"]["true_changes"], figures.true_changes);
 }
 
 #[test]

@@ -1,18 +1,10 @@
 //! `run` against its own engine.
 
 use std::fs;
-use std::process::Stdio;
-
-use serde_json::Value;
 
 use crate::support::{Finished, Sandbox};
 
 const FLEET: &str = "run factory --devices 30 --duration 2h";
-
-fn passing(sandbox: &Sandbox, arguments: &str) -> Value {
-    sandbox.exits(0, &format!("{arguments} --out r"));
-    sandbox.json("r/result.json")
-}
 
 #[test]
 fn every_shipped_scenario_passes() {
@@ -22,7 +14,7 @@ fn every_shipped_scenario_passes() {
         listing.lines().skip(1).filter_map(|l| l.split_whitespace().next()).collect();
     assert!(names.contains(&"factory") && names.contains(&"bench"), "{listing}");
     for name in names {
-        let result = passing(&sandbox, &format!("run {name} --devices 20"));
+        let result = sandbox.result(0, &format!("run {name} --devices 20"));
         assert!(result["counts"]["kept"].as_u64() > Some(0), "{name}");
         assert_eq!(result["latency"]["ack_us"]["count"], result["counts"]["rows"], "{name}");
     }
@@ -30,7 +22,7 @@ fn every_shipped_scenario_passes() {
 
 #[test]
 fn the_clean_scenario_has_nothing_false_missed_or_leaked() {
-    let fidelity = &passing(&Sandbox::new(), "run clean --devices 50")["fidelity"];
+    let fidelity = &Sandbox::new().result(0, "run clean --devices 50")["fidelity"];
     assert!(fidelity["true_changes"].as_u64() > Some(50));
     let faults = ["false_changes", "missed_changes", "unseen_changes", "phantom_changes"];
     for figure in faults.into_iter().chain(["leaked_duplicates", "lost_readings", "retractions"]) {
@@ -42,7 +34,7 @@ fn the_clean_scenario_has_nothing_false_missed_or_leaked() {
 fn no_answer_depends_on_shards_batch_size_or_rate() {
     let sandbox = Sandbox::new();
     let answers = |load: &str| {
-        let result = passing(&sandbox, &format!("{FLEET} {load}"));
+        let result = sandbox.result(0, &format!("{FLEET} {load}"));
         let figures = ["counts", "digests", "fidelity"].map(|key| result[key].clone());
         (figures, sandbox.read("r/changes.csv"))
     };
@@ -56,8 +48,8 @@ fn no_answer_depends_on_shards_batch_size_or_rate() {
 #[test]
 fn the_pipeline_flags_change_the_answers_and_not_the_input() {
     let sandbox = Sandbox::new();
-    let usual = passing(&sandbox, FLEET);
-    let bare = passing(&sandbox, &format!("{FLEET} --lookback 0 --min-dwell 0"));
+    let usual = sandbox.result(0, FLEET);
+    let bare = sandbox.result(0, &format!("{FLEET} --lookback 0 --min-dwell 0"));
     assert_eq!(bare["digests"]["input"], usual["digests"]["input"]);
     for figure in ["leaked_duplicates", "false_changes"] {
         assert!(bare["fidelity"][figure].as_u64() > usual["fidelity"][figure].as_u64(), "{figure}");
@@ -66,7 +58,7 @@ fn the_pipeline_flags_change_the_answers_and_not_the_input() {
 
 #[test]
 fn each_repeat_gives_a_sample() {
-    let result = passing(&Sandbox::new(), &format!("{FLEET} --repeat 3"));
+    let result = Sandbox::new().result(0, &format!("{FLEET} --repeat 3"));
     let samples = result["samples"].as_array().unwrap();
     let mut rates: Vec<_> = samples.iter().map(|s| s["events_per_s"].as_f64().unwrap()).collect();
     rates.sort_by(f64::total_cmp);
@@ -77,14 +69,14 @@ fn each_repeat_gives_a_sample() {
 #[test]
 fn one_device_alone_has_the_changes_that_it_has_in_the_fleet() {
     let sandbox = Sandbox::new();
-    passing(&sandbox, FLEET);
+    sandbox.result(0, FLEET);
     let all = sandbox.read("r/changes.csv");
     assert!(all.starts_with("device_id,changed_at,previous_status,status\n"));
     let ids: Vec<_> = all.lines().skip(1).filter_map(|row| row.split(',').next()).collect();
     assert!(ids.is_sorted());
 
     let id = ids[ids.len() / 2];
-    passing(&sandbox, &format!("{FLEET} --device {id}"));
+    sandbox.result(0, &format!("{FLEET} --device {id}"));
     let alone = sandbox.read("r/changes.csv");
     assert!(alone.lines().skip(1).eq(all.lines().filter(|row| row.starts_with(id))));
 }
@@ -103,10 +95,9 @@ fn the_summary_is_plain_in_a_pipe_and_fits_a_terminal() {
 #[test]
 fn a_reader_that_leaves_costs_no_result() {
     let sandbox = Sandbox::new();
-    let mut command = sandbox.command(&format!("{FLEET} --out r"));
-    let mut run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut run = sandbox.start(&format!("{FLEET} --out r"));
     drop(run.stdout.take());
-    Finished::from(run.wait_with_output().unwrap()).with(0);
+    Finished::from(run).with(0);
     assert_eq!(sandbox.json("r/result.json")["verdict"], "pass");
 }
 
@@ -124,9 +115,7 @@ fn extreme_settings_run_to_a_verdict() {
         "--duration 1h --lookback unlimited --min-dwell unlimited --start 1970-01-01T00:00:00Z",
         "--duration 1h --seed 18446744073709551615 --start now --rate 1e12",
     ] {
-        assert_eq!(
-            passing(&sandbox, &format!("run factory --devices 2 {flags}"))["verdict"],
-            "pass"
-        );
+        let result = sandbox.result(0, &format!("run factory --devices 2 {flags}"));
+        assert_eq!(result["verdict"], "pass");
     }
 }

@@ -1,6 +1,6 @@
 //! Scenario files, sound and unsound.
 
-use crate::support::Sandbox;
+use crate::support::{Finished, Sandbox};
 
 #[test]
 fn a_mistake_is_shown_with_its_file_line_and_fix_before_any_work() {
@@ -17,9 +17,8 @@ fn a_mistake_is_shown_with_its_file_line_and_fix_before_any_work() {
         ("format = 2\nlater = true", &["s.toml:1:", "upgrade"]),
         ("[fleet\ndevices = 3", &["s.toml:1:"]),
     ];
-    let sandbox = Sandbox::new();
     for (text, complaints) in cases {
-        sandbox.write("s.toml", text);
+        let sandbox = Sandbox::with("s.toml", text);
         sandbox.exits(2, "run s.toml --out r").complains(complaints);
         assert!(!sandbox.path("r").exists());
     }
@@ -36,8 +35,7 @@ fn an_unknown_state_is_shown_on_its_line() {
 
 #[test]
 fn a_bad_argument_is_named() {
-    let sandbox = Sandbox::new();
-    sandbox.write("taken", "mine");
+    let sandbox = Sandbox::with("taken", "mine");
     sandbox.write("huge.toml", "#".repeat(2 << 20));
     for (arguments, complaint) in [
         ("run factroy", "did you mean factory?"),
@@ -48,7 +46,9 @@ fn a_bad_argument_is_named() {
         ("run factory --target localhost", "grpc://HOST:PORT"),
         ("run factory --device nobody", "its ids run from"),
         ("run factory --out taken", "cannot make the folder taken"),
+        ("generate factory --out e.csv --truth ./e.csv", "the same file"),
         ("engine --listen 127.0.0.1:port", "HOST:PORT"),
+        ("--frobnicate", "--frobnicate"),
     ] {
         sandbox.exits(2, arguments).complains(&[complaint]);
     }
@@ -63,27 +63,22 @@ fn a_scenario_saved_on_windows_gives_the_same_rows() {
     sandbox.write("utf8.toml", &text);
     sandbox.write("utf16.toml", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     let [built_in, utf8, utf16] = ["factory", "utf8.toml", "utf16.toml"].map(|scenario| {
-        sandbox.exits(0, &format!("run {scenario} --devices 5 --duration 1h --out r"));
-        sandbox.json("r/result.json")["digests"].clone()
+        sandbox.result(0, &format!("run {scenario} --devices 5 --duration 1h"))["digests"].clone()
     });
     assert_eq!([&utf8, &utf16], [&built_in; 2]);
 }
 
 #[test]
 fn control_characters_of_a_file_never_reach_the_terminal() {
-    let sandbox = Sandbox::new();
-    sandbox.write("s.toml", "\"\\u001b[2J\" = 1");
-    let mut command = sandbox.command("run s.toml");
-    let stderr = command.env("CLICOLOR_FORCE", "1").output().unwrap().stderr;
-    let stderr = String::from_utf8(stderr).unwrap();
+    let sandbox = Sandbox::with("s.toml", "\"\\u001b[2J\" = 1");
+    let stderr = Finished::of(sandbox.command("run s.toml").env("CLICOLOR_FORCE", "1")).stderr;
     assert!(stderr.contains("`\\u{1b}[2J`") && !stderr.contains("\x1b[2J"), "{stderr}");
 }
 
 /// Written for version 0.1.0. It must run for as long as format 1 is read, so never renew it.
 #[test]
 fn a_stored_scenario_of_format_1_gives_the_same_rows() {
-    let sandbox = Sandbox::new();
-    sandbox.write("s.toml", include_str!("../data/scenario-format-1.toml"));
-    sandbox.exits(0, "run s.toml --devices 10 --duration 2h --out r");
-    assert_eq!(sandbox.json("r/result.json")["digests"]["input"], "07e1d0014c465e30");
+    let sandbox = Sandbox::with("s.toml", include_str!("../data/scenario-format-1.toml"));
+    let result = sandbox.result(0, "run s.toml --devices 10 --duration 2h");
+    assert_eq!(result["digests"]["input"], "07e1d0014c465e30");
 }

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Child, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -64,6 +65,27 @@ impl Engine {
             }
         });
         target
+    }
+
+    /// Returns the `--target` of a proxy, and its count of the bytes that went to the engine.
+    pub fn behind_counting_proxy(&self) -> (String, Arc<AtomicUsize>) {
+        let passed = Arc::new(AtomicUsize::new(0));
+        let counter = Arc::clone(&passed);
+        let target = self.behind_proxy(move |bytes| {
+            counter.fetch_add(bytes.len(), Ordering::Relaxed);
+            true
+        });
+        (target, passed)
+    }
+
+    /// Returns the `--target` of a proxy that turns the status RUNNING into CUNNING.
+    pub fn behind_corrupting_proxy(&self) -> String {
+        self.behind_proxy(|bytes| {
+            while let Some(at) = find(bytes, b"RUNNING") {
+                bytes[at] = b'C';
+            }
+            true
+        })
     }
 }
 

@@ -18,27 +18,17 @@ const CHANGES: &str = "device_id,changed_at,previous_status,status\n\
     '=pump,2026-01-01T08:00:00Z,,RUNNING\n\
     '=pump,2026-01-01T08:10:00Z,RUNNING,STOPPED\n";
 
-fn with_events() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("e.csv", EVENTS);
-    sandbox
-}
-
 #[test]
 fn a_file_gives_its_tables_and_counts() {
-    let sandbox = with_events();
-    let finished = sandbox.exits(0, "shape e.csv --out o");
-    finished
-        .complains(&["header on line 1", "e.csv: line 8: the timestamp \"noon\" is not a time"]);
+    let sandbox = Sandbox::with("e.csv", EVENTS);
+    let complaints = ["header on line 1", "e.csv: line 8: the timestamp \"noon\" is not a time"];
+    sandbox.exits(0, "shape e.csv --out o").complains(&complaints);
     assert_eq!(sandbox.read("o/changes.csv"), CHANGES);
     assert_eq!(sandbox.read("o/transitions.csv"), "device_id,transitions\n'=pump,3\n");
-    assert_eq!(
-        sandbox.read("o/current.csv"),
-        "device_id,timestamp,status,sensor,value\n'=pump,2026-01-01T08:10:00Z,STOPPED,,-2.3\n"
-    );
-    assert!(
-        sandbox.read("o/rollup.csv").contains("\n'=pump,,2026-01-01T08:05:00Z,2,21.5,21.0,22.0\n")
-    );
+    let (header, row) = ("device_id,timestamp,status,sensor,value", "'=pump,2026-01-01T08:10:00Z");
+    assert_eq!(sandbox.read("o/current.csv"), format!("{header}\n{row},STOPPED,,-2.3\n"));
+    let bin = "\n'=pump,,2026-01-01T08:05:00Z,2,21.5,21.0,22.0\n";
+    assert!(sandbox.read("o/rollup.csv").contains(bin));
     let result = sandbox.json("o/result.json");
     let counts = ["rows", "malformed", "ignored", "duplicates", "kept"];
     assert_eq!(counts.map(|name| result["counts"][name].as_u64().unwrap()), [7, 1, 1, 1, 4]);
@@ -47,11 +37,11 @@ fn a_file_gives_its_tables_and_counts() {
 
 #[test]
 fn lookback_dwell_window_and_now_change_the_answers() {
-    let sandbox = with_events();
+    let sandbox = Sandbox::with("e.csv", EVENTS);
     let shaped = |options: &str| {
-        sandbox.exits(0, &format!("shape e.csv --out o {options}"));
-        let kept = sandbox.json("o/result.json")["counts"]["kept"].as_u64().unwrap();
-        (kept, sandbox.read("o/changes.csv").lines().count() - 1)
+        let result = sandbox.result(0, &format!("shape e.csv {options}"));
+        let changes = sandbox.read("r/changes.csv").lines().count() - 1;
+        (result["counts"]["kept"].as_u64().unwrap(), changes)
     };
     assert_eq!(shaped("--lookback 10s --shards 3"), (5, 2));
     assert_eq!(shaped("--min-dwell 0"), (4, 4));
@@ -66,17 +56,14 @@ fn standard_input_that_needs_sorting_gives_the_same_changes() {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     child.stdin.take().unwrap().write_all(EVENTS.as_bytes()).unwrap();
-    Finished::from(child.wait_with_output().unwrap()).with(0);
+    Finished::from(child).with(0);
     assert_eq!(sandbox.read("o/changes.csv"), CHANGES);
 }
 
 #[test]
 fn file_options_read_a_log_without_a_header() {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "log",
-        "01/02/2026 09:00|mode|on\n01/02/2026 09:01|load|7\n01/02/2026 09:05|mode|off\n",
-    );
+    let log = "01/02/2026 09:00|mode|on\n01/02/2026 09:01|load|7\n01/02/2026 09:05|mode|off\n";
+    let sandbox = Sandbox::with("log", log);
     let command = "shape log --out o --min-dwell 0 --no-header --delimiter | --where 2=mode \
                    --column timestamp=1 --column status=3 --set device_id=m --timezone +01:00";
     sandbox.exits(2, command).complains(&["log: line 1", "--date-order"]);
@@ -86,7 +73,7 @@ fn file_options_read_a_log_without_a_header() {
 
 #[test]
 fn bad_input_is_refused_and_no_input_is_overwritten() {
-    let sandbox = with_events();
+    let sandbox = Sandbox::with("e.csv", EVENTS);
     sandbox.exits(2, "shape absent.csv --out o").complains(&["absent.csv"]);
     sandbox.exits(2, "shape e.csv --out o --column state=status").complains(&["is not a field"]);
     sandbox.exits(2, "shape e.csv --out o --timezone Mars").complains(&["Europe/Berlin"]);

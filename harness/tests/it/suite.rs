@@ -1,14 +1,11 @@
 //! `dwellbench suite`
 
-use std::fs;
-
 use crate::support::Sandbox;
 
 const FLEET: &str = "[fleet]\ndevices = 3\nduration = \"1h\"\n[noise.resends]\n";
 
 fn with_two_scenarios() -> Sandbox {
     let sandbox = Sandbox::new();
-    fs::create_dir(sandbox.path("s")).expect("the folder is made");
     for name in ["s/one.toml", "s/two.toml"] {
         sandbox.write(name, FLEET);
     }

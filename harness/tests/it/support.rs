@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -23,12 +23,22 @@ impl Sandbox {
         Self(TempDir::new().expect("a temporary folder"))
     }
 
+    /// Makes a sandbox that has one file.
+    pub fn with(name: &str, content: impl AsRef<[u8]>) -> Self {
+        let sandbox = Self::new();
+        sandbox.write(name, content);
+        sandbox
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
+    /// Writes a file, and makes its folder if need be.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
-        fs::write(self.path(name), content).expect("the file is written");
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().expect("a folder")).expect("the folder is made");
+        fs::write(path, content).expect("the file is written");
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -50,22 +60,56 @@ impl Sandbox {
     /// Runs the command to its end, and insists on this exit status.
     #[track_caller]
     pub fn exits(&self, status: i32, arguments: &str) -> Finished {
-        Finished::from(self.command(arguments).output().expect("the binary starts")).with(status)
+        Finished::of(&mut self.command(arguments)).with(status)
+    }
+
+    /// Does the same with `--out r`, and returns the result.
+    #[track_caller]
+    pub fn result(&self, status: i32, arguments: &str) -> Value {
+        self.exits(status, &format!("{arguments} --out r"));
+        self.json("r/result.json")
+    }
+
+    /// Starts the command with its output piped.
+    pub fn start(&self, arguments: &str) -> Child {
+        let mut command = self.command(arguments);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("the binary starts")
+    }
+}
+
+/// Returns the entry of a JSON list that has this name.
+pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
+    list.as_array().expect("a list").iter().find(|entry| entry["name"] == name).expect(name)
+}
+
+/// Waits until the process has ended, and so has any child that shares its standard error.
+impl From<Child> for Finished {
+    fn from(process: Child) -> Self {
+        process.wait_with_output().expect("it ends").into()
     }
 }
 
 impl From<Output> for Finished {
-    fn from(output: Output) -> Self {
+    fn from(Output { status, stdout, stderr }: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).expect("the output is UTF-8");
-        Self {
-            status: output.status.code(),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
+        Self { status: status.code(), stdout: text(stdout), stderr: text(stderr) }
     }
 }
 
 impl Finished {
+    /// Runs the command to its end.
+    pub fn of(command: &mut Command) -> Self {
+        command.output().expect("the binary starts").into()
+    }
+
+    /// Insists that standard output has each of these texts.
+    #[track_caller]
+    pub fn says(&self, texts: &[&str]) {
+        for text in texts {
+            assert!(self.stdout.contains(text), "{text:?} is not in:\n{}", self.stdout);
+        }
+    }
+
     /// Insists on this exit status.
     #[track_caller]
     pub fn with(self, status: i32) -> Self {

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::servers::{Engine, find};
+use crate::servers::Engine;
 use crate::support::Sandbox;
 
 const FLEET: &str = "run factory --devices 40 --duration 2h --batch-rows 100";
@@ -17,10 +17,8 @@ fn batches_sent_again_after_a_cut_count_once_and_the_feed_resumes() {
         let before = passed.fetch_add(bytes.len(), Ordering::Relaxed);
         ![150_000, 400_000].iter().any(|cut| (before..before + bytes.len()).contains(cut))
     });
-    sandbox.exits(0, &format!("{FLEET} --out cut --target {target}"));
-    sandbox.exits(0, &format!("{FLEET} --out whole"));
-
-    let (cut, whole) = (sandbox.json("cut/result.json"), sandbox.json("whole/result.json"));
+    let cut = sandbox.result(0, &format!("{FLEET} --target {target}"));
+    let whole = sandbox.result(0, FLEET);
     assert!(cut["delivery"]["connections_lost"].as_u64() >= Some(1));
     assert!(cut["feed"]["resumed"].as_u64() >= Some(1));
     assert_eq!(cut["counts"], whole["counts"]);
@@ -32,20 +30,15 @@ fn batches_sent_again_after_a_cut_count_once_and_the_feed_resumes() {
 fn a_wrong_answer_fails_with_a_command_that_shows_it_on_one_device() {
     let sandbox = Sandbox::new();
     let engine = Engine::start(&sandbox);
-    let target = engine.behind_proxy(|bytes| {
-        while let Some(at) = find(bytes, b"RUNNING") {
-            bytes[at] = b'C';
-        }
-        true
-    });
+    let target = engine.behind_corrupting_proxy();
     let failed = sandbox.exits(1, &format!("{FLEET} --out all --target {target}"));
     assert!(failed.stdout.starts_with("FAIL") && failed.stdout.contains("CUNNING"));
 
     let result = sandbox.json("all/result.json");
     let command = result["reproduce"].as_str().unwrap();
     assert!(failed.stdout.contains(command));
-    sandbox.exits(1, &format!("{} --out one", command.strip_prefix("dwellbench").unwrap()));
-    assert_eq!(sandbox.json("one/result.json")["setup"]["devices"], 1);
+    let alone = sandbox.result(1, command.strip_prefix("dwellbench").unwrap());
+    assert_eq!(alone["setup"]["devices"], 1);
 }
 
 #[test]
@@ -62,9 +55,7 @@ fn a_target_that_never_answers_is_inconclusive_and_leaves_no_stale_answer() {
 
 #[test]
 fn the_null_target_is_timed_and_never_passes() {
-    let sandbox = Sandbox::new();
-    sandbox.exits(3, &format!("{FLEET} --out r --target null"));
-    let result = sandbox.json("r/result.json");
+    let result = Sandbox::new().result(3, &format!("{FLEET} --target null"));
     assert!(result["delivery"]["rows_sent"].as_u64() > Some(0));
     assert_eq!(result["latency"]["ack_us"]["count"], result["delivery"]["rows_sent"]);
     assert!(result["layers"].as_array().unwrap().iter().all(|l| l["verdict"] == "inconclusive"));

@@ -1,13 +1,6 @@
 //! The command line itself.
 
-use std::process::Stdio;
-
 use crate::support::{Finished, Sandbox};
-
-#[test]
-fn an_unknown_flag_is_bad_usage() {
-    Sandbox::new().exits(2, "--frobnicate").complains(&["--frobnicate"]);
-}
 
 #[test]
 fn the_starter_scenario_runs_and_replaces_no_file() {
@@ -33,8 +26,9 @@ fn no_color_switches_colour_off() {
     let is_coloured = |no_color| {
         let sandbox = Sandbox::new();
         let mut command = sandbox.command("scenarios");
-        let output = command.env("CLICOLOR_FORCE", "1").env("NO_COLOR", no_color).output();
-        output.unwrap().stdout.contains(&0x1b)
+        Finished::of(command.env("CLICOLOR_FORCE", "1").env("NO_COLOR", no_color))
+            .stdout
+            .contains('\x1b')
     };
     assert!(is_coloured("") && !is_coloured("1"));
 }
@@ -45,7 +39,6 @@ fn a_closed_pipe_is_no_error() {
     for arguments in ["schema", "completions zsh", "scenarios", "generate factory --out -"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let output = sandbox.command(arguments).stdout(writer).stderr(Stdio::piped()).output();
-        Finished::from(output.unwrap()).with(0);
+        Finished::of(sandbox.command(arguments).stdout(writer)).with(0);
     }
 }

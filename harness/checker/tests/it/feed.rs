@@ -1,11 +1,11 @@
 //! The model's change feed, by hand and against its definition.
 
 use dwellbench_checker::{Change, FeedMessage};
-use dwellbench_proto::{Pipeline, Row, Span};
+use dwellbench_proto::{Row, Span};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::support::{at, model, row, seconds};
+use crate::support::{RULES, at, model, row, seconds};
 
 /// Each message as `at ±previous>status@changed_at`.
 fn feed(rows: &[Row<'_>], dwell: i64, now: i64) -> Vec<String> {
@@ -14,8 +14,7 @@ fn feed(rows: &[Row<'_>], dwell: i64, now: i64) -> Vec<String> {
         let sign = if retracted { '-' } else { '+' };
         format!("{} {sign}{previous_status}>{status}@{}", seconds(at), seconds(changed_at))
     };
-    let pipeline = Pipeline::default();
-    model(rows, &pipeline).feed(at(now), Span::from_secs(dwell)).into_iter().map(describe).collect()
+    model(rows, &RULES).feed(at(now), Span::from_secs(dwell)).into_iter().map(describe).collect()
 }
 
 #[test]
@@ -47,7 +46,6 @@ fn a_slow_clock_settles_at_once_and_a_fast_one_late() {
 /// Asks the query afresh at every second, of the rows delivered by then.
 #[test]
 fn the_feed_is_how_the_query_differs_from_one_instant_to_the_next() {
-    let pipeline = Pipeline::default();
     let ids: Vec<_> = (0..14).map(|id| id.to_string()).collect();
     for seed in 0..500 {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
@@ -59,7 +57,7 @@ fn the_feed_is_how_the_query_differs_from_one_instant_to_the_next() {
             rows.push(row(id, (arrival + random.random_range(-8..4)) & !1, arrival, status));
         }
         let delivered = |now| rows.partition_point(|row| row.arrival <= Some(at(now)));
-        let models: Vec<_> = (0..40).map(|now| model(&rows[..delivered(now)], &pipeline)).collect();
+        let models: Vec<_> = (0..40).map(|now| model(&rows[..delivered(now)], &RULES)).collect();
         let (mut expected, mut before) = (Vec::new(), Vec::new());
         for (now, model) in (0..).map(at).zip(&models) {
             let mut answer = model.changes(now, dwell, None);
@@ -69,14 +67,11 @@ fn the_feed_is_how_the_query_differs_from_one_instant_to_the_next() {
                 new.iter().position(|row| row == old).map(|i| new.remove(i)).is_none()
             });
             for (retracted, rows) in [(true, before), (false, new)] {
-                expected.extend(rows.into_iter().map(|change| FeedMessage {
-                    at: now,
-                    retracted,
-                    change,
-                }));
+                let message = |change| FeedMessage { at: now, retracted, change };
+                expected.extend(rows.into_iter().map(message));
             }
             before = answer;
         }
-        assert_eq!(model(&rows, &pipeline).feed(at(39), dwell), expected, "seed {seed}");
+        assert_eq!(model(&rows, &RULES).feed(at(39), dwell), expected, "seed {seed}");
     }
 }

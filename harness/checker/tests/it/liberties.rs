@@ -10,7 +10,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use crate::support::{answers, compare, failed_layers, model, question, row};
+use crate::support::{RULES, answers, compare, failed_layers, model, question, row};
 
 const NONE: Liberties = Liberties {
     ties: false,
@@ -26,8 +26,7 @@ const WATERMARK: Liberties = Liberties { watermark: Some(Span::from_mins(10)), .
 /// Judges a target that was sent `sent`, and answers as if it had been sent `used`.
 fn judge(sent: &[Row<'_>], used: &[Row<'_>], liberties: Liberties, now: i64) -> Conformance {
     let found = Answers { fates: None, feed: None, ..answers(used, question(now)) };
-    let pipeline = Pipeline::default();
-    compare(&model(sent, &pipeline).allowing(liberties, Span::ZERO), question(now), &found)
+    compare(&model(sent, &RULES).allowing(liberties, Span::ZERO), question(now), &found)
 }
 
 fn excused(conformance: &Conformance) -> Vec<(Layer, Liberty, u64)> {
@@ -81,10 +80,8 @@ fn an_open_end_excuses_only_a_change_that_no_reading_confirms() {
     for (last, differences) in [(419, 0), (420, 1)] {
         let sent = [row("1", 0, 0, "ON"), row("2", 300, 300, "OFF"), row("3", last, last, "OFF")];
         let changes = &judge(&sent, &sent[..1], open_end, 900).layers[&Changes];
-        assert_eq!(
-            (changes.differences, changes.excused_differences()),
-            (differences, 1 - differences)
-        );
+        assert_eq!(changes.differences, differences);
+        assert_eq!(changes.excused_differences(), 1 - differences);
     }
 }
 
@@ -106,8 +103,7 @@ fn a_copy_may_leak_at_the_edge_of_the_lookback_and_not_before() {
         let (sent, asked) = ([row("1", 0, 0, "ON"), row("1", 0, gap, "ON")], question(30_000));
         let mut found = Answers::default();
         found.add_modelled(&model(&sent, &shorter), asked);
-        let pipeline = Pipeline::default();
-        let judged = compare(&model(&sent, &pipeline).allowing(edge, Span::ZERO), asked, &found);
+        let judged = compare(&model(&sent, &RULES).allowing(edge, Span::ZERO), asked, &found);
         assert_eq!((failed_layers(&judged), excused(&judged).len()), (failed, count));
     }
 }
@@ -160,7 +156,7 @@ fn a_fleet_passes_with_the_watermark_that_its_target_has_and_fails_with_a_longer
 #[test]
 fn changes_are_excused_exactly_if_some_choice_gives_them() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-    let (pipeline, mut verdicts) = (Pipeline::default(), [0; 2]);
+    let mut verdicts = [0; 2];
     for round in 0..1500 {
         let mut stream = || {
             let mut rows = ["1", "2", "3", "4", "5"].map(|id| {
@@ -184,8 +180,7 @@ fn changes_are_excused_exactly_if_some_choice_gives_them() {
             sent.iter().all(has) && answers(rows, asked).changes == found.changes
         });
         let liberties = Liberties { ties: true, ..WATERMARK };
-        let judged =
-            compare(&model(&sent, &pipeline).allowing(liberties, Span::ZERO), asked, &found);
+        let judged = compare(&model(&sent, &RULES).allowing(liberties, Span::ZERO), asked, &found);
         assert_eq!(failed_layers(&judged).is_empty(), possible, "{asked:?} {sent:#?} {found:#?}");
         verdicts[usize::from(possible)] += u32::from(excused(&judged).is_empty() != possible);
     }

@@ -1,9 +1,12 @@
 //! Short ways to write rows and to judge answers. Times are seconds.
 
+use std::sync::LazyLock;
+
 use dwellbench_checker::{Answers, Conformance, DeviceModel, Layer, Question, Verdict};
 use dwellbench_proto::{FleetTime, Pipeline, Row, Span};
 
 pub const DEVICE: &str = "pump";
+pub static RULES: LazyLock<Pipeline> = LazyLock::new(Pipeline::default);
 
 pub fn at(seconds: i64) -> FleetTime {
     FleetTime(seconds * 1_000_000)
@@ -15,16 +18,9 @@ pub fn seconds(time: FleetTime) -> i64 {
 
 /// A reading whose value is its timestamp.
 pub fn row<'a>(event_id: &'a str, timestamp: i64, arrival: i64, status: &'a str) -> Row<'a> {
-    Row {
-        event_id,
-        device_id: DEVICE,
-        timestamp: Some(at(timestamp)),
-        arrival: Some(at(arrival)),
-        kind: "",
-        status,
-        sensor: "t",
-        value: Some(timestamp as f64),
-    }
+    let value = Some(timestamp as f64);
+    let [timestamp, arrival] = [timestamp, arrival].map(|seconds| Some(at(seconds)));
+    Row { event_id, device_id: DEVICE, timestamp, arrival, kind: "", status, sensor: "t", value }
 }
 
 pub fn model<'a>(rows: &[Row<'a>], pipeline: &'a Pipeline) -> DeviceModel<'a> {
@@ -38,7 +34,7 @@ pub fn question(now: i64) -> Question<'static> {
 /// What a target answers that applies the rules to `rows`.
 pub fn answers(rows: &[Row<'_>], asked: Question<'_>) -> Answers {
     let mut answers = Answers::default();
-    answers.add_modelled(&model(rows, &Pipeline::default()), asked);
+    answers.add_modelled(&model(rows, &RULES), asked);
     answers
 }
 

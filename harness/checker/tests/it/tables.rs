@@ -44,10 +44,8 @@ fn a_table_fails_for_any_row_that_is_lost_added_moved_or_altered() {
         assert_eq!(failures("raw", fault), [Layer::Raw], "fault {number}");
     }
     assert_eq!(failures("errors", |_| {}), []);
-    assert_eq!(
-        failures("errors", |rows| rows.push((Row::default(), Fate::Malformed))),
-        [Layer::Tables]
-    );
+    let stray = |rows: &mut Listed<'_>| rows.push((Row::default(), Fate::Malformed));
+    assert_eq!(failures("errors", stray), [Layer::Tables]);
 }
 
 #[test]

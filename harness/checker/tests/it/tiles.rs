@@ -1,8 +1,10 @@
 //! Answers that were given during a load, right and wrong.
 
-use dwellbench_checker::{DeviceModel, TileAnswer, TileChecker, Verdict};
+use dwellbench_checker::{Answers, DeviceModel, Question, TileAnswer, TileChecker, Verdict};
 use dwellbench_proto::{Batching, FleetTime, Materialization, MaxAge, Pipeline, Span, pb};
 use dwellbench_simulator::{Fleet, FleetSettings, History, Noise};
+
+use crate::support::question;
 
 /// Judges a read of the current state at minute 30. It claims the rows through the minute
 /// `claimed`, has those through `shown`, and is then `spoilt`.
@@ -19,14 +21,9 @@ fn judge(reads: MaxAge, claimed: i64, shown: i64, spoil: fn(&mut TileAnswer)) ->
     fleet.history(0, &mut history);
     let rows = history.rows().filter(|row| row.arrival <= Some(minute(shown)));
     let model = DeviceModel::new(rows, pipeline, FleetTime::MAX);
-    let state = model.current().expect("a row");
-    let current = vec![pb::CurrentState {
-        device_id: history.device_id().to_owned(),
-        timestamp_us: state.timestamp.0,
-        status: state.status.to_owned(),
-        sensor: state.sensor.to_owned(),
-        value: state.value,
-    }];
+    let mut answers = Answers::default();
+    answers.add_modelled(&model, Question { device: history.device_id(), ..question(0) });
+    let current = answers.current.expect("it is answered");
     let [now_us, through_us, greatest_clock_us] = [30, claimed, 32].map(|at| Some(minute(at).0));
     let source = Some(pb::ReadSource { now_us, through_us, greatest_clock_us, slow_path: false });
     let page = pb::TilePage { current, source, ..pb::TilePage::default() };

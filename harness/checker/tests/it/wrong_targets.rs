@@ -2,9 +2,9 @@
 
 use dwellbench_checker::Layer::{Changes, Clean, Current, Dedup, Feed, Rollup, Transitions};
 use dwellbench_checker::{Answers, Conformance, Layer, Question, Totals, Verdict};
-use dwellbench_proto::{Fate, Pipeline, Row, pb};
+use dwellbench_proto::{Fate, Row, pb};
 
-use crate::support::{answers, at, compare, failed_layers, model, question, row};
+use crate::support::{RULES, answers, at, compare, failed_layers, model, question, row};
 
 const NOW: i64 = 2000;
 
@@ -22,7 +22,7 @@ fn rows() -> Vec<Row<'static>> {
 }
 
 fn judge(answers: &Answers) -> Conformance {
-    compare(&model(&rows(), &Pipeline::default()), question(NOW), answers)
+    compare(&model(&rows(), &RULES), question(NOW), answers)
 }
 
 /// Judges a right target after `spoil` has had its way with the answers.
@@ -87,12 +87,8 @@ fn keeping_the_wrong_copy_fails() {
 fn no_third_pass_fails() {
     let conformance = spoilt(|answers| {
         let changes = answers.changes.as_mut().unwrap();
-        let to_itself = pb::Change {
-            changed_at_us: at(320).0,
-            previous_status: "ON".into(),
-            ..changes[0].clone()
-        };
-        changes.insert(1, to_itself);
+        let (changed_at_us, previous_status) = (at(320).0, "ON".into());
+        changes.insert(1, pb::Change { changed_at_us, previous_status, ..changes[0].clone() });
     });
     assert_eq!(failed_layers(&conformance), [Changes]);
     let difference = r#"device "pump": extra change "ON" to "ON" at 1970-01-01T00:05:20Z"#;
@@ -136,9 +132,8 @@ fn the_retractions_of_one_instant_may_come_in_any_order() {
 
 #[test]
 fn a_device_that_does_not_exist_fails_every_layer() {
-    let (rows, pipeline) = (rows(), Pipeline::default());
     let ghost = Question { device: "ghost", ..question(NOW) };
-    let conformance = spoilt(|answers| answers.add_modelled(&model(&rows, &pipeline), ghost));
+    let conformance = spoilt(|answers| answers.add_modelled(&model(&rows(), &RULES), ghost));
     assert_eq!(failed_layers(&conformance), Layer::ALL);
     assert_eq!(conformance.layers[&Feed].devices, 1);
 }
@@ -160,10 +155,9 @@ fn totals_show_what_no_query_by_device_does() {
 
 #[test]
 fn findings_merge_in_any_order_and_survive_json() {
-    let (rows, pipeline) = (rows(), Pipeline::default());
     let silent = answers(&[], question(NOW));
     let parts = ["c", "a", "b"].map(|device| {
-        compare(&model(&rows, &pipeline), Question { device, ..question(NOW) }, &silent)
+        compare(&model(&rows(), &RULES), Question { device, ..question(NOW) }, &silent)
     });
     let merged = |order: [usize; 3]| {
         let mut whole = Conformance::default();
@@ -178,8 +172,6 @@ fn findings_merge_in_any_order_and_survive_json() {
     let shown: Vec<_> =
         rollup.first_differences.iter().filter_map(|d| d.device.as_deref()).collect();
     assert_eq!((rollup.differences, shown), (12, vec!["a", "a", "a", "a", "b"]));
-    assert_eq!(
-        serde_json::from_str::<Conformance>(&serde_json::to_string(&whole).unwrap()).unwrap(),
-        whole
-    );
+    let json = serde_json::to_string(&whole).unwrap();
+    assert_eq!(serde_json::from_str::<Conformance>(&json).unwrap(), whole);
 }

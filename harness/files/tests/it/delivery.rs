@@ -22,10 +22,8 @@ fn delivered(bodies: &[&str], now_s: Option<i64>) -> (String, Delivered) {
 #[test]
 fn rows_in_order_are_not_sorted() {
     let (rows, delivered) = delivered(&["a,d,9,1\nb,d,9,1\n", "c,d,9,2\n"], None);
-    assert_eq!(
-        (&*rows, delivered.sorted, delivered.now),
-        ("a1 b1 c2", false, FleetTime(2_000_000))
-    );
+    assert_eq!((&*rows, delivered.sorted), ("a1 b1 c2", false));
+    assert_eq!(delivered.now, FleetTime(2_000_000));
 }
 
 #[test]

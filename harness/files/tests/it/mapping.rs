@@ -14,10 +14,8 @@ fn columns_are_joined_set_filtered_and_numbered() {
     options.filters.push(("3".to_owned(), vec!["x".to_owned(), "z".to_owned()]));
     let (batches, delivered) =
         collect(&[b"1|a|x|ON\n2|a|y\n3|b|z|OFF|||\n"], options, None).unwrap();
-    assert_eq!(
-        shown(&batches),
-        ["1|a/x|1970-01-01T00:00:01Z||ON|mode|", "2|b/z|1970-01-01T00:00:03Z||OFF|mode|"]
-    );
+    let rows = ["1|a/x|1970-01-01T00:00:01Z||ON|mode|", "2|b/z|1970-01-01T00:00:03Z||OFF|mode|"];
+    assert_eq!(shown(&batches), rows);
     assert_eq!(delivered.notes.left_out, 1);
 }
 
@@ -39,14 +37,13 @@ fn an_empty_name_turns_a_column_off() {
 
 #[test]
 fn a_column_that_is_missing_or_doubtful_is_refused_with_the_option_that_settles_it() {
-    let plain = EventOptions::default;
-    assert_refused("device_id,time\nd,0\n", plain(), "--column timestamp=NAME");
-    assert_refused("timestamp,value\n0,1\n", plain(), "--set device_id=NAME");
-    assert_refused(
-        "device_id,timestamp,value,Temperature\nd,0,1,2\n",
-        plain(),
-        "--column value=NAME",
-    );
+    for (file, option) in [
+        ("device_id,time\nd,0\n", "--column timestamp=NAME"),
+        ("timestamp,value\n0,1\n", "--set device_id=NAME"),
+        ("device_id,timestamp,value,Temperature\nd,0,1,2\n", "--column value=NAME"),
+    ] {
+        assert_refused(file, EventOptions::default(), option);
+    }
     let file = "device_id,timestamp,state,x,x\nd,0,ON,1,2\n";
     assert_refused(file, mapped(&[(Field::Status, "stat")]), "did you mean \"state\"");
     assert_refused(file, mapped(&[(Field::Value, "x")]), "columns 4 and 5");

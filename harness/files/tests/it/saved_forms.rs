@@ -30,6 +30,8 @@ fn each_line(text: &str, change: impl Fn(usize, &str) -> String) -> String {
 #[test]
 fn delimited_text_gives_the_same_rows_however_it_was_saved() {
     let european = CLEAN.replace(',', ";").replace('.', ",");
+    let with_row_name =
+        |row, line: &str| if row == 0 { line.into() } else { format!("\"{row}\",{line}") };
     let forms = [
         CLEAN.to_owned(),
         CLEAN.trim_end().to_owned(),
@@ -48,10 +50,7 @@ fn delimited_text_gives_the_same_rows_however_it_was_saved() {
         format!("sep=;\n{european}"),
         each_line(CLEAN, |_, line| format!("\"{}\"", line.replace(',', "\",\""))),
         each_line(CLEAN, |_, line| format!("\"{}\"", line.replace(',', "\", \""))),
-        each_line(
-            CLEAN,
-            |row, line| if row == 0 { line.into() } else { format!("\"{row}\",{line}") },
-        ),
+        each_line(CLEAN, with_row_name),
         each_line(CLEAN, |row, line| if row == 0 { line.into() } else { format!("{line},") }),
         european,
     ];
@@ -91,15 +90,11 @@ fn rows_and_characters_that_straddle_two_reads_stay_whole() {
     let count = 4000;
     let lines = |line: &dyn Fn(usize) -> String| (1..=count).map(line).collect::<String>();
     let header = "device_id,timestamp,status\n";
+    let object = |row| format!(r#"{{"device_id":"d","timestamp":{row}.0,"status":"{status}"}},"#);
     let forms = [
         header.to_owned() + &lines(&|row| format!("d,{row},{status}\r\n")),
         header.to_owned() + &lines(&|row| format!("d,{row},\"{status}\n\"\r\n")),
-        format!(
-            "[{}]",
-            lines(&|row| format!(
-                r#"{{"device_id":"d","timestamp":{row}.0,"status":"{status}"}},"#
-            ))
-        ),
+        format!("[{}]", lines(&object)),
     ];
     for form in forms {
         let rows = rows(form, EventOptions::default());

@@ -10,10 +10,8 @@ const HEADER: &str = "event_id,device_id,timestamp,sensor,value\n";
 fn an_unreadable_row_is_delivered_without_a_timestamp_and_shown_with_its_line() {
     for first in ["a,d,0,t,1\r\n\r\n", "a,d,0,\"t\n\",1\n"] {
         let file = format!("{HEADER}{first}b,d,noon,t,2\nc,d,5,t,high\n");
-        assert_eq!(
-            rows(&file, EventOptions::default())[1..],
-            ["b|d||||t|2", "c|d|1970-01-01T00:00:05Z|||t|"]
-        );
+        let expected = ["b|d||||t|2", "c|d|1970-01-01T00:00:05Z|||t|"];
+        assert_eq!(rows(&file, EventOptions::default())[1..], expected);
         let warnings = warnings(&file);
         assert!(warnings.contains("line 4: the timestamp \"noon\" is not a time"), "{warnings}");
         assert!(warnings.contains("line 5: \"high\" is not a number"), "{warnings}");
@@ -31,10 +29,8 @@ fn a_broken_json_line_spoils_only_itself() {
     let good = "{\"device_id\":\"d\",\"timestamp\":1}\n";
     let file = format!("{good}{{\"device_id\":\n{good}{{\"device_id\":\"d");
     let rows = rows(&file, EventOptions::default());
-    assert_eq!(
-        rows.iter().map(|row| row.contains("|d|")).collect::<Vec<_>>(),
-        [true, false, true, false]
-    );
+    let is_read: Vec<_> = rows.iter().map(|row| row.contains("|d|")).collect();
+    assert_eq!(is_read, [true, false, true, false]);
     assert!(warnings(&file).contains("line 2: ") && warnings(&file).contains("line 4: "));
 }
 
@@ -74,9 +70,6 @@ fn damaged_files_and_those_past_a_limit_are_refused_with_the_cause() {
     for (file, cause) in files {
         assert_refused(file, EventOptions::default(), cause);
     }
-    assert_refused(
-        b"device_id,timestamp\np\xfcmpe,0\n",
-        EventOptions::default(),
-        "line 2 is not UTF-8",
-    );
+    let latin = b"device_id,timestamp\np\xfcmpe,0\n";
+    assert_refused(latin, EventOptions::default(), "line 2 is not UTF-8");
 }

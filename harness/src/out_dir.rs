@@ -60,19 +60,23 @@ impl OutDir {
         }
     }
 
+    pub fn write(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.file(name);
+        fs::write(&path, text).map_err(|cause| Error::file("write", &path, cause))
+    }
+
     /// Writes `result.json`, and hands back what it holds.
     pub fn write_result(&self, command: Command) -> Result<Record> {
         let record = Record::new(machine::describe(), command);
-        let path = self.file(RESULT_FILE);
-        fs::write(&path, record.to_json()).map_err(|cause| Error::file("write", &path, cause))?;
+        self.write(RESULT_FILE, &record.to_json())?;
         Ok(record)
     }
 
     /// Writes `result.json`, and `report.html` from it.
     pub fn write_result_and_report(&self, command: Command) -> Result<Record> {
-        let (record, path) = (self.write_result(command)?, self.file(REPORT_FILE));
+        let record = self.write_result(command)?;
         if let Some(html) = dwellbench_report::html(&record) {
-            fs::write(&path, html).map_err(|cause| Error::file("write", &path, cause))?;
+            self.write(REPORT_FILE, &html)?;
         }
         Ok(record)
     }

@@ -5,8 +5,7 @@ use std::time::Instant;
 
 use dwellbench_engine::{Namespace, Pages};
 use dwellbench_files::{Delivered, Delivery, EventFiles, ResultRow, write_results};
-use dwellbench_proto::FleetTime;
-use dwellbench_proto::{Batch, Counts, Pipeline, Span, pb};
+use dwellbench_proto::{Batch, Counts, FleetTime, Pipeline, Span, pb};
 use dwellbench_record::Throughput;
 use futures::TryStreamExt;
 use tokio::runtime::{Builder, Runtime};
@@ -26,16 +25,10 @@ pub struct Shaped {
     pub throughput: Throughput,
 }
 
-/// A table on disk.
-pub struct Written {
-    pub path: PathBuf,
-    pub rows: u64,
-}
-
 /// What the tables hold.
 pub struct Tables {
-    /// In the order of [`TABLES`].
-    pub files: [Written; 4],
+    /// Each table's file and its number of rows, in the order of [`TABLES`].
+    pub files: [(PathBuf, u64); 4],
     /// Not counting each device's first row.
     pub changes: u64,
     pub transitions: u64,
@@ -57,9 +50,8 @@ impl Shaped {
             match step {
                 Delivery::Rows(batch) => {
                     let envelope = envelope_of(&batch);
-                    runtime
-                        .block_on(namespace.ingest(&envelope, batch))
-                        .map_err(Error::inconclusive)?;
+                    let queued = runtime.block_on(namespace.ingest(&envelope, batch));
+                    queued.map_err(Error::inconclusive)?;
                 }
                 Delivery::StartOver => namespace = start()?,
             }
@@ -107,6 +99,6 @@ fn envelope_of(batch: &Batch) -> pb::Envelope {
     pb::Envelope { clock_us: last.map(|last| last.0 - 1), ..pb::Envelope::default() }
 }
 
-fn write<R: ResultRow>(folder: &Path, rows: &[R]) -> Result<Written> {
-    Ok(Written { path: write_results(folder, rows)?, rows: rows.len() as u64 })
+fn write<R: ResultRow>(folder: &Path, rows: &[R]) -> Result<(PathBuf, u64)> {
+    Ok((write_results(folder, rows)?, rows.len() as u64))
 }

@@ -1,7 +1,5 @@
 //! `dwellbench agent`
 
-use futures::future::OptionFuture;
-
 use super::agent_server;
 use crate::cli::listen::{self, ServeArgs};
 use crate::error::{Exit, Result};
@@ -27,15 +25,12 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> Result<Exit> {
         self.serving.prepare()?;
-        runtime::on_this_thread(self.serve())?;
-        Ok(Exit::Pass)
-    }
-
-    async fn serve(self) -> Result<()> {
-        let shutdown = Interrupt::listen()?;
-        let scrapes = OptionFuture::from(self.metrics_listen.as_deref().map(listen::for_metrics));
-        let scrapes = scrapes.await.transpose()?;
-        let listener = self.serving.open(&self.listen).await?;
-        Box::pin(agent_server::serve(listener, scrapes, self.max_devices, &shutdown)).await
+        runtime::on_this_thread(async {
+            let shutdown = Interrupt::listen()?;
+            let scrapes = listen::for_metrics(self.metrics_listen.as_deref()).await?;
+            let listener = self.serving.open(&self.listen).await?;
+            Box::pin(agent_server::serve(listener, scrapes, self.max_devices, &shutdown)).await?;
+            Ok(Exit::Pass)
+        })
     }
 }

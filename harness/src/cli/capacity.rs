@@ -6,8 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use dwellbench_proto::Span;
 use dwellbench_record::{Command, RESULT_FILE};
-use dwellbench_report::REPORT_FILE;
-use dwellbench_report::terminal;
+use dwellbench_report::{REPORT_FILE, terminal};
 use dwellbench_targets::Address;
 
 use super::target_args::{TargetArgs, wall_time};
@@ -108,8 +107,7 @@ impl Args {
     }
 
     fn scenario(&self) -> Result<Scenario> {
-        let mut scenario = self.scenario.load()?;
-        self.pipeline.apply_to(&mut scenario)?;
+        let mut scenario = self.scenario.load_with(&self.pipeline)?;
         let settings = &mut scenario.settings;
         settings.plan = self.plan.or(settings.plan);
         settings.load.batch_rows = self.target.batch_rows.unwrap_or(settings.load.batch_rows);
@@ -130,10 +128,8 @@ impl Args {
         if counts.is_empty() && target.is_own_engine() {
             // Three points draw a curve, and leave each search enough of the time.
             let cores = machine::cores().min(dwellbench_engine::MAX_SHARDS);
-            let spread = [1, cores.isqrt(), cores].into_iter();
-            counts.extend(
-                spread.filter_map(|count| Shards::try_from(i64::try_from(count).ok()?).ok()),
-            );
+            let shards = |count| Shards::try_from(i64::try_from(count).ok()?).ok();
+            counts.extend([1, cores.isqrt(), cores].into_iter().filter_map(shards));
         }
         counts.sort_by_key(|count| count.get());
         counts.dedup();

@@ -52,8 +52,7 @@ impl Args {
         let handed = cells.parse()?;
         let (name, given, settings, now) = match self.input.resolve()? {
             Input::Scenario(args) => {
-                let mut scenario = args.load()?;
-                self.pipeline.apply_to(&mut scenario)?;
+                let scenario = args.load_with(&self.pipeline)?;
                 let now = self.now.unwrap_or(scenario.fleet.end());
                 (scenario.name, Given::Simulated(scenario.fleet), scenario.settings, now)
             }

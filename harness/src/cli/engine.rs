@@ -4,11 +4,9 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use dwellbench_engine::{DEFAULT_MAX_DEVICES, Server, ServerOptions, serve_discarding};
-use futures::future::OptionFuture;
 
 use crate::cli::kafka;
-use crate::cli::listen;
-use crate::cli::listen::ServeArgs;
+use crate::cli::listen::{self, ServeArgs};
 use crate::error::{Error, Exit, Result};
 use crate::interrupt::Interrupt;
 use crate::scenario::Shards;
@@ -55,10 +53,10 @@ impl Args {
     }
 
     async fn serve(self) -> Result<()> {
-        let metrics = OptionFuture::from(self.metrics_listen.as_deref().map(listen::for_metrics));
+        let metrics = listen::for_metrics(self.metrics_listen.as_deref());
         if self.node.kafka.is_some() {
             #[cfg(feature = "kafka")]
-            return Box::pin(super::kafka_node::serve(&self, metrics.await.transpose()?)).await;
+            return Box::pin(super::kafka_node::serve(&self, metrics.await?)).await;
             #[cfg(not(feature = "kafka"))]
             return Err(Error::input(dwellbench_targets::NO_KAFKA));
         }
@@ -66,14 +64,13 @@ impl Args {
         let options = ServerOptions { shards: self.shards.map_or(machine::cores(), Shards::get) };
         let server = Server::open(&options, self.data_dir.as_deref()).map_err(Error::input)?;
         let shutdown = Interrupt::listen()?.raised();
-        let server = server.with_metrics(metrics.await.transpose()?);
+        let server = server.with_metrics(metrics.await?);
         let listener = self.serving.open(&self.listen).await?;
-        if self.discard {
-            return serve_discarding(listener, self.limit, shutdown)
-                .await
-                .map_err(Error::inconclusive);
-        }
-        let server = server.with_max_devices(self.max_devices.get());
-        server.serve(listener, shutdown).await.map_err(Error::inconclusive)
+        let ended = if self.discard {
+            serve_discarding(listener, self.limit, shutdown).await
+        } else {
+            server.with_max_devices(self.max_devices.get()).serve(listener, shutdown).await
+        };
+        ended.map_err(Error::inconclusive)
     }
 }

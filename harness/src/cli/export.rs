@@ -57,8 +57,7 @@ impl Args {
 impl KqlArgs {
     fn execute(self) -> Result<Exit> {
         let Self { raw_retention, hot_cache, .. } = self;
-        let mut scenario = self.scenario.load()?;
-        self.pipeline.apply_to(&mut scenario)?;
+        let scenario = self.scenario.load_with(&self.pipeline)?;
         let options = Options { prefix: self.prefix.unwrap_or_default(), raw_retention, hot_cache };
         warn_about_what_is_left_out(&scenario.settings.pipeline, &options);
         let script = dwellbench_kql::script(&scenario.settings.pipeline, &options);
@@ -72,14 +71,12 @@ impl KqlArgs {
 
 fn warn_about_what_is_left_out(pipeline: &Pipeline, options: &Options) {
     let retention = &pipeline.retention;
+    let has_other_raw = retention.raw.is_some_and(|raw| raw != options.raw_retention);
     let settings = [
         ("[pipeline.equipment]", pipeline.equipment.is_some()),
         ("[pipeline.tables]", !pipeline.tables.is_empty()),
         ("retention.tables", retention.tables != Pipeline::default().retention.tables),
-        (
-            "retention.raw; give --raw-retention",
-            retention.raw.is_some_and(|raw| raw != options.raw_retention),
-        ),
+        ("retention.raw; give --raw-retention", has_other_raw),
     ];
     for (setting, _) in settings.iter().filter(|(_, is_set)| *is_set) {
         output::warn(format_args!("the script leaves out {setting}"));

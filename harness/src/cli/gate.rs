@@ -1,7 +1,6 @@
 //! What `compare` and `suite` share.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::path::Path;
 
 use clap::parser::ValueSource;
@@ -57,9 +56,7 @@ pub fn publish(report: &Report, format: Format, out: Option<&OutDir>) -> Result<
     output::print(render(report, format));
     let Some(out) = out else { return Ok(()) };
     for (name, format) in FILES {
-        let path = out.file(name);
-        let text = render(report, format) + "\n";
-        fs::write(&path, text).map_err(|cause| Error::file("write", &path, cause))?;
+        out.write(name, &(render(report, format) + "\n"))?;
     }
     output::note(format_args!("Saved in {}", out.path().display()));
     Ok(())

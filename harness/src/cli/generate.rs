@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::sync_channel;
-use std::{fs, thread};
+use std::thread;
 
 use dwellbench_files::{EventWriter, FileError, TruthRow, write_table};
 use dwellbench_proto::{Batch, FleetTime};
 use dwellbench_report::terminal;
 use dwellbench_simulator::Fleet;
 
-use crate::error::{Error, Exit, Result};
-use crate::out_dir::keep_apart;
+use crate::error::{Exit, Result};
+use crate::out_dir::{OutDir, keep_apart};
 use crate::output::{self, Progress, format};
 use crate::scenario::ScenarioArgs;
 
@@ -36,9 +36,7 @@ impl Args {
         let fleet = self.scenario.load()?.fleet;
         for path in self.truth.iter().chain([&self.out]) {
             keep_apart(&self.scenario.scenario, path)?;
-            let folder = path.parent().unwrap_or(path);
-            fs::create_dir_all(folder)
-                .map_err(|cause| Error::file("make the folder", folder, cause))?;
+            OutDir::prepare(path.parent().unwrap_or(path), &[])?;
         }
         let mut summary = Vec::new();
         if let Some(path) = &self.truth {

@@ -83,33 +83,28 @@ impl ServeArgs {
     }
 }
 
-/// Listens for scrapes.
-pub async fn for_metrics(address: &str) -> Result<TcpListener> {
-    let flag = "--metrics-listen";
+/// Listens for scrapes, if there is an address for them.
+pub async fn for_metrics(address: Option<&str>) -> Result<Option<TcpListener>> {
+    let (flag, Some(address)) = ("--metrics-listen", address) else { return Ok(None) };
     let (listener, address) = bind(flag, &resolve(flag, address).await?).await?;
     output::note(format_args!("metrics on http://{address}/metrics"));
-    Ok(listener)
+    Ok(Some(listener))
 }
 
 /// A port alone, or `:PORT`, means loopback.
 async fn resolve(flag: &str, address: &str) -> Result<Vec<SocketAddr>> {
-    match address.strip_prefix(':').unwrap_or(address).parse::<u16>() {
-        Ok(port) => Ok(vec![([127, 0, 0, 1], port).into()]),
-        Err(_) => net::lookup_host(address)
-            .await
-            .map(Iterator::collect)
-            .map_err(|cause| refused(flag, address, &cause)),
+    if let Ok(port) = address.strip_prefix(':').unwrap_or(address).parse::<u16>() {
+        return Ok(vec![([127, 0, 0, 1], port).into()]);
     }
+    Ok(net::lookup_host(address).await.map_err(|cause| refused(flag, address, &cause))?.collect())
 }
 
 async fn bind(flag: &str, addresses: &[SocketAddr]) -> Result<(TcpListener, SocketAddr)> {
     let shown = addresses.first().map(ToString::to_string).unwrap_or_default();
-    let bound = TcpListener::bind(addresses)
-        .await
-        .and_then(|listener| Ok((listener.local_addr()?, listener)));
-    bound
-        .map(|(address, listener)| (listener, address))
-        .map_err(|cause| refused(flag, &shown, &cause))
+    let refused = |cause| refused(flag, &shown, &cause);
+    let listener = TcpListener::bind(addresses).await.map_err(refused)?;
+    let address = listener.local_addr().map_err(refused)?;
+    Ok((listener, address))
 }
 
 fn refused(flag: &str, address: &str, cause: &io::Error) -> Error {

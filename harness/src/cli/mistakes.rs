@@ -33,8 +33,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Exit> {
-        let mut scenario = self.scenario.load()?;
-        self.pipeline.apply_to(&mut scenario)?;
+        let scenario = self.scenario.load_with(&self.pipeline)?;
         let label = format!("mistakes-{}", scenario.name);
         let request = Request::new(scenario, self.batch, self.evaluate_every)?;
         let out = OutDir::given_or_new(self.out.as_deref(), &label, &[RESULT_FILE])?;
@@ -42,10 +41,8 @@ impl Args {
         let result = request.measure();
         output::print(mistakes::summary(&result));
         out.write_result(Command::Mistakes(Box::new(result)))?;
-        output::print(format_args!(
-            "\nEvery figure: {}",
-            harmless(out.file(RESULT_FILE).display())
-        ));
+        let path = harmless(out.file(RESULT_FILE).display());
+        output::print(format_args!("\nEvery figure: {path}"));
         Ok(Exit::Pass)
     }
 }

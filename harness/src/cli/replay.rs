@@ -68,11 +68,8 @@ fn show(replayed: &pb::Replayed) {
     table.header(["", "before", "after"]);
     for fate in [Fate::PolicyFailed].into_iter().chain(Fate::ALL).rev() {
         if before[fate] > 0 || after[fate] > 0 {
-            table.row([
-                fate.name().to_owned(),
-                format::count(before[fate]),
-                format::count(after[fate]),
-            ]);
+            let [before, after] = [before[fate], after[fate]].map(format::count);
+            table.row([fate.name(), &before, &after]);
         }
     }
     output::print(format_args!("Replayed {}\n{table}", format::counted(replayed.rows, "raw row")));

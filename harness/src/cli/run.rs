@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use dwellbench_record::{Command, RESULT_FILE};
-use dwellbench_report::REPORT_FILE;
-use dwellbench_report::terminal;
+use dwellbench_report::{REPORT_FILE, terminal};
 
 use super::target_args::TargetArgs;
 use crate::analysis::timeline;
@@ -66,8 +65,7 @@ impl Args {
     }
 
     pub(super) fn experiment(&self) -> Result<Experiment> {
-        let mut scenario = self.scenario.load()?;
-        self.pipeline.apply_to(&mut scenario)?;
+        let mut scenario = self.scenario.load_with(&self.pipeline)?;
         let load = &mut scenario.settings.load;
         load.rate = self.rate.unwrap_or(load.rate);
         load.shards = self.shards.or(load.shards);
@@ -107,15 +105,12 @@ pub(super) fn conclude(
     let exit = run.verdict.into();
     output::print(terminal::run::summary(&run));
     out.write_result_and_report(Command::Run(Box::new(run)))?;
-    match changes {
-        Some(changes) => {
-            dwellbench_files::write_results(out.path(), &changes).map_err(Error::input)?;
-        }
-        None => out.remove_stale(CHANGES_FILE)?,
+    if let Some(changes) = changes {
+        dwellbench_files::write_results(out.path(), &changes)?;
+    } else {
+        out.remove_stale(CHANGES_FILE)?;
     }
-    output::print(format_args!(
-        "\nSaved in {}: open {REPORT_FILE}",
-        terminal::harmless(out.path().display())
-    ));
+    let folder = terminal::harmless(out.path().display());
+    output::print(format_args!("\nSaved in {folder}: open {REPORT_FILE}"));
     Ok(exit)
 }

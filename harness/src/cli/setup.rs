@@ -30,10 +30,8 @@ impl InitArgs {
             }
             _ => Error::file("create", &self.file, cause),
         })?;
-        output::print(format_args!(
-            "Saved as {0}. Next: dwellbench run {0}",
-            harmless(self.file.display())
-        ));
+        let file = harmless(self.file.display());
+        output::print(format_args!("Saved as {file}. Next: dwellbench run {file}"));
         Ok(Exit::Pass)
     }
 }

@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use dwellbench_proto::{Fate, FleetTime, Pipeline, Span};
 use dwellbench_record::{Command, RESULT_FILE, Shape};
-use dwellbench_report::terminal;
-use dwellbench_report::terminal::Table;
+use dwellbench_report::terminal::{self, Table};
 
 use crate::analysis::shape::{Shaped, TABLES, Tables};
 use crate::cli::file_args::{self, FileArgs};
@@ -94,24 +93,19 @@ fn summarize(result: &Shape, tables: &Tables) {
     }
     output::print(fates);
 
-    let [changes, current, transitions, rollup] = &tables.files;
+    let [rows, current, with_transitions, bins] = tables.files.each_ref().map(|(_, rows)| *rows);
+    let (rows, devices) =
+        (format::counted(rows, "row"), format::counted(with_transitions, "device"));
+    let changes = format::counted(tables.changes, "change");
     let contents = [
-        format!(
-            "{}: {} at a dwell of {min_dwell}, and each device's first state",
-            format::counted(changes.rows, "row"),
-            format::counted(tables.changes, "change"),
-        ),
-        format::counted(current.rows, "device"),
-        format!(
-            "{} on {}",
-            format::counted(tables.transitions, "transition"),
-            format::counted(transitions.rows, "device"),
-        ),
-        format::counted(rollup.rows, "bin"),
+        format!("{rows}: {changes} at a dwell of {min_dwell}, and each device's first state"),
+        format::counted(current, "device"),
+        format!("{} on {devices}", format::counted(tables.transitions, "transition")),
+        format::counted(bins, "bin"),
     ];
     let mut files = Table::new("<<");
-    for (file, content) in tables.files.iter().zip(contents) {
-        files.row([terminal::harmless(file.path.display()), content]);
+    for ((path, _), content) in tables.files.iter().zip(contents) {
+        files.row([terminal::harmless(path.display()), content]);
     }
     output::print(format_args!("\n{files}"));
 }

@@ -68,16 +68,10 @@ impl StoredArgs {
             refused => refused.into(),
         })?)?;
         namespace.name = chosen.name;
-        Ok(Stored {
-            namespace,
-            pipeline: chosen
-                .pipeline
-                .unwrap_or_default()
-                .try_into()
-                .map_err(Error::inconclusive)?,
-            durable: chosen.durable,
-            raw_from: chosen.raw_from_us.map(FleetTime),
-        })
+        let pipeline =
+            chosen.pipeline.unwrap_or_default().try_into().map_err(Error::inconclusive)?;
+        let raw_from = chosen.raw_from_us.map(FleetTime);
+        Ok(Stored { namespace, pipeline, durable: chosen.durable, raw_from })
     }
 
     /// A folder is served on loopback for as long as the command runs.
@@ -122,10 +116,8 @@ impl StoredArgs {
 impl Stored {
     /// A row that is not listed may otherwise be taken for one that never came.
     pub fn warn_if_raw_expired(&self, (from, _): Arrivals) {
-        if let Some(raw_from) = self.raw_from.filter(|raw_from| from < Some(*raw_from)) {
-            output::warn(format_args!(
-                "rows that arrived before {raw_from} may have expired from raw"
-            ));
+        if let Some(start) = self.raw_from.filter(|start| from < Some(*start)) {
+            output::warn(format!("rows that arrived before {start} may have expired from raw"));
         }
     }
 }

@@ -8,6 +8,9 @@ use crate::cli::stored::{ArrivalArgs, StoredArgs};
 use crate::error::{Exit, Result};
 use crate::output::{self, format};
 
+const COLUMNS: [&str; 8] =
+    ["arrival", "fate", "event_id", "timestamp", "kind", "status", "sensor", "value"];
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The device's id; "" lists the rows that have none
@@ -29,16 +32,7 @@ impl Args {
         let device = std::slice::from_ref(&self.device);
         let mut pages = stored.namespace.read(table::RAW, device, self.arrivals.range());
         let (mut table, mut counts) = (Table::new("<<<<<<<>"), Counts::default());
-        table.header([
-            "arrival",
-            "fate",
-            "event_id",
-            "timestamp",
-            "kind",
-            "status",
-            "sensor",
-            "value",
-        ]);
+        table.header(COLUMNS);
         while let Some(page) = pages.try_next().await? {
             let asked =
                 |(row, _): &(Row<'_>, _)| self.event.as_ref().is_none_or(|id| id == row.event_id);
@@ -50,11 +44,8 @@ impl Args {
         if counts.rows() == 0 {
             output::print(format_args!("raw has no such row of the device {:?}", self.device));
         } else {
-            output::print(format_args!(
-                "{table}\n\n{}: {}",
-                format::counted(counts.rows(), "row"),
-                format::fates(&counts)
-            ));
+            let (rows, fates) = (format::counted(counts.rows(), "row"), format::fates(&counts));
+            output::print(format_args!("{table}\n\n{rows}: {fates}"));
         }
         Ok(Exit::Pass)
     }
@@ -67,14 +58,6 @@ fn cells(row: &Row<'_>, fate: Fate) -> [String; 8] {
     let value = row.value.map(|value| format!("{value:?}")).unwrap_or_default();
     let [event_id, kind, status, sensor] =
         [row.event_id, row.kind, row.status, row.sensor].map(text);
-    [
-        time(row.arrival),
-        fate.name().to_owned(),
-        event_id,
-        time(row.timestamp),
-        kind,
-        status,
-        sensor,
-        value,
-    ]
+    let [arrival, timestamp] = [row.arrival, row.timestamp].map(time);
+    [arrival, fate.name().to_owned(), event_id, timestamp, kind, status, sensor, value]
 }

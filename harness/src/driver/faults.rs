@@ -122,11 +122,10 @@ impl FaultSchedule<'_> {
             if clock != reached {
                 (reached, advanced) = (clock, asked);
             } else if advanced.elapsed() > timeout {
-                return Err(Error::Inconclusive(format!(
-                    "after the fault `{}` the target's clock stood still for {}",
-                    fault.kind,
-                    format::wall(timeout)
-                )));
+                let (kind, waited) = (fault.kind, format::wall(timeout));
+                let why =
+                    format!("after the fault `{kind}` the target's clock stood still for {waited}");
+                return Err(Error::Inconclusive(why));
             }
             sleep(PROBE_PAUSE.max(PAUSES_PER_PROBE * asked.elapsed())).await;
         }

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use dwellbench_checker::Layer;
 use dwellbench_engine::client::Peer;
+use dwellbench_engine::process_stats;
 use dwellbench_proto::{FleetTime, pb};
 use dwellbench_target::{Host, Opened, Request, Target, retrying};
 use dwellbench_targets::Address;
@@ -82,7 +83,7 @@ pub enum Coverage {
 
 /// An open target with a fleet's state on it. Whoever opens it must [`close`](Self::close) it.
 pub struct Driver {
-    source: LoadSource,
+    pub source: LoadSource,
     settings: TargetSettings,
     coverage: Coverage,
     interrupt: Interrupt,
@@ -145,7 +146,7 @@ impl Driver {
             Ok((workers, settings.address.open(&settings.request(&source)).await?))
         };
         let (workers, Opened { target, host, .. }) = interrupt.guard(Box::pin(opening)).await?;
-        let scope = Scope::new(target.describe().layers, &settings.layers);
+        let scope = Scope { answered: target.describe().layers, demanded: settings.layers.clone() };
         Ok(Self {
             clock: source.period().start,
             source,
@@ -178,8 +179,8 @@ impl Driver {
         let description = target.describe();
         (seen.notes, seen.liberties) = (description.notes, description.liberties);
         let brief = settings.timeout.min(LAST_STATS_TIMEOUT);
-        seen.at_end =
-            Snapshot::take(&*target, brief).await.unwrap_or_else(|_| Snapshot::of_harness());
+        let taken = Snapshot::take(&*target, brief).await;
+        seen.at_end = taken.unwrap_or_else(|_| Snapshot { target: None, harness: process_stats() });
         // A target that has broken off the run may never answer again.
         let timeout = match seen.stopped_by {
             Some(_) => settings.timeout.min(description.close_timeout.unwrap_or(brief)),

@@ -49,10 +49,6 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn of_harness() -> Self {
-        Self { target: None, harness: process_stats() }
-    }
-
     pub async fn take(target: &dyn Target, timeout: Duration) -> Result<Self> {
         let harness = process_stats();
         Ok(Self { target: Some(retrying(timeout, || target.stats()).await?), harness })

@@ -5,15 +5,11 @@ use dwellbench_checker::{Conformance, Layer, Tally, Verdict};
 /// The layers of `--layers` are judged, or else all that the target says it answers.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
-    answered: Vec<Layer>,
-    demanded: Vec<Layer>,
+    pub(super) answered: Vec<Layer>,
+    pub(super) demanded: Vec<Layer>,
 }
 
 impl Scope {
-    pub(super) fn new(answered: Vec<Layer>, demanded: &[Layer]) -> Self {
-        Self { answered, demanded: demanded.to_vec() }
-    }
-
     /// A target that answers nothing cannot pass, so then every layer counts against it.
     fn judges(&self, layer: Layer) -> bool {
         let judged = if self.demanded.is_empty() { &self.answered } else { &self.demanded };

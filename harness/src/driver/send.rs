@@ -12,6 +12,11 @@ use crate::error::{Error, Result};
 use crate::output::{Progress, format};
 use crate::workers::load::{Plan, Reached, Speed};
 
+/// Each answer of a tile is checked for so many devices, and the next answer for others.
+const TILE_DEVICES: u32 = 64;
+/// In a sample each device has a long history, which the check generates again.
+const TILE_DEVICES_IN_SAMPLE: u32 = 2;
+
 impl Driver {
     /// Sends the rows that arrive up to `until`. Without a speed they go as fast as they can. What
     /// was measured is in [`seen`](Self::seen) even after an error, but nothing more can be sent.
@@ -23,7 +28,8 @@ impl Driver {
         let is_sample = self.coverage == Coverage::Sample;
         // A fill builds up state for the trials, and viewers would only slow it.
         let engine = self.target.engine().filter(|_| !is_sample || speed.is_some());
-        let board = Dashboard::start(&self.source, engine, self.tile_devices())?;
+        let sampled = if is_sample { TILE_DEVICES_IN_SAMPLE } else { TILE_DEVICES };
+        let board = Dashboard::start(&self.source, engine, sampled)?;
 
         let from = self.clock;
         let fleet_us = |until: FleetTime| until.max(from).since(from).micros().unsigned_abs();

@@ -1,14 +1,15 @@
 //! The part of batching, materialization and the dashboard in a run's result.
 
 use dwellbench_checker::{Conformance, Layer, Tally};
-use dwellbench_proto::{histogram, pb};
-use dwellbench_record::{Dashboard, Distribution, Freshness};
+use dwellbench_proto::pb;
+use dwellbench_record::{Dashboard, Freshness};
 
+use super::result::distribution;
 use crate::scenario::Settings;
 
 pub fn record(stats: &pb::NamespaceStats) -> Option<Freshness> {
     let stats = stats.freshness.as_ref()?;
-    let waits = |encoded| histogram::decode(encoded).map(Distribution::from).unwrap_or_default();
+    let waits = |encoded: &[u8]| distribution(encoded).unwrap_or_default();
     Some(Freshness {
         batches: stats.batches.clone(),
         materializations: stats.materializations,

@@ -44,9 +44,8 @@ impl Outcome {
         let faults = seen.faults.map(|made| faults::conclude(made, &load, &conformance));
         let mut problems = seen.problems;
         problems.extend(stopped_by.as_ref().map(ToString::to_string));
-        problems.extend(
-            stats.incomplete.iter().map(|why| format!("the answers are incomplete: {why}")),
-        );
+        let incomplete = stats.incomplete.iter();
+        problems.extend(incomplete.map(|why| format!("the answers are incomplete: {why}")));
         let undisturbed = if problems.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
         freshness::add_layers(&mut conformance, settings, &stats, seen.dashboard.as_ref());
         seen.scope.narrow(&mut conformance);
@@ -173,6 +172,6 @@ fn resources(stats: &pb::NamespaceStats, moments: [&Snapshot; 3], agents: &[Agen
     }
 }
 
-fn distribution(encoded: &[u8]) -> Option<Distribution> {
+pub(super) fn distribution(encoded: &[u8]) -> Option<Distribution> {
     histogram::decode(encoded).ok().map(Distribution::from)
 }

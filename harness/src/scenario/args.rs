@@ -49,6 +49,13 @@ impl ScenarioArgs {
         })
     }
 
+    /// Loads the scenario, and applies the flags about its pipeline too.
+    pub fn load_with(&self, pipeline: &PipelineArgs) -> Result<Scenario> {
+        let mut scenario = self.load()?;
+        pipeline.apply_to(&mut scenario)?;
+        Ok(scenario)
+    }
+
     /// The name of a flag that was given, if any was.
     pub fn first_given(&self) -> Option<&'static str> {
         let flags = [

@@ -38,10 +38,8 @@ impl RecordedLoad {
     ) -> Result<Self> {
         let period = recording.period()?;
         if u32::try_from(recording.devices.len() * copies).is_err() {
-            return Err(Error::Input(format!(
-                "--copies: that makes more than {} devices",
-                u32::MAX
-            )));
+            let most = u32::MAX;
+            return Err(Error::Input(format!("--copies: that makes more than {most} devices")));
         }
         let is_taken = |id: &str| find_copy(&recording, copies, id);
         if let Some(device) = recording.devices.iter().find(|device| is_taken(&device.id).is_some())
@@ -73,12 +71,8 @@ impl RecordedLoad {
         shifted.extend((!builder.is_empty()).then(|| builder.finish()));
         delivered.now = shift(period.end);
         let period = first - INSTANT..delivered.now;
-        Ok(Self {
-            recording: Recording::new(name, shifted, delivered).into(),
-            settings,
-            period,
-            copies,
-        })
+        let recording = Recording::new(name, shifted, delivered).into();
+        Ok(Self { recording, settings, period, copies })
     }
 
     pub fn rows(&self) -> u64 {

@@ -59,18 +59,14 @@ impl Remote {
         };
         let welcome = async { reports.next().await?.read::<Machine>().await };
         let machine = welcome.await.map_err(|error| unreachable(&error))?;
-        Ok(Self {
-            orders,
-            reports,
-            record: Agent::new(peer.to_string(), machine),
-            last_job_cpu_s: 0.0,
-        })
+        let record = Agent::new(peer.to_string(), machine);
+        Ok(Self { orders, reports, record, last_job_cpu_s: 0.0 })
     }
 
     /// Has the job done there, and passes on to `monitor` what the agent tells of it.
     pub async fn run<J: Job>(&mut self, job: &J, monitor: &JobMonitor) -> Result<J::Done> {
         self.orders.send(Message::write(J::KIND, job).map_err(|error| self.blame(&error))?);
-        let finished = self.follow(monitor).await.map_err(|cause| {
+        let finished = self.follow::<J>(monitor).await.map_err(|cause| {
             self.record.lost = true;
             Error::Inconclusive(format!("the agent {} was lost: {cause}", self.record.address))
         });
@@ -80,10 +76,7 @@ impl Remote {
         done.map_err(|error| self.blame(&error))
     }
 
-    async fn follow<Done>(&mut self, monitor: &JobMonitor) -> Result<Finished<Done>>
-    where
-        Done: serde::de::DeserializeOwned + Send + 'static,
-    {
+    async fn follow<J: Job>(&mut self, monitor: &JobMonitor) -> Result<Finished<J::Done>> {
         let (mut stopped, mut counted) = (pin!(monitor.interrupt().raised().fuse()), 0);
         loop {
             let message = tokio::select! {

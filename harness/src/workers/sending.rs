@@ -180,11 +180,8 @@ impl Job for SendLoad {
         let (measured, producer) =
             load::drive(producer, &target, self.0, &monitor.interrupt(), report).await?;
         let clock = producer.as_ref().map_or(FleetTime::MIN, Producer::clock);
-        report(Reached {
-            clock,
-            rows_acked: measured.load.delivery.rows_acked,
-            elapsed: started.elapsed(),
-        });
+        let rows_acked = measured.load.delivery.rows_acked;
+        report(Reached { clock, rows_acked, elapsed: started.elapsed() });
         let noise = producer.map(|producer| state.producer.insert(producer).noise_counts());
         Ok((measured, noise))
     }

@@ -63,10 +63,8 @@ pub fn find(request: &Request, handed: &Handed<'_>, wrong: &[(Layer, u32)]) -> V
                 contrast.contrast(device.id, &made, &found);
                 contrast.layers[&layer].differences == 0
             };
-            suspects
-                .iter()
-                .map(|suspect| suspect.layers.contains(&layer) && fits(suspect))
-                .collect()
+            let explains = |suspect: &Suspect| suspect.layers.contains(&layer) && fits(suspect);
+            suspects.iter().map(explains).collect()
         };
         let by_device: Vec<_> = devices.par_iter().map_init(tools, try_all).collect();
         let matched = |place: usize| by_device.iter().filter(|fits| fits[place]).count();
@@ -109,22 +107,16 @@ fn suspects(sound: &Recipe) -> Vec<Suspect> {
         Some(suspect(sound.with(mistake), described, mistake.fix(), mistake.layers()))
     };
     let mut all: Vec<_> = Mistake::ALL.into_iter().filter_map(mistaken).collect();
-    let (described, fix) = (
-        "that leaves out each device's first state",
-        "Keep that row, with an empty previous_status.",
-    );
+    let described = "that leaves out each device's first state";
+    let fix = "Keep that row, with an empty previous_status.";
     all.push(Suspect { drops_first: true, ..suspect(sound.clone(), described, fix, CHANGES) });
     let of_dedup = Mistake::DedupPerBatch.layers();
     let fix = Mistake::DedupPerBatch.fix();
     all.push(suspect(with_lookback(Span::ZERO), "that does not deduplicate", fix, of_dedup));
     for lookback in [Span::UNLIMITED].into_iter().chain(ROUND_LOOKBACKS_MIN.map(Span::from_mins)) {
         let fix = format!("If that is meant, give --lookback {lookback}.");
-        all.push(suspect(
-            with_lookback(lookback),
-            &format!("whose lookback is {lookback}"),
-            &fix,
-            of_dedup,
-        ));
+        let described = format!("whose lookback is {lookback}");
+        all.push(suspect(with_lookback(lookback), &described, &fix, of_dedup));
     }
     for min_dwell in ROUND_DWELLS_S.map(Span::from_secs) {
         let recipe = set(Pipeline { min_dwell, ..sound.pipeline.clone() });

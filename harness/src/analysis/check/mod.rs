@@ -4,8 +4,6 @@ mod causes;
 mod input;
 mod tables;
 
-use std::collections::BTreeSet;
-
 use dwellbench_checker::{
     Answers, Conformance, DeviceModel, Findings, Layer, Liberties, Question, Tally, Truth, Verdict,
 };
@@ -38,7 +36,6 @@ struct Judged {
     findings: Findings,
     /// Each device that has a difference in a table.
     wrong: Vec<(Layer, u32)>,
-    ids: Vec<String>,
 }
 
 impl Request {
@@ -50,14 +47,12 @@ impl Request {
             self.judge_device(index, self.given.device(index, self.now, history), lead, handed)
         };
         let each = (0..self.given.devices()).into_par_iter().map_init(History::default, one);
-        let Judged { mut findings, wrong, ids } = each.reduce(Judged::default, |mut all, more| {
+        let Judged { mut findings, wrong } = each.reduce(Judged::default, |mut all, more| {
             all.findings.merge(more.findings);
             all.wrong.extend(more.wrong);
-            all.ids.extend(more.ids);
             all
         });
-        let known: BTreeSet<_> = ids.iter().map(String::as_str).collect();
-        for id in handed.devices().difference(&known) {
+        for id in handed.devices().into_iter().filter(|id| self.given.index_of(id).is_none()) {
             let stranger = Device { id, rows: Vec::new(), truth: None };
             findings.merge(self.judge_device(0, stranger, lead, handed).findings);
         }
@@ -83,8 +78,8 @@ impl Request {
     pub fn likely_causes(&self, ids: &[String], answers: &Answers) -> Vec<Cause> {
         let (handed, lead) = (Handed::from(answers), self.lead());
         let judge = |history: &mut History, index| {
-            self.judge_device(index, self.given.device(index, self.now, history), lead, &handed)
-                .wrong
+            let device = self.given.device(index, self.now, history);
+            self.judge_device(index, device, lead, &handed).wrong
         };
         let indexes = ids.par_iter().filter_map(|id| self.given.index_of(id));
         let wrong: Vec<_> = indexes.map_init(History::default, judge).flatten().collect();
@@ -95,12 +90,8 @@ impl Request {
     fn lead(&self) -> Span {
         let devices = if self.liberties.watermark.is_some() { self.given.devices() } else { 0 };
         let lead = |history: &mut History, index| {
-            DeviceModel::new(
-                self.given.device(index, self.now, history).rows,
-                &self.pipeline,
-                self.now,
-            )
-            .lead()
+            let rows = self.given.device(index, self.now, history).rows;
+            DeviceModel::new(rows, &self.pipeline, self.now).lead()
         };
         (0..devices).into_par_iter().map_init(History::default, lead).max().unwrap_or(Span::ZERO)
     }
@@ -120,22 +111,12 @@ impl Request {
         let mut findings = Findings::default();
         if let (Some((group, life)), Some(changes), None) = (truth, &found.changes, window) {
             let truth = Truth::new(&model, life, now - self.score_margin);
-            findings.fidelity.add(
-                id,
-                group,
-                &truth.scorer_as_modelled().score(dwell, changes, None),
-            );
+            let scorer = truth.scorer_as_modelled();
+            findings.fidelity.add(id, group, &scorer.score(dwell, changes, None));
         }
-        findings.conformance.compare_results(
-            &model,
-            Question { device: id, now, dwell, window },
-            found,
-        );
+        let asked = Question { device: id, now, dwell, window };
+        findings.conformance.compare_results(&model, asked, found);
         let wrong = findings.conformance.layers.iter().filter(|(_, tally)| tally.differences > 0);
-        Judged {
-            wrong: wrong.map(|(layer, _)| (*layer, index)).collect(),
-            findings,
-            ids: vec![id.to_owned()],
-        }
+        Judged { wrong: wrong.map(|(layer, _)| (*layer, index)).collect(), findings }
     }
 }

@@ -15,40 +15,24 @@ use crate::error::{Error, Result};
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Your pipeline's results")]
 #[group(skip)]
+#[expect(clippy::doc_markdown, reason = "the comments are the help, which is plain text")]
 pub struct TableArgs {
-    #[arg(
-        long,
-        value_name = "FILE",
-        help = "Its changes: device_id, changed_at, previous_status, status"
-    )]
+    /// Its changes: device_id, changed_at, previous_status, status
+    #[arg(long, value_name = "FILE")]
     changes: PathBuf,
-    #[arg(
-        long,
-        value_name = "FILE",
-        help = "Its deduplicated rows: device_id, event_id, timestamp"
-    )]
+    /// Its deduplicated rows: device_id, event_id, timestamp
+    #[arg(long, value_name = "FILE")]
     kept: Option<PathBuf>,
-    #[arg(
-        long,
-        value_name = "FILE",
-        help = "Its current state: device_id, timestamp, status, sensor, value"
-    )]
+    /// Its current state: device_id, timestamp, status, sensor, value
+    #[arg(long, value_name = "FILE")]
     current: Option<PathBuf>,
-    #[arg(
-        long,
-        value_name = "FILE",
-        help = "Its rollup: device_id, sensor, bin, count, mean, min, max"
-    )]
+    /// Its rollup: device_id, sensor, bin, count, mean, min, max
+    #[arg(long, value_name = "FILE")]
     rollup: Option<PathBuf>,
 }
 
-/// The files' cells, from which [`Handed`] borrows.
-pub struct Cells {
-    changes: Sheet,
-    kept: Option<Sheet>,
-    current: Option<Sheet>,
-    rollup: Option<Sheet>,
-}
+/// The cells of each file that was given, from which [`Handed`] borrows.
+pub struct Cells(Vec<(Layer, Sheet)>);
 
 impl TableArgs {
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
@@ -56,119 +40,79 @@ impl TableArgs {
     }
 
     pub fn read(&self) -> Result<Cells> {
-        let optional = |path: &Option<PathBuf>, names| {
-            path.as_deref().map(|path| Sheet::read(path, names)).transpose()
-        };
-        Ok(Cells {
-            changes: Sheet::read(&self.changes, &["changed_at", "previous_status", "status"])?,
-            kept: optional(&self.kept, &["timestamp", "event_id"])?,
-            current: optional(&self.current, &["timestamp", "status", "sensor", "value"])?,
-            rollup: optional(&self.rollup, &["bin", "sensor", "count", "mean", "min", "max"])?,
-        })
+        let Self { changes, kept, current, rollup } = self;
+        let tables: [(_, _, &[&str]); 4] = [
+            (Layer::Changes, Some(changes), &["changed_at", "previous_status", "status"]),
+            (Layer::Dedup, kept.as_ref(), &["timestamp", "event_id"]),
+            (Layer::Current, current.as_ref(), &["timestamp", "status", "sensor", "value"]),
+            (Layer::Rollup, rollup.as_ref(), &["bin", "sensor", "count", "mean", "min", "max"]),
+        ];
+        let given = tables.into_iter().filter_map(|(layer, path, names)| {
+            Some(Sheet::read(path?, names).map(|sheet| (layer, sheet)))
+        });
+        given.collect::<Result<_>>().map(Cells)
     }
 }
 
-/// Each table's rows by device. A table that was not handed in is `None`.
+/// A pipeline's tables, by device.
+#[derive(Default)]
 pub struct Handed<'a> {
-    changes: Option<ByDevice<'a, Change<'a>>>,
-    kept: Option<ByDevice<'a, KeptRow<'a>>>,
-    current: Option<ByDevice<'a, Current<'a>>>,
-    rollup: Option<ByDevice<'a, Bin<'a>>>,
+    /// The tables that were handed in.
+    layers: BTreeSet<Layer>,
+    devices: HashMap<&'a str, Results<'a>>,
 }
-
-type ByDevice<'a, T> = HashMap<&'a str, Vec<T>>;
 
 impl Cells {
     pub fn parse(&self) -> Result<Handed<'_>> {
-        let changes = self.changes.rows(|line| {
-            Ok(Change {
-                changed_at: line.time,
-                previous_status: line.text(1),
-                status: line.text(2),
-            })
-        })?;
-        let kept = self.kept.as_ref().map(|sheet| {
-            sheet.rows(|line| Ok(KeptRow { timestamp: line.time, event_id: line.text(1) }))
-        });
-        let current = self.current.as_ref().map(|sheet| {
-            sheet.rows(|line| {
-                let (status, sensor) = (line.text(1), line.text(2));
-                Ok(Current { timestamp: line.time, status, sensor, value: line.number(3)? })
-            })
-        });
-        let rollup = self.rollup.as_ref().map(|sheet| sheet.rows(bin));
-        Ok(Handed {
-            changes: Some(changes),
-            kept: kept.transpose()?,
-            current: current.transpose()?,
-            rollup: rollup.transpose()?,
-        })
+        let mut handed = Handed::default();
+        for (layer, sheet) in &self.0 {
+            handed.layers.insert(*layer);
+            sheet.for_each(|device, line| line.add_to(handed.entry(device), *layer))?;
+        }
+        Ok(handed)
     }
 }
 
 impl<'a> From<&'a Answers> for Handed<'a> {
-    fn from(answers: &'a Answers) -> Self {
-        fn table<'a, Row, T: From<&'a Row>>(
-            rows: &'a [Row],
-            id: fn(&Row) -> &str,
-        ) -> ByDevice<'a, T> {
-            let mut table = ByDevice::new();
-            for row in rows {
-                table.entry(id(row)).or_default().push(row.into());
-            }
-            table
+    fn from(Answers { changes, current, rollup, .. }: &'a Answers) -> Self {
+        let mut handed = Self::default();
+        handed.layers.extend(changes.as_ref().map(|_| Layer::Changes));
+        handed.layers.extend(current.as_ref().map(|_| Layer::Current));
+        handed.layers.extend(rollup.as_ref().map(|_| Layer::Rollup));
+        for row in changes.iter().flatten() {
+            handed.entry(&row.device_id).changes.get_or_insert_default().push(row.into());
         }
-        Self {
-            changes: answers.changes.as_deref().map(|rows| table(rows, |row| &row.device_id)),
-            kept: None,
-            current: answers.current.as_deref().map(|rows| table(rows, |row| &row.device_id)),
-            rollup: answers.rollup.as_deref().map(|rows| table(rows, |row| &row.device_id)),
+        for row in current.iter().flatten() {
+            handed.entry(&row.device_id).current.get_or_insert_default().push(row.into());
         }
+        for row in rollup.iter().flatten() {
+            handed.entry(&row.device_id).rollup.get_or_insert_default().push(row.into());
+        }
+        handed
     }
 }
 
 impl<'a> Handed<'a> {
     pub fn layers(&self) -> Vec<Layer> {
-        let given = [
-            self.kept.is_some(),
-            self.current.is_some(),
-            self.rollup.is_some(),
-            self.changes.is_some(),
-        ];
-        Results::LAYERS
-            .into_iter()
-            .zip(given)
-            .filter_map(|(layer, given)| given.then_some(layer))
-            .collect()
+        Results::LAYERS.into_iter().filter(|layer| self.layers.contains(layer)).collect()
     }
 
     pub fn devices(&self) -> BTreeSet<&'a str> {
-        let mut ids: BTreeSet<_> = self.changes.iter().flat_map(HashMap::keys).copied().collect();
-        ids.extend(self.kept.iter().flat_map(HashMap::keys));
-        ids.extend(self.current.iter().flat_map(HashMap::keys));
-        ids.extend(self.rollup.iter().flat_map(HashMap::keys));
-        ids
+        self.devices.keys().copied().collect()
     }
 
-    /// One device's rows, in order. A file has no order for changes at one time, so those take
-    /// the order that they have in `like`.
+    /// Returns one device's rows, in order. A file has no order for changes at one time, so those
+    /// take the order that they have in `like`.
     pub fn of(&self, device: &str, like: &[Change<'_>]) -> Results<'a> {
-        fn sorted<T: Clone, Key: Ord>(
-            table: &ByDevice<'_, T>,
-            device: &str,
-            key: impl Fn(&T) -> Key,
-        ) -> Vec<T> {
-            let mut rows = table.get(device).cloned().unwrap_or_default();
+        fn sorted<T, Key: Ord>(rows: Option<Vec<T>>, key: impl Fn(&T) -> Key) -> Vec<T> {
+            let mut rows = rows.unwrap_or_default();
             rows.sort_by_key(key);
             rows
         }
-        let mut changes =
-            self.changes.as_ref().map(|table| sorted(table, device, |change| change.changed_at));
-        for tied in changes
-            .iter_mut()
-            .flat_map(|all| all.chunk_by_mut(|a, b| a.changed_at == b.changed_at))
-            .filter(|tied| tied.len() > 1)
-        {
+        let own = self.devices.get(device).cloned().unwrap_or_default();
+        let mut changes = sorted(own.changes, |change| change.changed_at);
+        let instants = changes.chunk_by_mut(|a, b| a.changed_at == b.changed_at);
+        for tied in instants.filter(|tied| tied.len() > 1) {
             let time = tied[0].changed_at;
             let from = like.partition_point(|change| change.changed_at < time);
             let mut placed = 0;
@@ -179,15 +123,17 @@ impl<'a> Handed<'a> {
                 }
             }
         }
+        let has = |layer| self.layers.contains(&layer);
         Results {
-            kept: self.kept.as_ref().map(|table| sorted(table, device, |row| *row)),
-            current: self.current.as_ref().map(|table| sorted(table, device, |row| row.timestamp)),
-            rollup: self
-                .rollup
-                .as_ref()
-                .map(|table| sorted(table, device, |bin| (bin.sensor, bin.start))),
-            changes,
+            kept: has(Layer::Dedup).then(|| sorted(own.kept, |row| *row)),
+            current: has(Layer::Current).then(|| sorted(own.current, |row| row.timestamp)),
+            rollup: has(Layer::Rollup).then(|| sorted(own.rollup, |bin| (bin.sensor, bin.start))),
+            changes: has(Layer::Changes).then_some(changes),
         }
+    }
+
+    fn entry(&mut self, device: &'a str) -> &mut Results<'a> {
+        self.devices.entry(device).or_default()
     }
 }
 
@@ -215,14 +161,11 @@ impl Sheet {
         let header = blocks.last().map(Block::columns).unwrap_or_default();
         // JSON without a row has no names either.
         let is_blank = header.is_empty();
+        let lacking =
+            |why| Error::file("read", path, format!("{why}; this table needs {}", all.join(", ")));
         let place = |name: &&'static str| match named_column(header, name) {
             Err(_) if is_blank => Ok((*name, 0)),
-            Err(why) => Err(Error::file(
-                "read",
-                path,
-                format!("{why}; this table needs {}", all.join(", ")),
-            )),
-            Ok(place) => Ok((*name, place)),
+            found => found.map(|place| (*name, place)).map_err(lacking),
         };
         let (device, columns) =
             (place(&all[0])?.1, names.iter().map(place).collect::<Result<_>>()?);
@@ -230,45 +173,59 @@ impl Sheet {
     }
 
     /// A row that cannot be read is refused, since leaving it out would blame the pipeline.
-    fn rows<'a, T>(
+    fn for_each<'a>(
         &'a self,
-        read: impl Fn(&mut Line<'a, '_>) -> Result<T, String>,
-    ) -> Result<ByDevice<'a, T>> {
+        mut take: impl FnMut(&'a str, Line<'a, '_>) -> Result<(), String>,
+    ) -> Result<()> {
         let records = self.blocks.iter().flat_map(Block::records);
-        let ((time_name, time), (_, last)) =
-            (self.columns[0], self.columns[self.columns.len() - 1]);
-        let mut times = TimeReader::new(
-            &TimeOptions::default(),
-            records.clone().map(|record| record.get(time)),
-        );
-        let mut numbers = NumberReader::new(None, records.clone().map(|record| record.get(last)));
-        let mut table = ByDevice::new();
+        let cells = |column| records.clone().map(move |record| record.get(column));
+        let (columns, (time_name, time)) = (&self.columns[..], self.columns[0]);
+        let mut times = TimeReader::new(&TimeOptions::default(), cells(time));
+        let mut numbers = NumberReader::new(None, cells(columns[columns.len() - 1].1));
         for record in records {
             let mut row = || {
                 record.broken().map_or(Ok(()), |text| Err(format!("{text:?} is no row")))?;
                 let time =
                     times.read(record.get(time)).map_err(|why| format!("{time_name}: {why}"))?;
                 let time = time.ok_or_else(|| format!("{time_name} is empty"))?;
-                read(&mut Line { record, time, columns: &self.columns, numbers: &mut numbers })
+                take(record.get(self.device), Line { record, time, columns, numbers: &mut numbers })
             };
-            let row = row().map_err(|why| {
-                Error::file("read", &self.path, format!("line {}: {why}", record.line()))
-            })?;
-            table.entry(record.get(self.device)).or_default().push(row);
+            let line = record.line();
+            row().map_err(|why| Error::file("read", &self.path, format!("line {line}: {why}")))?;
         }
-        Ok(table)
+        Ok(())
     }
 }
 
 impl<'a> Line<'a, '_> {
+    fn add_to(mut self, device: &mut Results<'a>, layer: Layer) -> Result<(), String> {
+        let (time, first) = (self.time, self.text(1));
+        match layer {
+            Layer::Dedup => {
+                let row = KeptRow { timestamp: time, event_id: first };
+                device.kept.get_or_insert_default().push(row);
+            }
+            Layer::Current => {
+                let (sensor, value) = (self.text(2), self.number(3)?);
+                let row = Current { timestamp: time, status: first, sensor, value };
+                device.current.get_or_insert_default().push(row);
+            }
+            Layer::Rollup => device.rollup.get_or_insert_default().push(bin(&mut self)?),
+            _ => {
+                let row = Change { changed_at: time, previous_status: first, status: self.text(2) };
+                device.changes.get_or_insert_default().push(row);
+            }
+        }
+        Ok(())
+    }
+
     fn text(&self, column: usize) -> &'a str {
         self.record.get(self.columns[column].1)
     }
 
     fn number(&mut self, column: usize) -> Result<Option<f64>, String> {
-        self.numbers
-            .read(self.text(column))
-            .map_err(|why| format!("{}: {why}", self.columns[column].0))
+        let (name, _) = self.columns[column];
+        self.numbers.read(self.text(column)).map_err(|why| format!("{name}: {why}"))
     }
 }
 

@@ -20,12 +20,6 @@ pub struct TableRow {
     status: Label,
 }
 
-pub struct Measured {
-    /// The runs, and the rows.
-    pub rows_read: [u64; 2],
-    pub taken: FleetSort,
-}
-
 impl TableRow {
     pub fn new(device: u32, row: &Telemetry) -> Option<Self> {
         let &Telemetry { timestamp, arrival, status, .. } = row;
@@ -38,7 +32,8 @@ impl TableRow {
 }
 
 /// Takes each device's rows in order of delivery. Only the queries are timed.
-pub fn measure(scenario: &Scenario, mut table: Vec<TableRow>) -> Measured {
+/// Returns how many runs and how many rows were read, and what each query took.
+pub fn measure(scenario: &Scenario, mut table: Vec<TableRow>) -> ([u64; 2], FleetSort) {
     let Scenario { fleet, settings, .. } = scenario;
     let (now, dwell) = (fleet.end(), settings.pipeline.dwell());
     let dwells: Vec<_> = (0..fleet.devices()).map(|at| dwell.of(&fleet.device_id(at))).collect();
@@ -69,8 +64,7 @@ pub fn measure(scenario: &Scenario, mut table: Vec<TableRow>) -> Measured {
     let sorted_s = started.elapsed().as_secs_f64();
 
     assert!(from_sort == from_state, "both ways find the same changes");
-    Measured {
-        rows_read: [transitions + devices, table.len() as u64],
-        taken: FleetSort { per_device_s, sorted_s, sorted_bytes: size_of_val(&table[..]) as u64 },
-    }
+    let sorted_bytes = size_of_val(&table[..]) as u64;
+    let taken = FleetSort { per_device_s, sorted_s, sorted_bytes };
+    ([transitions + devices, table.len() as u64], taken)
 }

@@ -7,6 +7,8 @@ mod alerts;
 mod fleet_sort;
 mod trial;
 
+use std::mem::take;
+
 use dwellbench_checker::{Layer, Results};
 use dwellbench_proto::Span;
 use dwellbench_record::{Cost, MistakeResult, Mistakes};
@@ -48,8 +50,8 @@ impl Request {
         let Scenario { name, settings, fleet, .. } = &self.scenario;
         let trial = Trial::new(self);
         let mut tally = trial.tally();
-        let sorted = fleet_sort::measure(&self.scenario, std::mem::take(&mut tally.table));
-        tally.outcomes[Mistake::FleetSort as usize].cost = sorted.rows_read;
+        let (rows_read, fleet_sort) = fleet_sort::measure(&self.scenario, take(&mut tally.table));
+        tally.outcomes[Mistake::FleetSort as usize].cost = rows_read;
 
         let TrialTotals { rows, sound, outcomes, .. } = tally;
         let sound_rows = |layer| (layer, sound.conformance.layers[&layer].rows);
@@ -69,7 +71,7 @@ impl Request {
             sound_rows: Results::LAYERS.map(sound_rows).into(),
             sound_fidelity: sound.fidelity.fleet.figures,
             mistakes: Mistake::ALL.into_iter().zip(outcomes).map(result).collect(),
-            fleet_sort: sorted.taken,
+            fleet_sort,
             scenario: settings.to_json(),
         }
     }
@@ -84,7 +86,7 @@ fn result((mistake, outcome): (Mistake, Outcome)) -> MistakeResult {
     let Outcome { cost: [sound, mistaken], conformance, fidelity } = outcome;
     let tallies = Results::LAYERS.map(|layer: Layer| (layer, &conformance.layers[&layer]));
     MistakeResult {
-        name: mistake.name().to_owned(),
+        name: mistake.to_string(),
         cost: Cost { figure: figure(mistake).to_owned(), sound, mistaken },
         wrong_rows: tallies.map(|(layer, tally)| (layer, tally.differences)).into(),
         example: tallies.iter().find_map(|(_, tally)| tally.first_differences.first().cloned()),

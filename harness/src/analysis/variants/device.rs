@@ -78,13 +78,8 @@ impl<'a> Variant<'a> {
 
     fn reading(&self, row: &Telemetry, sensors: &mut Sensors<'a>) -> Reading {
         let Row { sensor, value, .. } = self.rows[row.row];
-        let value = round_value(value.unwrap_or(f64::NAN));
-        Reading {
-            timestamp: row.timestamp,
-            status: row.status,
-            sensor: sensors.label(sensor),
-            value,
-        }
+        let (sensor, value) = (sensors.label(sensor), round_value(value.unwrap_or(f64::NAN)));
+        Reading { timestamp: row.timestamp, status: row.status, sensor, value }
     }
 
     fn current(&self) -> Vec<Current<'a>> {
@@ -123,21 +118,15 @@ impl<'a> Variant<'a> {
         for row in self.cleaned.telemetry().iter().filter(|row| takes_copies || self.keeps(row.row))
         {
             let timestamp = if by_arrival { row.arrival } else { row.timestamp };
-            rollup.add(
-                &Reading { timestamp, ..self.reading(row, &mut sensors) },
-                row.arrival,
-                width,
-            );
+            let reading = Reading { timestamp, ..self.reading(row, &mut sensors) };
+            rollup.add(&reading, row.arrival, width);
         }
         let mut bins = Vec::new();
         for (sensor, series) in rollup.sensors(width) {
-            bins.extend(series.map(|(start, stats)| Bin {
-                sensor: sensors.names[&sensor],
-                start,
-                count: stats.count,
-                mean: stats.mean(),
-                min: stats.min,
-                max: stats.max,
+            let sensor = sensors.names[&sensor];
+            bins.extend(series.map(|(start, stats)| {
+                let (count, mean) = (stats.count, stats.mean());
+                Bin { sensor, start, count, mean, min: stats.min, max: stats.max }
             }));
         }
         bins.sort_by_key(|bin| bin.sensor);

@@ -22,11 +22,9 @@ pub struct Sighting {
 impl FleetIds {
     /// One device's part of what [`new`](Self::new) takes.
     pub fn sightings(device: u32, telemetry: &[Telemetry]) -> Vec<Sighting> {
-        let sight = |(place, row): (u32, &Telemetry)| Sighting {
-            arrival: row.arrival,
-            device,
-            place,
-            id_hash: row.id_hash,
+        let sight = |(place, row): (u32, &Telemetry)| {
+            let Telemetry { arrival, id_hash, .. } = *row;
+            Sighting { arrival, device, place, id_hash }
         };
         (0..).zip(telemetry).map(sight).collect()
     }

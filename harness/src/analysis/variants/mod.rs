@@ -16,7 +16,7 @@ pub use fleet_ids::FleetIds;
 #[derive(Clone, Debug)]
 pub struct Recipe {
     pub pipeline: Pipeline,
-    pub mistakes: Vec<Mistake>,
+    pub mistake: Option<Mistake>,
     pub now: FleetTime,
     pub window: Span,
     /// The rows that arrive within one such stretch of fleet time are one ingestion batch.
@@ -32,7 +32,7 @@ impl Recipe {
     pub fn sound(pipeline: &Pipeline, now: FleetTime) -> Self {
         Self {
             pipeline: pipeline.clone(),
-            mistakes: Vec::new(),
+            mistake: None,
             now,
             window: Span::UNLIMITED,
             batch: Self::USUAL_BATCH,
@@ -41,11 +41,11 @@ impl Recipe {
     }
 
     pub fn with(&self, mistake: Mistake) -> Self {
-        Self { mistakes: [&self.mistakes[..], &[mistake]].concat(), ..self.clone() }
+        Self { mistake: Some(mistake), ..self.clone() }
     }
 
     fn makes(&self, mistake: Mistake) -> bool {
-        self.mistakes.contains(&mistake)
+        self.mistake == Some(mistake)
     }
 }
 

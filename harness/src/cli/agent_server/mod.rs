@@ -48,8 +48,8 @@ pub async fn serve(
             let session = Session { orders, reports, shutdown, metrics: &metrics };
             // The agent outlives whatever one coordinator asks of it.
             let ended = AssertUnwindSafe(session.run(WorkerState::new(max_devices))).catch_unwind();
-            let why =
-                Box::pin(ended).await.unwrap_or_else(|_| Error::inconclusive("a job panicked"));
+            let panicked = |_| Err(Error::inconclusive("a job panicked"));
+            let Err(why) = Box::pin(ended).await.unwrap_or_else(panicked);
             tracing::info!(coordinator = %address, why = ?why.to_string(), "session ended");
             metrics.busy.set(0);
             drop(turn);

@@ -30,13 +30,8 @@ pub struct Session<'a> {
 }
 
 impl Session<'_> {
-    /// Says why it ended.
-    pub async fn run(mut self, mut state: WorkerState) -> Error {
-        let Err(why) = self.take_orders(&mut state).await;
-        why
-    }
-
-    async fn take_orders(&mut self, state: &mut WorkerState) -> Result<Infallible> {
+    /// Takes orders until the session ends, and returns why it did.
+    pub async fn run(mut self, mut state: WorkerState) -> Result<Infallible> {
         self.reports.send(Message::write(wire::WELCOME, &machine::describe())?);
         loop {
             let order = self.shutdown.guard(self.orders.next()).await?;
@@ -44,8 +39,8 @@ impl Session<'_> {
             if order.kind != wire::STOP {
                 tracing::debug!(job = ?order.kind, "working");
                 let monitor = JobMonitor::default();
-                let report =
-                    self.attend(&monitor, Box::pin(dispatch(order, state, &monitor))).await?;
+                let work = Box::pin(dispatch(order, &mut state, &monitor));
+                let report = self.attend(&monitor, work).await?;
                 self.reports.send(report);
             }
         }

@@ -36,40 +36,22 @@ impl Question {
             Self::Changes { period, min_dwell } => {
                 let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
                 let dwell = min_dwell.map(|dwell| Dwell::from(dwell).into());
-                by_device(
-                    rows!(
-                        target.engine(),
-                        changes,
-                        pb::ChangesRequest { selection, now_us, window_us, dwell }
-                    )
-                    .await?,
-                )
+                let request = pb::ChangesRequest { selection, now_us, window_us, dwell };
+                by_device(rows!(target.engine(), changes, request).await?)
             }
             Self::Rollup { period, bin } => {
                 let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
                 let bin_us = bin.map(Span::micros);
-                by_device(
-                    rows!(
-                        target.equipment(),
-                        bins,
-                        pb::BinsRequest { selection, now_us, window_us, bin_us }
-                    )
-                    .await?,
-                )
+                let request = pb::BinsRequest { selection, now_us, window_us, bin_us };
+                by_device(rows!(target.equipment(), bins, request).await?)
             }
             Self::Levels(period) => {
                 by_device(rows!(target.equipment(), levels, period.request(target)).await?)
             }
             Self::Flapping { period, above } => {
                 let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
-                by_device(
-                    rows!(
-                        target.equipment(),
-                        flapping,
-                        pb::FlappingRequest { selection, now_us, window_us, above }
-                    )
-                    .await?,
-                )
+                let request = pb::FlappingRequest { selection, now_us, window_us, above };
+                by_device(rows!(target.equipment(), flapping, request).await?)
             }
             Self::Silent { moment, after, until } => {
                 let request = pb::SilentRequest {

@@ -14,11 +14,7 @@ use crate::output::{self, format};
 use crate::scenario::{Scenario, read_device_table};
 use crate::workers::load::{self, Plan, Producer};
 
-pub(super) async fn set_devices(
-    target: &EngineNamespace,
-    file: &Path,
-    replace: bool,
-) -> Result<()> {
+pub async fn set_devices(target: &EngineNamespace, file: &Path, replace: bool) -> Result<()> {
     let change =
         pb::SetDevicesRequest { devices: read_device_table(file)?, replace, ..Default::default() };
     target.set_devices(&change).await?;
@@ -26,11 +22,7 @@ pub(super) async fn set_devices(
     Ok(())
 }
 
-pub(super) async fn remove_devices(target: &EngineNamespace, remove: Vec<String>) -> Result<()> {
-    Ok(target.set_devices(&pb::SetDevicesRequest { remove, ..Default::default() }).await?)
-}
-
-pub(super) async fn create(engine: EngineNamespace, scenario: &Scenario, fill: bool) -> Result<()> {
+pub async fn create(engine: EngineNamespace, scenario: &Scenario, fill: bool) -> Result<()> {
     let Scenario { fleet, settings, .. } = scenario;
     engine.create(&settings.pipeline, settings.load.shards.map(u32::from)).await?;
     engine.set_devices(&scenario.whole_device_table()).await?;

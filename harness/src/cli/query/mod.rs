@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use dwellbench_engine::client::Peer;
-use dwellbench_proto::{FleetTime, Span};
+use dwellbench_proto::{FleetTime, Span, pb};
 use dwellbench_target::EngineNamespace;
 
 use crate::error::{Error, Exit, Result};
@@ -174,7 +174,9 @@ impl What {
             Self::SetDevices { file, replace } => {
                 change::set_devices(&engine, &file, replace).await
             }
-            Self::RemoveDevices { ids } => change::remove_devices(&engine, ids).await,
+            Self::RemoveDevices { ids: remove } => Ok(engine
+                .set_devices(&pb::SetDevicesRequest { remove, ..Default::default() })
+                .await?),
             Self::Create { scenario, fill } => {
                 change::create(engine, &scenario.load()?, fill).await
             }

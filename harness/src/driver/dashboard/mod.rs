@@ -57,9 +57,8 @@ impl Dashboard {
             let viewed = runtime::on_this_thread(async {
                 let (scenario, settings, engine) = (&scenario, &settings, engine.reconnect()?);
                 let calls = Semaphore::new(MAX_CALLS);
-                Ok(Viewers { scenario, settings, devices, sampled, engine, calls }
-                    .view(heard)
-                    .await)
+                let viewers = Viewers { scenario, settings, devices, sampled, engine, calls };
+                Ok(viewers.view(heard).await)
             });
             hand_back.send(viewed).ok();
         };

@@ -9,11 +9,12 @@ use dwellbench_target::{EngineNamespace, TargetError, pages};
 use futures::stream::FuturesUnordered;
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::{Semaphore, watch};
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::Viewed;
 use super::meter::{Ending, TileMeter};
 use crate::scenario::{DashboardSettings, Scenario};
+use crate::workers::load::until_due;
 
 /// Of each tile, between half as many answers and this are checked, evenly spread over the load.
 const MOST_SAMPLES: u64 = 8;
@@ -66,7 +67,7 @@ impl Viewers<'_> {
                     meters[place].add(due, ending);
                     samples.extend(Option::map(answer, |answer| (turn, answer)));
                 }
-                () = until(due), if viewing => {
+                () = until_due(due), if viewing => {
                     if turn == stride * MOST_SAMPLES {
                         stride *= 2;
                         samples.retain(|(turn, _)| turn % stride == 0);
@@ -160,12 +161,5 @@ impl Viewers<'_> {
     fn is_sampled(&self, index: u32, Sample { number, .. }: Sample) -> bool {
         let step = (self.devices.end - self.devices.start).div_ceil(self.sampled);
         index % step == number % step
-    }
-}
-
-/// A timer would round even a time that has passed up to its next step.
-async fn until(due: Instant) {
-    if due > Instant::now() {
-        sleep_until(due).await;
     }
 }

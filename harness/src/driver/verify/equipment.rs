@@ -20,7 +20,7 @@ use crate::output::Progress;
 use crate::scenario::Scenario;
 use crate::source::LoadSource;
 use crate::workers::wire::packed;
-use crate::workers::{Job, JobMonitor, WorkerPool, WorkerState};
+use crate::workers::{Job, JobMonitor, WorkerState};
 
 /// The run asks for what a chart might: a few bins, each so many of the pipeline's wide.
 const BINS_IN_WIDER_BIN: i64 = 15;
@@ -36,37 +36,53 @@ impl Driver {
         source: &LoadSource,
         found: &mut Conformance,
     ) -> Result<()> {
-        let Some(scenario) =
-            source.scenario().filter(|it| it.settings.pipeline.equipment.is_some())
-        else {
-            return Ok(());
-        };
+        let is_watched = |it: &&Scenario| it.settings.pipeline.equipment.is_some();
+        let Some(scenario) = source.scenario().filter(is_watched) else { return Ok(()) };
         found.merge(Conformance::of_equipment());
         let is_asked = Layer::EQUIPMENT.into_iter().any(|layer| self.asks(layer));
         let Some(target) = self.target.engine().filter(|_| is_asked) else { return Ok(()) };
-        let (timeout, record) = (self.settings.timeout, Equipment::default());
-        let mut check = EquipmentCheck { source, scenario, target, timeout, record };
-        let answers = check.ask().await?;
-        check.record.alert_latency_us =
-            self.seen.equipment.take().unwrap_or_default().alert_latency_us;
+        let (timeout, devices) = (self.settings.timeout, source.devices().len());
+        let mut check = EquipmentCheck { target, timeout, devices, record: Equipment::default() };
+        let answers = check.ask(scenario).await?;
+        let mut record = check.record;
+        record.alert_latency_us = self.seen.equipment.take().unwrap_or_default().alert_latency_us;
         if let Some((alerts, due)) = self.alerts.take().zip(self.due.as_ref()) {
             match alerts.finish(&answers.alerts, due).await {
-                Ok(latency) => check.record.alert_latency_us = latency,
+                Ok(latency) => record.alert_latency_us = latency,
                 Err(error) => self.seen.problems.push(format!("the alerts broke off: {error}")),
             }
         }
-        found.merge(check.judge(answers, &self.workers).await?);
-        self.seen.equipment = Some(check.record);
+
+        let shares = self.workers.divide(source);
+        let job = |devices| EquipmentJob {
+            scenario: scenario.clone(),
+            devices,
+            answers: EquipmentAnswers::default(),
+        };
+        let mut jobs: Vec<_> = shares.ranges().map(job).collect();
+        macro_rules! deal {
+            ($($rows:ident),*) => {$(
+                for row in answers.$rows {
+                    jobs[shares.locate(&row.device_id).0].answers.$rows.push(row);
+                }
+            )*};
+        }
+        deal!(levels, bins, flapping, silent, outliers, alerts, digest_lines);
+        let progress = Progress::new("checking alerts", devices as u64);
+        for findings in self.workers.work(&jobs, &progress).await? {
+            found.merge(findings.conformance);
+            record.scores.merge(&findings.scores);
+        }
+        self.seen.equipment = Some(record);
         Ok(())
     }
 }
 
 /// Asks about the equipment at the scenario's end.
 struct EquipmentCheck<'a> {
-    source: &'a LoadSource,
-    scenario: &'a Scenario,
     target: &'a EngineNamespace,
     timeout: Duration,
+    devices: usize,
     record: Equipment,
 }
 
@@ -80,10 +96,10 @@ macro_rules! timed {
 }
 
 impl EquipmentCheck<'_> {
-    async fn ask(&mut self) -> Result<EquipmentAnswers> {
-        let (all, now_us) = (self.target.selection(&[]), Some(self.scenario.fleet.end().0));
+    async fn ask(&mut self, scenario: &Scenario) -> Result<EquipmentAnswers> {
+        let (all, now_us) = (self.target.selection(&[]), Some(scenario.fleet.end().0));
         let selection = || Some(all.clone());
-        let WiderBins { width, window } = wider_bins(self.scenario);
+        let WiderBins { width, window } = wider_bins(scenario);
         let (bin_us, window_us) = (Some(width.micros()), Some(window.micros()));
         let levels = pb::WindowRequest { selection: selection(), now_us, window_us: None };
         let bins = pb::BinsRequest { selection: selection(), now_us, window_us, bin_us };
@@ -111,36 +127,6 @@ impl EquipmentCheck<'_> {
         Ok(answers)
     }
 
-    /// The scores go into the record.
-    async fn judge(
-        &mut self,
-        answers: EquipmentAnswers,
-        workers: &WorkerPool,
-    ) -> Result<Conformance> {
-        let shares = workers.divide(self.source);
-        let job = |devices| EquipmentJob {
-            scenario: self.scenario.clone(),
-            devices,
-            answers: EquipmentAnswers::default(),
-        };
-        let mut jobs: Vec<_> = shares.ranges().map(job).collect();
-        macro_rules! deal {
-            ($($rows:ident),*) => {$(
-                for row in answers.$rows {
-                    jobs[shares.locate(&row.device_id).0].answers.$rows.push(row);
-                }
-            )*};
-        }
-        deal!(levels, bins, flapping, silent, outliers, alerts, digest_lines);
-        let progress = Progress::new("checking alerts", self.source.devices().len() as u64);
-        let mut findings = EquipmentFindings::default();
-        for found in workers.work(&jobs, &progress).await? {
-            findings.merge(found);
-        }
-        self.record.scores = findings.scores;
-        Ok(findings.conformance)
-    }
-
     async fn time<Page>(
         &mut self,
         layer: Layer,
@@ -150,7 +136,7 @@ impl EquipmentCheck<'_> {
         let (latencies, pages) = time_query(self.timeout, || ask().try_collect::<Vec<_>>()).await?;
         let timed = TimedQuery {
             rows: pages.iter().map(rows).sum::<usize>() as u64,
-            devices_per_s: self.source.devices().len() as f64 * 1e9 / latencies.mean(),
+            devices_per_s: self.devices as f64 * 1e9 / latencies.mean(),
             latency_us: latencies.into(),
         };
         self.record.queries.insert(layer.name().to_owned(), timed);
@@ -224,11 +210,9 @@ fn wider_bins(scenario: &Scenario) -> WiderBins {
     let pipeline = &scenario.settings.pipeline;
     let width = pipeline.bin.micros().checked_mul(BINS_IN_WIDER_BIN);
     let width = width.map_or(pipeline.bin, Span::from_micros);
-    let window = width.micros().saturating_mul(WIDER_BINS);
-    WiderBins {
-        width,
-        window: Span::from_micros(window.min(pipeline.retention.rollup.micros() / 2)),
-    }
+    let window =
+        width.micros().saturating_mul(WIDER_BINS).min(pipeline.retention.rollup.micros() / 2);
+    WiderBins { width, window: Span::from_micros(window) }
 }
 
 fn rows<Page, Row>(pages: Vec<Page>, rows: fn(Page) -> Vec<Row>) -> Vec<Row> {

@@ -13,6 +13,8 @@ use tokio::time::{Instant, sleep_until};
 use crate::error::{Error, Result};
 use crate::workers::load::nanos;
 
+type Pages = Replies<pb::FeedPage>;
+
 /// A subscription that is being read. Dropping it ends the reading.
 pub struct Subscription {
     reading: JoinSet<Result<FeedLog>>,
@@ -40,12 +42,7 @@ impl Subscription {
         until: FleetTime,
         timeout: Duration,
     ) -> Result<Self> {
-        let (resumed, (first, pages)) =
-            retrying(timeout, || reopen(target.as_ref(), log.cursor)).await?;
-        if !resumed {
-            log = FeedLog { started_over: log.started_over + 1, ..FeedLog::default() };
-        }
-        log.add(first);
+        let (_, pages) = log.reopen(target.as_ref(), timeout).await?;
         let mut reading = JoinSet::new();
         reading.spawn(log.listen(Arc::clone(target), pages, until, timeout));
         Ok(Self { reading, timeout })
@@ -61,24 +58,13 @@ impl Subscription {
 async fn open(
     target: &dyn Target,
     resume: Option<pb::FeedCursor>,
-) -> Result<(pb::FeedPage, Replies<pb::FeedPage>), TargetError> {
+) -> Result<(pb::FeedPage, Pages), TargetError> {
     let feed = target.feed().ok_or(TargetError::Refused("it has no feed".to_owned()))?;
     let mut pages = feed.subscribe(resume);
     Ok((next_page(&mut pages).await?, pages))
 }
 
-/// Resumes a subscription, or else starts a new one. The flag says whether it was resumed.
-async fn reopen(
-    target: &dyn Target,
-    cursor: Option<pb::FeedCursor>,
-) -> Result<(bool, (pb::FeedPage, Replies<pb::FeedPage>)), TargetError> {
-    match open(target, cursor).await {
-        Err(TargetError::Refused(_)) => Ok((false, open(target, None).await?)),
-        resumed => Ok((true, resumed?)),
-    }
-}
-
-async fn next_page(pages: &mut Replies<pb::FeedPage>) -> Result<pb::FeedPage, TargetError> {
+async fn next_page(pages: &mut Pages) -> Result<pb::FeedPage, TargetError> {
     pages.next().await.unwrap_or_else(|| Err(TargetError::Lost("it closed the feed".to_owned())))
 }
 
@@ -87,35 +73,42 @@ impl FeedLog {
     async fn listen(
         mut self,
         target: Arc<dyn Target>,
-        mut pages: Replies<pb::FeedPage>,
+        mut pages: Pages,
         until: FleetTime,
         timeout: Duration,
     ) -> Result<Self> {
         while self.complete_through < Some(until) {
-            let page;
             match next_page(&mut pages).await {
-                Ok(next) => page = next,
+                Ok(page) => self.add(page),
                 Err(failure) => {
                     // Whether asking again helps shows when it is asked.
-                    sleep_until(Retry::new(timeout).after(TargetError::Lost(failure.to_string()))?)
-                        .await;
+                    let lost = TargetError::Lost(failure.to_string());
+                    sleep_until(Retry::new(timeout).after(lost)?).await;
                     let resumed;
-                    (resumed, (page, pages)) =
-                        retrying(timeout, || reopen(&*target, self.cursor)).await?;
-                    if resumed {
-                        self.resumed += 1;
-                    } else {
-                        self = Self {
-                            resumed: self.resumed,
-                            started_over: self.started_over + 1,
-                            ..Self::default()
-                        };
-                    }
+                    (resumed, pages) = self.reopen(&*target, timeout).await?;
+                    self.resumed += u64::from(resumed);
                 }
             }
-            self.add(page);
         }
         Ok(self)
+    }
+
+    /// Resumes the subscription, or else starts over. The flag says whether it was resumed.
+    async fn reopen(&mut self, target: &dyn Target, timeout: Duration) -> Result<(bool, Pages)> {
+        let cursor = self.cursor;
+        let attempt = || async move {
+            match open(target, cursor).await {
+                Err(TargetError::Refused(_)) => Ok((false, open(target, None).await?)),
+                resumed => Ok((true, resumed?)),
+            }
+        };
+        let (is_resumed, (first, pages)) = retrying(timeout, attempt).await?;
+        if !is_resumed {
+            let (resumed, started_over) = (self.resumed, self.started_over + 1);
+            *self = Self { resumed, started_over, ..Self::default() };
+        }
+        self.add(first);
+        Ok((is_resumed, pages))
     }
 
     fn add(&mut self, page: pb::FeedPage) {
@@ -134,18 +127,12 @@ impl FeedLog {
         let mut latencies = histogram::new();
         for (received_at, messages) in self.pages.iter().filter(|_| self.started_over == 0) {
             for due in messages.iter().filter_map(due_time) {
-                histogram::record(
-                    &mut latencies,
-                    nanos(received_at.saturating_duration_since(due)),
-                    1,
-                );
+                let late = received_at.saturating_duration_since(due);
+                histogram::record(&mut latencies, nanos(late), 1);
             }
         }
-        Feed {
-            latency_us: latencies.into(),
-            resumed: self.resumed,
-            started_over: self.started_over,
-        }
+        let Self { resumed, started_over, .. } = *self;
+        Feed { latency_us: latencies.into(), resumed, started_over }
     }
 
     /// Forgets the messages of all other devices.

@@ -11,7 +11,9 @@ mod tables;
 
 use dwellbench_checker::{Answers, Conformance, Findings, Layer, Tally, Totals};
 use dwellbench_proto::{Counts, Dwell, Span, pb};
+use dwellbench_record::Query;
 use dwellbench_target::retrying;
+use futures::TryStreamExt;
 
 pub use alerts::AlertSubscription;
 pub use equipment::{EquipmentJob, count_outliers};
@@ -21,7 +23,7 @@ pub use tables::TablesJob;
 
 use self::replays::Replays;
 use super::{Coverage, Driver, Snapshot};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::scenario::Scenario;
 use crate::source::LoadSource;
 
@@ -55,7 +57,8 @@ impl Driver {
     ) -> Result<Findings> {
         let devices = self.source.devices();
         let source = |scenario| LoadSource::Simulated(Box::new(scenario), devices.clone());
-        let mut replays = Replays::new(scenario, self.target.engine(), self.settings.timeout);
+        let mut replays =
+            Replays::new(scenario, self.target.engine().cloned(), self.settings.timeout);
         replays.backfill().await?;
         let mut findings = self.judge(&source(scenario.failing()), feed).await?;
         if let Some(counts) = replays.mend(self.counts(), &findings).await? {
@@ -142,7 +145,14 @@ impl Driver {
         let own = self.source.settings().pipeline.dwell();
         let other = if own.min_dwell == Span::from_mins(5) { 10 } else { 5 };
         let other = Dwell::from(Span::from_mins(other));
-        let time = |dwell| queries::time_changes(target, self.clock, dwell, self.settings.timeout);
+        let time = async |dwell: &Dwell| {
+            let ask = || target.changes(self.clock, dwell).try_concat();
+            let (latencies, answer) = queries::time_query(self.settings.timeout, ask).await?;
+            let (name, rows) = ("changes".to_owned(), answer.len() as u64);
+            let query =
+                Query { name, min_dwell: dwell.min_dwell, rows, latency_us: latencies.into() };
+            Ok::<_, Error>((query, answer))
+        };
         if self.target.describe().pushes_results {
             return Ok(Some(time(&own).await?.1));
         }

@@ -18,29 +18,24 @@ pub struct Replays<'a> {
     engine: Option<EngineNamespace>,
     timeout: Duration,
     record: Policies,
-    /// The raw rows that were read, and how long each replay took.
-    rows: u64,
+    /// How long each replay took.
     took_ns: Histogram,
-    busy_ns: u64,
+    /// The raw rows that they read, and their time in all.
+    work: pb::LayerStats,
     /// What the checks before the replay found.
     with_gap: Option<Conformance>,
 }
 
 impl<'a> Replays<'a> {
-    pub fn new(
-        scenario: &'a Scenario,
-        engine: Option<&EngineNamespace>,
-        timeout: Duration,
-    ) -> Self {
+    pub fn new(scenario: &'a Scenario, engine: Option<EngineNamespace>, timeout: Duration) -> Self {
         let failures = scenario.failing().settings.pipeline.failures;
         Self {
             scenario,
-            engine: engine.cloned(),
+            engine,
             timeout,
             record: Policies { failures, ..Policies::default() },
-            rows: 0,
             took_ns: histogram::new(),
-            busy_ns: 0,
+            work: pb::LayerStats { name: Layer::Replay.name().to_owned(), ..Default::default() },
             with_gap: None,
         }
     }
@@ -93,14 +88,8 @@ impl<'a> Replays<'a> {
         if !self.took_ns.is_empty() {
             let checked = layers.iter().filter(|(layer, _)| derived_again(layer));
             layers.insert(Layer::Replay, Tally::of_all(checked.map(|(_, tally)| tally.clone())));
-            stats.layers.push(pb::LayerStats {
-                name: Layer::Replay.name().to_owned(),
-                rows_in: self.rows,
-                rows_out: self.rows,
-                busy_ns: self.busy_ns,
-                service_ns: histogram::encode(&self.took_ns),
-                state_bytes: 0,
-            });
+            let (rows_out, service_ns) = (self.work.rows_in, histogram::encode(&self.took_ns));
+            stats.layers.push(pb::LayerStats { rows_out, service_ns, ..self.work });
         }
         if let Some(Conformance { layers: mut before, .. }) = self.with_gap {
             // A replay ends the subscription, so the feed is judged as it was heard before.
@@ -126,8 +115,8 @@ impl<'a> Replays<'a> {
             replayed.map_err(|error| Error::Inconclusive(format!("the replay failed: {error}")))?;
         let took = nanos(started.elapsed());
         histogram::record(&mut self.took_ns, took, 1);
-        self.busy_ns += took;
-        self.rows += replayed.rows;
+        self.work.busy_ns += took;
+        self.work.rows_in += replayed.rows;
         Ok(replayed)
     }
 }

@@ -8,22 +8,14 @@ use dwellbench_target::retrying;
 use futures::TryStreamExt;
 
 use super::FeedLog;
-use crate::driver::{Coverage, Driver, Snapshot};
+use crate::driver::{Driver, Snapshot};
 use crate::error::{Error, Result};
 use crate::source::LoadSource;
 
 /// The feed is checked from its first message on, so it is kept for only the first few devices.
 pub(super) const FEED_DEVICES: u32 = 32;
-/// Each answer of a tile is checked for so many devices, and the next answer for others.
-const TILE_DEVICES: u32 = 64;
-/// In a sample each device has a long history, which the check generates again.
-const TILE_DEVICES_IN_SAMPLE: u32 = 2;
 
 impl Driver {
-    pub(in crate::driver) fn tile_devices(&self) -> u32 {
-        if self.coverage == Coverage::Sample { TILE_DEVICES_IN_SAMPLE } else { TILE_DEVICES }
-    }
-
     /// Holds the target's count of rows against the acks, and the answers for some devices against
     /// the model. It takes as many devices as have sent about `rows` in all, and each time others.
     pub async fn verify_sample(&mut self, rows: f64) -> Result<Conformance> {

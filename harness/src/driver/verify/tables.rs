@@ -48,9 +48,8 @@ impl Driver {
         let jobs: Vec<_> = self.workers.divide(source).ranges().map(job).collect();
         let (parts, rest): (_, Vec<_>) =
             self.workers.work(&jobs, &Progress::default()).await?.into_iter().unzip();
-        found.merge(
-            TableChecker { fleet, pipeline, listings: &rest.concat() }.conclude(&devices, parts),
-        );
+        let checker = TableChecker { fleet, pipeline, listings: &rest.concat() };
+        found.merge(checker.conclude(&devices, parts));
         Ok(())
     }
 }

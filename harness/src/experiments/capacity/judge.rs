@@ -37,8 +37,6 @@ pub fn judge(step: Step, length: Duration, seen: &Seen, limits: Limits) -> Trial
         events_per_s: step.rate,
         length_s: length.as_secs_f64(),
         long: step.long,
-        gave_way: None,
-        reason: None,
         rows_acked: delivery.rows_acked,
         achieved_per_s: throughput.events_per_s,
         p50_us: through.percentiles.p50,
@@ -46,6 +44,7 @@ pub fn judge(step: Step, length: Duration, seen: &Seen, limits: Limits) -> Trial
         dashboard_p99_us: slowest_tile(seen).map(|(_, p99_us)| p99_us),
         backlog_growth: backlog_growth(series, length.as_secs_f64()),
         resident_bytes: seen.resident_bytes,
+        ..Trial::default()
     };
     (trial.gave_way, trial.reason) = weakest(&trial, seen, limits).unzip();
     trial
@@ -140,15 +139,7 @@ mod tests {
 
     /// Four seconds with this p99, and this backlog at each moment.
     fn seen(p99_ms: u64, backlog_s: fn(f64) -> f64) -> Seen {
-        let point = |until_s| Point {
-            until_s,
-            rows_acked: 1,
-            events_per_s: 1.0,
-            p50_us: None,
-            p99_us: None,
-            max_us: None,
-            backlog_s: backlog_s(until_s),
-        };
+        let point = |until_s| Point { until_s, backlog_s: backlog_s(until_s), ..Point::default() };
         let mut seen = Seen::default();
         seen.load.series = (1..=200).map(|nth| point(f64::from(nth) / 50.0)).collect();
         seen.load.latency.ack_us = millis(p99_ms);
@@ -160,8 +151,10 @@ mod tests {
     }
 
     #[test]
-    fn a_slowly_growing_backlog_fails_while_the_latency_is_still_good() {
+    fn a_trial_fails_on_a_lasting_growth_of_the_backlog_or_else_on_slow_rows() {
+        // The backlog grows slowly, while the latency is still good.
         assert_eq!(gave_way(&seen(80, |at| 0.02 * at)), Some(GaveWay::Backlog));
+        assert_eq!(gave_way(&seen(120, |_| 0.1)), Some(GaveWay::Latency));
     }
 
     #[test]
@@ -169,11 +162,6 @@ mod tests {
         assert_eq!(gave_way(&seen(80, |at| at.min(0.5))), None);
         assert_eq!(gave_way(&seen(80, |at| at % 0.4)), None);
         assert_eq!(gave_way(&seen(80, |at| (at - 3.9).max(0.0))), None);
-    }
-
-    #[test]
-    fn slow_rows_fail_on_latency() {
-        assert_eq!(gave_way(&seen(120, |_| 0.1)), Some(GaveWay::Latency));
     }
 
     #[test]
@@ -189,10 +177,8 @@ mod tests {
     #[test]
     fn a_quick_trial_still_fails_on_errors_or_memory() {
         let quick = || seen(1, |_| 0.0);
-        assert_eq!(gave_way(&Seen { error: Some("no".into()), ..quick() }), Some(GaveWay::Errors));
-        assert_eq!(
-            gave_way(&Seen { resident_bytes: Some(1001), ..quick() }),
-            Some(GaveWay::Memory)
-        );
+        let (error, resident_bytes) = (Some("no".into()), Some(1001));
+        assert_eq!(gave_way(&Seen { error, ..quick() }), Some(GaveWay::Errors));
+        assert_eq!(gave_way(&Seen { resident_bytes, ..quick() }), Some(GaveWay::Memory));
     }
 }

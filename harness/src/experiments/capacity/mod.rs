@@ -13,8 +13,8 @@ mod trials;
 
 use std::time::Duration;
 
-use dwellbench_checker::{Conformance, Verdict};
-use dwellbench_record::{Capacity, Remarks};
+use dwellbench_checker::Verdict;
+use dwellbench_record::Capacity;
 
 pub use judge::Limits;
 pub use steady::Steady;
@@ -55,21 +55,13 @@ impl Request {
     pub async fn measure(&self, interrupt: &Interrupt) -> Capacity {
         let settings = &self.scenario.settings;
         let mut result = Capacity {
-            verdict: Verdict::Inconclusive,
-            problems: Vec::new(),
-            remarks: Remarks::default(),
             name: self.scenario.name.clone(),
             target: self.target.address.to_string(),
             devices: settings.fleet.devices,
             lookback: settings.pipeline.lookback,
             p99_limit_us: self.limits.p99.as_secs_f64() * 1e6,
-            fills: Vec::new(),
-            shrunk_for: None,
-            searches: Vec::new(),
-            conformance: Conformance::default(),
-            plan: None,
-            wall_s: 0.0,
             scenario: settings.to_json(),
+            ..Capacity::default()
         };
         let (scope, outcome) = Box::pin(Trials::run(self, interrupt, &mut result)).await;
         scope.narrow(&mut result.conformance);
@@ -79,7 +71,8 @@ impl Request {
         result.verdict =
             findings.iter().map(|(verdict, _)| *verdict).max().unwrap_or(Verdict::Pass);
         result.problems = findings.into_iter().map(|(_, problem)| problem).collect();
-        result.plan = planner::answer(self, &result);
+        let question = self.scenario.question(self.limits.node_bytes);
+        result.plan = planner::plan(question, &result, &settings.fleet.buffer, self.steady.held);
         result
     }
 

@@ -4,7 +4,6 @@ use dwellbench_proto::Span;
 use dwellbench_record::{Basis, Capacity, Estimate, Fill, Needed, Question, Search};
 use dwellbench_simulator::BufferSettings;
 
-use super::Request;
 use super::sizing::Memory;
 use super::storm::Storm;
 use crate::output::format;
@@ -19,15 +18,9 @@ const FABRIC_UNIT_EVENTS_PER_S: f64 = 12_500.0;
 const LEAST_FABRIC_SIZE: f64 = 4.0;
 const LARGEST_FABRIC_SIZE: f64 = 2048.0;
 
-/// None unless a fill has shown how much a device sends.
-pub fn answer(request: &Request, measured: &Capacity) -> Option<Needed> {
-    let question = request.scenario.question(request.limits.node_bytes);
-    let buffer = &request.scenario.settings.fleet.buffer;
-    plan(question, measured, buffer, request.steady.held)
-}
-
-/// The views of the fills kept their rows for `held`.
-fn plan(
+/// Returns `None` unless a fill has shown how much a device sends. The views of the fills kept
+/// their rows for `held`.
+pub fn plan(
     question: Question,
     measured: &Capacity,
     buffer: &BufferSettings,
@@ -81,11 +74,8 @@ impl Planner<'_> {
         };
         let method = format!("buffers drain at {} a device", format::rate(buffer.drain_rate));
         self.add("peak_per_s", "peak rate", self.peak, Basis::Extrapolated, method);
-        let method = format!(
-            "a buffer holds {} rows, for {}",
-            format::count(buffer.rows.into()),
-            buffer.expiry
-        );
+        let rows = format::count(buffer.rows.into());
+        let method = format!("a buffer holds {rows} rows, for {}", buffer.expiry);
         self.add("storm_rows", "rows in the storm", storm.backlog, Basis::Extrapolated, method);
         if storm.dropped > 0.0 {
             let method = "the outage outlasts the buffers".to_owned();
@@ -160,23 +150,14 @@ impl Planner<'_> {
 
     fn storage(&mut self) {
         let Question { message_bytes, hot, retention, .. } = self.question;
-        for (name, label, kept_s, method) in [
-            (
-                "day_bytes",
-                "bytes per day",
-                DAY_S,
-                format!("{} a row, uncompressed", format::bytes(message_bytes)),
-            ),
-            ("hot_bytes", "hot retention", hot.as_secs_f64(), format!("{hot} of those")),
-            (
-                "total_bytes",
-                "total retention",
-                retention.as_secs_f64(),
-                format!("{retention} of those"),
-            ),
-        ] {
-            let bytes = self.steady * message_bytes as f64 * kept_s;
-            self.add(name, label, bytes, Basis::Extrapolated, method);
+        let day_bytes = self.steady * message_bytes as f64 * DAY_S;
+        let method = format!("{} a row, uncompressed", format::bytes(message_bytes));
+        self.add("day_bytes", "bytes per day", day_bytes, Basis::Extrapolated, method);
+        for (name, label, kept) in
+            [("hot_bytes", "hot retention", hot), ("total_bytes", "total retention", retention)]
+        {
+            let bytes = self.steady * message_bytes as f64 * kept.as_secs_f64();
+            self.add(name, label, bytes, Basis::Extrapolated, format!("{kept} of those"));
         }
     }
 

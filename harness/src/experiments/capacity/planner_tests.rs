@@ -1,4 +1,3 @@
-use dwellbench_checker::{Conformance, Verdict};
 use dwellbench_record::GaveWay;
 
 use super::*;
@@ -22,21 +21,12 @@ fn measured() -> Capacity {
         ..Search::default()
     };
     Capacity {
-        verdict: Verdict::Pass,
-        problems: Vec::new(),
-        remarks: dwellbench_record::Remarks::default(),
-        name: "bench".to_owned(),
         target: "grpc://plant:1".to_owned(),
         devices: 5000,
         lookback: HOURS_6,
-        p99_limit_us: 1e5,
         fills: vec![fill(500), fill(5000)],
-        shrunk_for: None,
         searches: vec![search(1, 1e6), search(2, 1.5e6)],
-        conformance: Conformance::default(),
-        plan: None,
-        wall_s: 0.0,
-        scenario: serde_json::Value::Null,
+        ..Capacity::default()
     }
 }
 

@@ -70,11 +70,8 @@ pub fn next(fills: &[Fill], room: Room) -> Next {
         memory.map_or(f64::MAX, |memory| (room.bytes as f64 - memory.fixed) / memory.per_device);
     let fitting = in_time.min(in_memory);
     if fitting < wanted.min(devices * LEAST_GROWTH) {
-        return Next::Stay(Some(if in_memory < in_time {
-            Shortage::Memory
-        } else {
-            Shortage::Time
-        }));
+        let shortage = if in_memory < in_time { Shortage::Memory } else { Shortage::Time };
+        return Next::Stay(Some(shortage));
     }
     let goal = fitting.min(wanted);
     // The fill before the last stays well short of it, to cost little and to give a good slope.

@@ -51,12 +51,8 @@ mod tests {
         let noise: Noise =
             toml::from_str(&format!("storms = {{ at = '1m', lasts = '{outage}' }}")).unwrap();
         let duration = Span::from_secs_f64(outage.as_secs_f64() + 600.0);
-        let settings = FleetSettings {
-            devices: DEVICES,
-            duration,
-            buffer: buffer.clone(),
-            ..FleetSettings::default()
-        };
+        let buffer = buffer.clone();
+        let settings = FleetSettings { devices: DEVICES, duration, buffer, ..Default::default() };
         let fleet = Fleet::new(&settings, &[], &noise).unwrap();
         let mut stream = fleet.stream(0..DEVICES);
         let mut until = fleet.start() + Span::from_mins(1) + outage;
@@ -90,10 +86,8 @@ mod tests {
                 (storm.surge_per_s, peak),
                 (storm.drain_s.unwrap(), busy as f64 * STEP.as_secs_f64()),
             ] {
-                assert!(
-                    (planned / simulated - 1.0).abs() < 0.2,
-                    "{planned} for {simulated}, {outage}"
-                );
+                let error = (planned / simulated - 1.0).abs();
+                assert!(error < 0.2, "{planned} for {simulated}, {outage}");
             }
         }
     }

@@ -1,6 +1,5 @@
 //! Runs the fills and trials that the sizing and the search ask for, within the time allowed.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use dwellbench_checker::{Conformance, Layer, Verdict};
@@ -44,8 +43,6 @@ pub struct Trials<'a> {
     driver: Option<Driver>,
     /// Which layers of the user's target are judged.
     scope: Scope,
-    /// The open fleet's start and end.
-    period: Range<FleetTime>,
     /// When the next fleet starts, on a target that would take an earlier one for late.
     next_start: Option<FleetTime>,
 }
@@ -63,7 +60,6 @@ impl<'a> Trials<'a> {
             started: Instant::now(),
             driver: None,
             scope: Scope::default(),
-            period: FleetTime::MIN..FleetTime::MIN,
             next_start: None,
         };
         let outcome = trials.go_through().await;
@@ -143,7 +139,6 @@ impl<'a> Trials<'a> {
         self.close().await;
         let mut scenario = self.request.steady.of(devices, self.next_start);
         scenario.settings.load.shards = shards;
-        self.period = scenario.fleet.start()..scenario.fleet.end();
         self.driver =
             Some(Driver::open(scenario.into(), target, Coverage::Sample, self.interrupt).await?);
         Ok(())
@@ -171,13 +166,13 @@ impl<'a> Trials<'a> {
 
     /// Says whether so much more fleet time can be sent.
     fn has_left(&self, span: Span) -> bool {
-        self.driver.as_ref().is_some_and(|driver| driver.clock + span <= self.period.end)
+        self.driver.as_ref().is_some_and(|it| it.clock + span <= it.source.period().end)
     }
 
     /// Returns the rows in a second of fleet time, over all that the open target was sent.
     fn rows_per_second(&self) -> Option<f64> {
-        let driver = self.driver.as_ref()?;
-        Some(driver.rows_acked as f64 / driver.clock.since(self.period.start).as_secs_f64())
+        let Driver { rows_acked, clock, source, .. } = self.driver.as_ref()?;
+        Some(*rows_acked as f64 / clock.since(source.period().start).as_secs_f64())
     }
 
     async fn search(
@@ -250,13 +245,9 @@ impl<'a> Trials<'a> {
     async fn trial(&mut self, step: Step, rows_per_s: f64) -> Result<Trial> {
         let (length, speed) = (self.request.length(step.long), speed(step, rows_per_s));
         if !self.has_left(speed.fleet(length)) {
-            return Ok(Trial {
-                events_per_s: step.rate,
-                long: step.long,
-                gave_way: Some(GaveWay::Generator),
-                reason: Some("so few devices cannot fill a trial; try more --devices".to_owned()),
-                ..Trial::default()
-            });
+            let (events_per_s, long, gave_way) = (step.rate, step.long, Some(GaveWay::Generator));
+            let reason = Some("so few devices cannot fill a trial; try more --devices".to_owned());
+            return Ok(Trial { events_per_s, long, gave_way, reason, ..Trial::default() });
         }
         let sent = self.send(speed.fleet(length), Some(speed)).await;
         let driver = self.driver.as_mut().expect("it has just sent");

@@ -67,11 +67,8 @@ pub async fn compare(
         layer.and_then(|layer| layer.work.as_ref()).is_some_and(|work| work.rows_in > 0)
     };
     for (layer, _) in PASSES.iter().filter(|(layer, _)| comparable && has_worked(layer)) {
-        checks.push(judge(
-            layer,
-            [&counted_before, &counted_after].map(|it| it.get(layer)),
-            threshold,
-        ));
+        let counts = [&counted_before, &counted_after].map(|it| it.get(layer));
+        checks.push(judge(layer, counts, threshold));
     }
     let basis = "instructions under Valgrind".to_owned();
     Ok((Case::new(&plan.scenario.name, basis, checks), [before, after]))

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use dwellbench_record::{Run, Sample};
 use dwellbench_report::gate::{Case, Check, CheckStatus, Kind};
-use dwellbench_targets::{Address, ChildServer};
+use dwellbench_targets::{Address, ChildServer, grpc};
 use tokio::process::Command;
 
 use super::cases::exact_checks;
@@ -15,7 +15,6 @@ use crate::experiments::Outcome;
 use crate::experiments::run::Experiment;
 use crate::interrupt::Interrupt;
 use crate::output::{Progress, format};
-use dwellbench_targets::grpc;
 
 /// The timings are first judged after so many pairs, and again whenever there are half as many more.
 const FIRST_LOOK: usize = 8;

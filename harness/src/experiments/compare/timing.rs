@@ -149,24 +149,24 @@ impl Rules {
         let worse = if name == RATE { -1.0 } else { 1.0 };
         let allowed = (worse * self.threshold.unwrap_or(DEFAULT_THRESHOLD)).ln_1p().abs();
         let (loss, half) = (worse * estimate.mean, estimate.half_width(design.confidence()));
-        let needed = || estimate.repeats_for(allowed, design.confidence());
-        let (verdict, remark, repeats_needed) = match half {
+        let mut repeats_needed = None;
+        let (verdict, remark) = match half {
             None => {
+                repeats_needed = Some(FIRST_REPEATS);
                 let remark = format!("one run shows no noise; try --repeat {FIRST_REPEATS}");
-                (CheckStatus::Inconclusive, remark, Some(FIRST_REPEATS))
+                (CheckStatus::Inconclusive, remark)
             }
-            Some(half) if loss > half.max(allowed) => (CheckStatus::Fail, "worse".to_owned(), None),
-            Some(half) if -loss > half.max(allowed) => {
-                (CheckStatus::Pass, "better".to_owned(), None)
-            }
+            Some(half) if loss > half.max(allowed) => (CheckStatus::Fail, "worse".to_owned()),
+            Some(half) if -loss > half.max(allowed) => (CheckStatus::Pass, "better".to_owned()),
             // Either a loss beyond the threshold is ruled out, or one would have shown.
             Some(half) if loss + half <= allowed || half <= allowed => {
-                (CheckStatus::Pass, String::new(), None)
+                (CheckStatus::Pass, String::new())
             }
             Some(_) => {
-                let needed = needed();
-                let repeats = needed.map_or(format!("over {MOST_REPEATS}"), |n| n.to_string());
-                (CheckStatus::Inconclusive, format!("too noisy; needs {repeats} repeats"), needed)
+                repeats_needed = estimate.repeats_for(allowed, design.confidence());
+                let repeats =
+                    repeats_needed.map_or(format!("over {MOST_REPEATS}"), |n| n.to_string());
+                (CheckStatus::Inconclusive, format!("too noisy; needs {repeats} repeats"))
             }
         };
         let typical = |side: &[f64]| json!(Estimate::of(side.iter().copied()).mean.exp());

@@ -25,7 +25,7 @@ const MOST_BATCHES_AHEAD: usize = 128;
 
 /// Some devices' rows, and how many batches of them were made. It can be driven again and again.
 pub struct Producer {
-    name: String,
+    pub name: String,
     stream: Box<dyn RowStream>,
     sequence: u64,
 }
@@ -34,10 +34,6 @@ impl Producer {
     /// Each producer of a target needs a name of its own.
     pub fn new(name: &str, stream: Box<dyn RowStream>) -> Self {
         Self { name: name.to_owned(), stream, sequence: 0 }
-    }
-
-    pub fn name(&self) -> &str {
-        &self.name
     }
 
     /// Every arrival up to this time is in a batch.

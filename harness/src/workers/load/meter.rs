@@ -149,14 +149,12 @@ impl Meter {
             },
             series: slots.points(),
         };
-        let due = self.schedule.map_or(
-            DueTimes::AsSent(self.clocks),
-            |Schedule { origin, from, speed }| DueTimes::Scheduled {
-                origin: origin - self.start,
-                from,
-                speed,
-            },
-        );
+        let due = match self.schedule {
+            Some(Schedule { origin, from, speed }) => {
+                DueTimes::Scheduled { origin: origin - self.start, from, speed }
+            }
+            None => DueTimes::AsSent(self.clocks),
+        };
         Measured { load, due, active: active.start - self.start..active.end - self.start, slots }
     }
 }

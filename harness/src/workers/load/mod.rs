@@ -68,7 +68,7 @@ pub async fn drive(
     interrupt: &Interrupt,
     report: impl FnMut(Reached),
 ) -> Result<(Measured, Result<Producer>)> {
-    let (start, from, name) = (Instant::now(), producer.clock(), producer.name().to_owned());
+    let (start, from, name) = (Instant::now(), producer.clock(), producer.name.clone());
     let description = target.describe();
     let sender = Sender::new(Arc::clone(target), &name, plan.timeout);
     let mut generator = Generator::start(producer, plan, description.limits.interval)?;
@@ -95,9 +95,9 @@ pub async fn drive(
         time::timeout(WINDING_UP, pump.drain()).await.ok();
     }
     let Pump { source, sender, meter, visibility, .. } = pump;
-    let mut measured = meter.finish(Instant::now(), sender.oldest(), sender.cuts());
+    let mut measured = meter.finish(Instant::now(), sender.oldest(), sender.cuts);
     measured.load.delivery.generator_limited &= kept_up && outcome.is_ok();
-    measured.load.latency.visible_us = visibility.map(|visibility| visibility.finish().into());
+    measured.load.latency.visible_us = visibility.map(|visibility| visibility.latencies.into());
     let producer = match outcome {
         Ok(()) => source.generator.finish().await,
         Err(error) => Err(error),
@@ -108,6 +108,13 @@ pub async fn drive(
 /// In the unit of the histograms.
 pub fn nanos(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// Sleeps until then. A timer alone would round even a time that has passed up to its next step.
+pub async fn until_due(due: Instant) {
+    if due > Instant::now() {
+        sleep_until(due).await;
+    }
 }
 
 /// The generator's batches, each held until it is due.
@@ -124,10 +131,8 @@ impl Source {
             self.next = self.generator.next().await;
         }
         let clock = self.next.as_ref()?.clock;
-        // A timer would round even a time that has passed up to its next step.
-        let due = self.schedule.map(|schedule| schedule.due(clock));
-        if let Some(due) = due.filter(|due| *due > Instant::now()) {
-            sleep_until(due).await;
+        if let Some(schedule) = self.schedule {
+            until_due(schedule.due(clock)).await;
         }
         self.next.take()
     }

@@ -40,7 +40,8 @@ pub struct Sender {
     retry: Retry,
     /// Whether the target has replied since the last cut.
     healthy: bool,
-    cuts: u64,
+    /// How often a working connection was lost.
+    pub cuts: u64,
 }
 
 impl Sender {
@@ -70,11 +71,6 @@ impl Sender {
     /// The batch that has waited longest for its ack.
     pub fn oldest(&self) -> Option<&Sent> {
         self.unacked.front()
-    }
-
-    /// How often a working connection was lost.
-    pub fn cuts(&self) -> u64 {
-        self.cuts
     }
 
     pub fn send(&mut self, batch: SequencedBatch, now: Instant) {

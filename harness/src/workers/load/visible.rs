@@ -34,7 +34,8 @@ pub struct Visibility {
     schedule: Option<Schedule>,
     unseen: VecDeque<Unseen>,
     through: FleetTime,
-    latencies: Histogram,
+    /// It has one sample for each row that became visible.
+    pub latencies: Histogram,
 }
 
 impl Visibility {
@@ -71,11 +72,8 @@ impl Visibility {
         })
     }
 
-    pub fn sent(
-        &mut self,
-        SequencedBatch { rows: batch, clock, .. }: &SequencedBatch,
-        now: Instant,
-    ) {
+    pub fn sent(&mut self, batch: &SequencedBatch, now: Instant) {
+        let SequencedBatch { rows: batch, clock, .. } = batch;
         while let Ok(heard) = self.heard.try_recv() {
             self.hear(heard);
         }
@@ -104,11 +102,6 @@ impl Visibility {
             }
         }
         Ok(())
-    }
-
-    /// One sample for each row that became visible.
-    pub fn finish(self) -> Histogram {
-        self.latencies
     }
 
     fn hear(&mut self, heard: Result<(FleetTime, Instant), TargetError>) {

@@ -1,12 +1,8 @@
 //! The settings of every Kafka client of the process, and the last error that a client reported.
 
-use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use encoding_rs_io::DecodeReaderBytes;
 use parking_lot::Mutex;
 use rdkafka::ClientContext;
 use rdkafka::config::{ClientConfig, FromClientConfigAndContext};
@@ -18,7 +14,7 @@ use crate::error::{Error, Result};
 
 const CONNECTION_VARIABLE: &str = "DWELLBENCH_CONNECTION_STRING";
 /// Room for a certificate chain or two.
-const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_FILE_MIB: u64 = 1;
 
 /// Values may be secrets, so nothing that holds them can be printed.
 static PROPERTIES: OnceLock<Vec<(String, String)>> = OnceLock::new();
@@ -55,15 +51,9 @@ fn event_hubs() -> Result<Vec<(String, String)>> {
 
 /// No message shows a value, or a line that may be the rest of one.
 fn read_properties(path: &Path) -> Result<Vec<(String, String)>> {
-    let unreadable =
-        |why: &dyn Display| Error::Input(format!("cannot read {}: {why}", path.display()));
-    let text = File::open(path)
-        .and_then(|file| io::read_to_string(DecodeReaderBytes::new(file.take(MAX_FILE_BYTES + 1))))
-        .map_err(|cause| unreadable(&cause))?;
-    if text.len() as u64 > MAX_FILE_BYTES {
-        return Err(unreadable(&"it is larger than 1 MiB"));
-    }
-    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
+    let unreadable = |why| Error::Input(format!("cannot read {}: {why}", path.display()));
+    let text = dwellbench_files::read_text(path, MAX_FILE_MIB).map_err(unreadable)?;
+    let lines = (1..).zip(text.lines().map(str::trim));
     let lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '!']));
     let property = |(number, line): (usize, &str)| {
         let refuse = |why: &str| Error::Input(format!("{}:{number}: {why}", path.display()));

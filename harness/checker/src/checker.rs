@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use dwellbench_proto::{Dwell, Pipeline, Span};
+use dwellbench_proto::{Pipeline, Span};
 use dwellbench_simulator::{Fleet, History};
 
 use crate::{Answers, DeviceModel, Episode, Findings, Liberties, Life, RowTruth, Subject};
@@ -15,7 +15,6 @@ use crate::{Answers, DeviceModel, Episode, Findings, Liberties, Life, RowTruth, 
 pub struct Checker {
     fleet: Fleet,
     pipeline: Pipeline,
-    dwell: Dwell,
     score_margin: Span,
     liberties: Liberties,
     fleet_lead: Span,
@@ -24,10 +23,10 @@ pub struct Checker {
 impl Checker {
     /// For a target that was sent all of `fleet` and shaped it by `pipeline`.
     pub fn new(fleet: &Fleet, pipeline: &Pipeline, score_margin: Span) -> Self {
+        let (fleet, pipeline) = (fleet.clone(), pipeline.clone());
         Self {
-            fleet: fleet.clone(),
-            pipeline: pipeline.clone(),
-            dwell: pipeline.dwell(),
+            fleet,
+            pipeline,
             score_margin,
             liberties: Liberties::default(),
             fleet_lead: Span::ZERO,
@@ -52,14 +51,14 @@ impl Checker {
     /// Judges the devices with these indexes. An answer for any other device is a difference.
     pub fn check(&self, devices: Range<u32>, answers: &Answers) -> Findings {
         let (mut findings, mut answers) = (Findings::default(), answers.by_device());
-        let groups: Vec<_> = self.fleet.group_names().collect();
+        let (groups, dwell) = (self.fleet.group_names().collect::<Vec<_>>(), self.pipeline.dwell());
         let (mut history, now) = (History::default(), self.fleet.end());
         for index in devices {
             self.fleet.history(index, &mut history);
             let subject = Subject {
                 id: history.device_id(),
                 group: groups[self.fleet.group_of(index)],
-                dwell: self.dwell.of(history.device_id()),
+                dwell: dwell.of(history.device_id()),
                 model: &DeviceModel::new(history.rows(), &self.pipeline, now)
                     .allowing(self.liberties, self.fleet_lead),
                 life: Life::from(&history),

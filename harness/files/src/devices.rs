@@ -36,9 +36,8 @@ pub struct DeviceLine {
 impl DeviceLine {
     /// Puts what the line says in place of what `device` has.
     pub fn apply(&self, device: &mut pb::DeviceInfo) {
-        for (given, text) in
-            [(&self.name, &mut device.name), (&self.facility, &mut device.facility)]
-        {
+        let texts = [(&self.name, &mut device.name), (&self.facility, &mut device.facility)];
+        for (given, text) in texts {
             if !given.is_empty() {
                 text.clone_from(given);
             }
@@ -57,11 +56,9 @@ impl DeviceLine {
         if thresholds.is_empty() {
             return vec![bare];
         }
-        let line = |(sensor, pb::Thresholds { warning, critical })| Self {
-            sensor,
-            warning,
-            critical,
-            ..bare.clone()
+        let line = |(sensor, limits)| {
+            let pb::Thresholds { warning, critical } = limits;
+            Self { sensor, warning, critical, ..bare.clone() }
         };
         thresholds.into_iter().map(line).collect()
     }
@@ -99,19 +96,16 @@ impl DeviceFile {
                 let line = read_line(record, &columns, &mut numbers)?;
                 let place = *places.entry(line.device_id.clone()).or_insert(devices.len());
                 if place == devices.len() {
-                    devices.push(pb::DeviceInfo {
-                        device_id: line.device_id.clone(),
-                        ..Default::default()
-                    });
+                    let device_id = line.device_id.clone();
+                    devices.push(pb::DeviceInfo { device_id, ..Default::default() });
                 }
                 add_line(&line, &mut devices[place])
             };
             add().map_err(|problem| format!("line {}: {problem}", record.line()))?;
         }
-        let unread = names
-            .iter()
-            .enumerate()
-            .filter(|(column, name)| !columns.contains(&Some(*column)) && !name.is_empty());
+        let is_unread =
+            |(at, name): &(_, &String)| !columns.contains(&Some(*at)) && !name.is_empty();
+        let unread = names.iter().enumerate().filter(is_unread);
         Ok(Self { devices, unread_columns: listed(unread.map(|(_, name)| name)) })
     }
 }
@@ -132,9 +126,8 @@ fn find_columns(names: &[String]) -> Result<Columns, Problem> {
     }
     if columns[0].is_none() {
         let header = COLUMNS.map(|aliases| aliases[0]).join(",");
-        return Err(
-            format!("there is no column device_id; begin the file with the line {header}").into()
-        );
+        let why = format!("there is no column device_id; begin the file with the line {header}");
+        return Err(why.into());
     }
     Ok(columns)
 }

@@ -15,11 +15,8 @@ pub struct FileError {
 
 impl FileError {
     pub(crate) fn new(path: &Path, problem: impl Display) -> Self {
-        Self {
-            file: path.display().to_string(),
-            problem: problem.to_string(),
-            is_closed_pipe: false,
-        }
+        let (file, problem) = (path.display().to_string(), problem.to_string());
+        Self { file, problem, is_closed_pipe: false }
     }
 
     pub(crate) fn of_writing(path: &Path, problem: &Problem) -> Self {

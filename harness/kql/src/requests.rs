@@ -36,11 +36,8 @@ impl NamePrefix {
         let drops = kinds.into_iter().flat_map(|(kind, stems)| {
             stems.iter().map(move |stem| format!(".drop {kind} {} ifexists", self.quoted(stem)))
         });
-        let drops: Vec<_> = drops.collect();
-        format!(
-            ".execute database script with (ContinueOnErrors = true) <|\n{}",
-            drops.join("\n\n")
-        )
+        let drops = drops.collect::<Vec<_>>().join("\n\n");
+        format!(".execute database script with (ContinueOnErrors = true) <|\n{drops}")
     }
 
     /// Without a dwell, each device has the script's.

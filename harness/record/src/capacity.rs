@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Needed;
 
 /// The result of `capacity`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Capacity {
     /// It passes if every search confirmed a rate and the answers were right.
     pub verdict: Verdict,

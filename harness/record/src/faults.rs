@@ -57,15 +57,9 @@ pub enum FaultKind {
     KillBroker,
 }
 
+/// It is written as in a scenario.
 impl fmt::Display for FaultKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Kill => "kill",
-            Self::Freeze => "freeze",
-            Self::Cut => "cut",
-            Self::AddNode => "add-node",
-            Self::KillNode => "kill-node",
-            Self::KillBroker => "kill-broker",
-        })
+        self.serialize(f)
     }
 }

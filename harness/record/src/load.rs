@@ -64,7 +64,7 @@ pub struct Delivery {
 }
 
 /// The acks of one stretch of wall time.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs, reason = "the percentiles are named after themselves")]
 pub struct Point {
     /// When the stretch ends, counted from the start of the load.

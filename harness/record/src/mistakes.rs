@@ -1,6 +1,7 @@
 //! The result of `mistakes`.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use dwellbench_checker::{Difference, Figures, Layer, Results};
 use dwellbench_proto::{FleetTime, Span};
@@ -84,7 +85,8 @@ pub struct FleetSort {
 
 /// The usual mistakes, in the order of the pipeline and of [`Mistakes::mistakes`].
 #[doc(hidden)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Mistake {
     DedupPerBatch,
     ChangesPerBatch,
@@ -95,6 +97,13 @@ pub enum Mistake {
     MeanOfMeans,
     AlertEveryEvaluation,
     FleetSort,
+}
+
+/// It is written as `result.json` has it.
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[doc(hidden)]
@@ -113,21 +122,6 @@ impl Mistake {
         Self::AlertEveryEvaluation,
         Self::FleetSort,
     ];
-
-    /// As `result.json` has it.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::DedupPerBatch => "dedup_per_batch",
-            Self::ChangesPerBatch => "changes_per_batch",
-            Self::DedupOnIdAlone => "dedup_on_id_alone",
-            Self::NoThirdPass => "no_third_pass",
-            Self::RollupBeforeDedup => "rollup_before_dedup",
-            Self::BinByArrival => "bin_by_arrival",
-            Self::MeanOfMeans => "mean_of_means",
-            Self::AlertEveryEvaluation => "alert_every_evaluation",
-            Self::FleetSort => "fleet_sort",
-        }
-    }
 
     /// What to do in its place.
     pub const fn fix(self) -> &'static str {

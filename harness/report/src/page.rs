@@ -1,12 +1,12 @@
 //! The frame of a report: a verdict, a few headline figures, then sections.
 
 use askama::Template;
-use dwellbench_record::Record;
+use dwellbench_record::{Machine, Record};
 
 use crate::{Chart, Exhibit, Table, Tone, format};
 
 /// One self-contained HTML file. Whatever text it is given stays text.
-#[derive(Debug, Template)]
+#[derive(Debug, Default, Template)]
 #[template(path = "page.html", whitespace = "minimize")]
 pub struct Page {
     title: String,
@@ -48,17 +48,8 @@ impl Page {
     /// `title` says what was done, such as "run factory". `badge` is the verdict in a word, and
     /// `headline` the verdict in a sentence.
     pub fn new(title: &str, tone: Tone, badge: &str, headline: &str) -> Self {
-        Self {
-            title: title.to_owned(),
-            tone,
-            badge: badge.to_owned(),
-            headline: headline.to_owned(),
-            lines: Vec::new(),
-            warnings: Vec::new(),
-            tiles: Vec::new(),
-            sections: Vec::new(),
-            footer: String::new(),
-        }
+        let [title, badge, headline] = [title, badge, headline].map(str::to_owned);
+        Self { title, tone, badge, headline, ..Self::default() }
     }
 
     /// Adds a sentence beneath the headline.
@@ -85,14 +76,12 @@ impl Page {
     /// Closes the page with the version and the machine that made `record`.
     #[must_use]
     pub fn signed(self, Record { version, machine, .. }: &Record) -> Self {
+        let Machine { os, arch, cpu, cores, memory_bytes } = machine;
+        let (cores, memory) =
+            (format::counted(*cores as u64, "core"), format::bytes(*memory_bytes));
         let footer = format!(
-            "Measured by dwellbench {version} on {} of {}, with {} of memory ({}, {}). Every \
-             figure is in result.json.",
-            format::counted(machine.cores as u64, "core"),
-            machine.cpu,
-            format::bytes(machine.memory_bytes),
-            machine.os,
-            machine.arch,
+            "Measured by dwellbench {version} on {cores} of {cpu}, with {memory} of memory ({os}, \
+             {arch}). Every figure is in result.json."
         );
         Self { footer, ..self }
     }

@@ -10,25 +10,10 @@ use dwellbench_proto::Row;
 
 use crate::unique_name;
 
-/// Those of an event, and then those of answers.
-const FIELDS: [&str; 16] = [
-    "event_id",
-    "device_id",
-    "timestamp",
-    "arrival",
-    "kind",
-    "status",
-    "sensor",
-    "value",
-    "changed_at",
-    "previous_status",
-    "retracted",
-    "bin",
-    "count",
-    "mean",
-    "min",
-    "max",
-];
+const EVENT_FIELDS: [&str; 8] =
+    ["event_id", "device_id", "timestamp", "arrival", "kind", "status", "sensor", "value"];
+const ANSWER_FIELDS: [&str; 8] =
+    ["changed_at", "previous_status", "retracted", "bin", "count", "mean", "min", "max"];
 
 /// `FIELD:NAME,FIELD:NAME`. An empty name leaves the field out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,12 +30,12 @@ impl FromStr for FieldNames {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut names = Self::default();
+        let (mut names, fields) = (Self::default(), [EVENT_FIELDS, ANSWER_FIELDS].concat());
         for pair in text.split(',') {
             let (field, name) = pair.split_once(':').ok_or("write FIELD:NAME,FIELD:NAME")?;
-            let known = FIELDS.into_iter().find(|known| *known == field.trim());
+            let known = fields.iter().copied().find(|known| *known == field.trim());
             let known = known.ok_or_else(|| {
-                format!("{field:?} is not a field; the fields are {}", FIELDS.join(", "))
+                format!("{field:?} is not a field; the fields are {}", fields.join(", "))
             })?;
             if names.0.insert(known, name.trim().to_owned()).is_some() {
                 return Err(format!("{known} is named twice"));
@@ -59,7 +44,7 @@ impl FromStr for FieldNames {
         if names.of("device_id").is_empty() {
             return Err("device_id cannot be left out".to_owned());
         }
-        let sent = FIELDS[..8].iter().map(|field| names.of(field));
+        let sent = EVENT_FIELDS.iter().map(|field| names.of(field));
         let sent: Vec<_> = sent.filter(|name| !name.is_empty()).collect();
         match sent.iter().enumerate().find(|(at, name)| sent[..*at].contains(name)) {
             Some((_, name)) => Err(format!("two fields would be named {name:?}")),

@@ -107,7 +107,7 @@ impl EngineNamespace {
     }
 
     pub fn read(&self, table: &str, devices: &[String], arrivals: Arrivals) -> Replies<TableRows> {
-        let [from_us, to_us] = micros(arrivals);
+        let [from_us, to_us] = [arrivals.0, arrivals.1].map(|time| Some(time?.0));
         let (selection, table) = (Some(self.selection(devices)), table.to_owned());
         let unsound =
             |error| TargetError::Refused(format!("a page of a table is unsound: {error}"));
@@ -121,7 +121,7 @@ impl EngineNamespace {
         arrivals: Arrivals,
         pipeline: Option<pb::Pipeline>,
     ) -> Result<pb::Replayed, TargetError> {
-        let [from_us, to_us] = micros(arrivals);
+        let [from_us, to_us] = [arrivals.0, arrivals.1].map(|time| Some(time?.0));
         let request = pb::ReplayRequest { namespace: self.name.clone(), from_us, to_us, pipeline };
         Ok(Box::pin(self.tables().replay(request)).await?.into_inner())
     }
@@ -156,8 +156,4 @@ impl EngineNamespace {
         self.equipment().set_devices(stream::iter(parts)).await?;
         Ok(())
     }
-}
-
-fn micros((from, to): Arrivals) -> [Option<i64>; 2] {
-    [from, to].map(|time| time.map(|time| time.0))
 }

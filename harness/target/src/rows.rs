@@ -21,10 +21,8 @@ pub struct RowReader {
 impl RowReader {
     /// Expects the names and the tag of this dialect.
     pub fn new(dialect: &Dialect) -> Self {
-        Self {
-            dialect: dialect.clone(),
-            times: TimeReader::new(&TimeOptions::default(), iter::empty()),
-        }
+        let times = TimeReader::new(&TimeOptions::default(), iter::empty());
+        Self { dialect: dialect.clone(), times }
     }
 
     /// Returns the device's id, or `None` if the row is not about one of the run's devices.

@@ -53,7 +53,7 @@ fn wire<Row>(rows: &[Row]) -> Vec<Wire<'_, Row>> {
 }
 
 fn whole_bins(rows: &[pb::Bin]) -> Vec<RetainedBin<'_>> {
-    rows.iter().map(|row| RetainedBin { bin: row.into(), whole: true }).collect()
+    rows.iter().map(|row| RetainedBin::whole(row.into())).collect()
 }
 
 pub(super) fn counted(rows: &[pb::DeviceTransitions]) -> Vec<Transitions> {
@@ -61,20 +61,15 @@ pub(super) fn counted(rows: &[pb::DeviceTransitions]) -> Vec<Transitions> {
 }
 
 fn retained<'a>(rows: &'a [pb::Alert], device: &Watched<'_>) -> Vec<RetainedAlert<'a>> {
-    let retained = |alert: &'a pb::Alert| RetainedAlert {
-        alert,
-        retained: device.retains_alert(FleetTime(alert.at_us)),
-    };
-    rows.iter().map(retained).collect()
+    let retains = |alert: &pb::Alert| device.retains_alert(FleetTime(alert.at_us));
+    rows.iter().map(|alert| RetainedAlert { alert, retained: retains(alert) }).collect()
 }
 
 impl Conformance {
     /// Has the layers about equipment and no others, so that it can be merged into any.
     pub fn of_equipment() -> Self {
-        Self {
-            layers: Layer::EQUIPMENT.map(|layer| (layer, Tally::default())).into(),
-            ..Self::default()
-        }
+        let layers = Layer::EQUIPMENT.map(|layer| (layer, Tally::default())).into();
+        Self { layers, ..Self::default() }
     }
 
     /// Holds one device's answers against its model.
@@ -85,12 +80,13 @@ impl Conformance {
         found: &EquipmentAnswers,
     ) {
         let &Watched { id, settings, model, .. } = device;
-        if let Some(tally) =
-            self.retained(Layer::Levels, device.retains_values(settings.level_window))
-        {
+        let [has_levels, has_bins, has_outliers] =
+            [settings.level_window, window, settings.outlier_window]
+                .map(|it| device.retains_values(it));
+        if let Some(tally) = self.retained(Layer::Levels, has_levels) {
             tally.compare(id, &wire(&device.levels()), &wire(&found.levels));
         }
-        if let Some(tally) = self.retained(Layer::Bins, device.retains_values(window)) {
+        if let Some(tally) = self.retained(Layer::Bins, has_bins) {
             tally.compare(id, &whole_bins(&device.bins(width, window)), &whole_bins(&found.bins));
         }
         if let Some(tally) = self.retained(Layer::Flapping, device.retains_transitions()) {
@@ -99,17 +95,12 @@ impl Conformance {
         if let Some(tally) = self.retained(Layer::Silent, true) {
             tally.compare(id, &wire(device.silent().as_slice()), &wire(&found.silent));
         }
-        if let Some(tally) =
-            self.retained(Layer::Outliers, device.retains_values(settings.outlier_window))
-        {
+        if let Some(tally) = self.retained(Layer::Outliers, has_outliers) {
             tally.compare(id, &wire(&device.outliers()), &wire(&found.outliers));
         }
         if let Some(tally) = self.retained(Layer::Alerts, !model.outruns_retention()) {
-            tally.compare(
-                id,
-                &retained(&device.alerts(), device),
-                &retained(&found.alerts, device),
-            );
+            let expected = device.alerts();
+            tally.compare(id, &retained(&expected, device), &retained(&found.alerts, device));
         }
         if let Some(tally) = self.retained(Layer::Digests, true) {
             let expected = device.digest_lines();

@@ -117,11 +117,8 @@ impl<'a> Search<'a> {
             } else {
                 for it in tied {
                     let choices = [&[self.status(it)][..], &[]];
-                    self.follow(
-                        &mut paths,
-                        time,
-                        choices.into_iter().take(2 - usize::from(it.certain)),
-                    );
+                    let choices = choices.into_iter().take(2 - usize::from(it.certain));
+                    self.follow(&mut paths, time, choices);
                 }
             }
         }

@@ -14,11 +14,7 @@ pub(super) fn first_that(
     model: &DeviceModel<'_>,
     explains: impl Fn(&Permitted<'_>) -> bool,
 ) -> Option<Liberty> {
-    model
-        .permitted()
-        .iter()
-        .find(|permitted| explains(permitted))
-        .map(|permitted| permitted.liberty)
+    model.permitted().iter().find(|permitted| explains(permitted)).map(|it| it.liberty)
 }
 
 /// Whether so many of these rows can be kept, and more than one choice is open.
@@ -54,19 +50,11 @@ pub(super) fn current(model: &DeviceModel<'_>, found: &[&Current<'_>]) -> Option
             let tied = rows.partition_point(|it| it.row.timestamp < rows[last].row.timestamp);
             if *ties { tied } else { last }
         });
-        let state = |Candidate { row, .. }: &Candidate<'_>, found: &Current<'_>| {
-            let status = &model.statuses()[row.status];
-            *found
-                == Current {
-                    timestamp: row.timestamp,
-                    status,
-                    sensor: row.sensor,
-                    value: row.value,
-                }
-        };
         match found {
             [] => last_certain.is_none(),
-            [found] => rows[first_possible..].iter().any(|it| state(it, found)),
+            [found] => {
+                rows[first_possible..].iter().any(|it| model.state_after(&it.row) == **found)
+            }
             _ => false,
         }
     })

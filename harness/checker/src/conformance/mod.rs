@@ -282,7 +282,7 @@ impl Conformance {
             let retained =
                 |(bin, arrival)| RetainedBin { bin, whole: model.rollup_retains(arrival, now) };
             let expected: Vec<_> = model.rollup_with_arrivals().into_iter().map(retained).collect();
-            let found: Vec<_> = found.iter().map(|&bin| RetainedBin { bin, whole: true }).collect();
+            let found: Vec<_> = found.iter().copied().map(RetainedBin::whole).collect();
             tally.compare_unless(device, &expected, &found, &|key, found| {
                 excuses::bin(model, &key.bin, found)
             });

@@ -119,6 +119,12 @@ pub(super) struct RetainedBin<'a> {
     pub whole: bool,
 }
 
+impl<'a> RetainedBin<'a> {
+    pub fn whole(bin: Bin<'a>) -> Self {
+        Self { bin, whole: true }
+    }
+}
+
 impl<'a> Output for RetainedBin<'a> {
     type Key = (&'a str, FleetTime);
 
@@ -175,11 +181,10 @@ impl Output for Change<'_> {
 
 impl Display for Change<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self.previous_status {
-            "" => write!(f, "first state {:?} at {}", self.status, self.changed_at),
-            previous => {
-                write!(f, "change {previous:?} to {:?} at {}", self.status, self.changed_at)
-            }
+        let Self { changed_at, previous_status, status } = self;
+        match *previous_status {
+            "" => write!(f, "first state {status:?} at {changed_at}"),
+            previous => write!(f, "change {previous:?} to {status:?} at {changed_at}"),
         }
     }
 }

@@ -4,7 +4,6 @@ use dwellbench_proto::FleetTime;
 
 use super::outputs::RetainedBin;
 use super::{Conformance, DeviceAnswers, Layer, Question, excuses};
-use crate::model::CleanRow;
 use crate::{Bin, Change, Current, DeviceModel};
 
 /// A row that deduplication kept.
@@ -45,11 +44,10 @@ impl Conformance {
         self.counts += model.counts();
         self.counts += model.without_device();
         if let Some((tally, found)) = self.answered(Layer::Dedup, kept) {
-            let name = |&CleanRow { timestamp, event_id, .. }: &CleanRow<'a>| KeptRow {
-                timestamp,
-                event_id,
-            };
-            let mut expected: Vec<_> = model.kept().map(name).collect();
+            let kept = model
+                .kept()
+                .map(|row| KeptRow { timestamp: row.timestamp, event_id: row.event_id });
+            let mut expected: Vec<_> = kept.collect();
             expected.sort();
             tally.compare_unless(asked.device, &expected, &found, &|key, found| {
                 excuses::kept_row(model, key, found)
@@ -69,9 +67,8 @@ impl Conformance {
             self.tally(Layer::Current).compare(device, expected, found);
         }
         if let (Some(expected), Some(found)) = (&expected.rollup, &found.rollup) {
-            let whole = |&bin: &Bin<'a>| RetainedBin { bin, whole: true };
-            let [expected, found]: [Vec<_>; 2] =
-                [expected, found].map(|bins| bins.iter().map(whole).collect());
+            let [expected, found]: [Vec<_>; 2] = [expected, found]
+                .map(|bins| bins.iter().copied().map(RetainedBin::whole).collect());
             self.tally(Layer::Rollup).compare(device, &expected, &found);
         }
         if let (Some(expected), Some(found)) = (&expected.changes, &found.changes) {

@@ -12,13 +12,17 @@ use crate::{Digest, Liberty};
 /// How many differences of a layer are kept to be shown.
 const SHOWN: usize = 5;
 
+/// A row on one side of a difference, or `None` if that side lacks it.
+type Shown<'a> = Option<&'a dyn fmt::Display>;
+
 /// The outcome of a check. Of several, the greatest stands for all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// Everything was compared, and nothing differs.
     Pass,
     /// Nothing differs, but something could not be compared.
+    #[default]
     Inconclusive,
     /// Something differs.
     Fail,
@@ -106,12 +110,11 @@ impl fmt::Display for Difference {
             Some(device) => write!(f, "device {device:?}: ")?,
             None => f.write_str("the whole fleet: ")?,
         }
+        let Self { expected, found, .. } = self;
         match self.kind {
-            DifferenceKind::Missing => write!(f, "missing {}", self.expected),
-            DifferenceKind::Extra => write!(f, "extra {}", self.found),
-            DifferenceKind::Different => {
-                write!(f, "expected {}, found {}", self.expected, self.found)
-            }
+            DifferenceKind::Missing => write!(f, "missing {expected}"),
+            DifferenceKind::Extra => write!(f, "extra {found}"),
+            DifferenceKind::Different => write!(f, "expected {expected}, found {found}"),
         }
     }
 }
@@ -162,12 +165,7 @@ impl Tally {
     }
 
     /// Counts a difference. It is put into words only if it is among the first.
-    pub(crate) fn differ(
-        &mut self,
-        device: Option<&str>,
-        expected: Option<&dyn fmt::Display>,
-        found: Option<&dyn fmt::Display>,
-    ) {
+    pub(crate) fn differ(&mut self, device: Option<&str>, expected: Shown, found: Shown) {
         self.differences += 1;
         self.missing += u64::from(found.is_none());
         self.extra += u64::from(expected.is_none());
@@ -182,13 +180,7 @@ impl Tally {
     }
 
     /// Counts a difference that is no fault.
-    pub(super) fn excuse(
-        &mut self,
-        liberty: Liberty,
-        device: &str,
-        expected: Option<&dyn fmt::Display>,
-        found: Option<&dyn fmt::Display>,
-    ) {
+    pub(super) fn excuse(&mut self, liberty: Liberty, device: &str, expected: Shown, found: Shown) {
         let is_earlier = |so_far: &&mut Excused| so_far.example.device.as_deref() <= Some(device);
         if let Some(so_far) = self.excused.get_mut(&liberty).filter(is_earlier) {
             so_far.differences += 1;
@@ -210,11 +202,7 @@ impl Tally {
 }
 
 impl Difference {
-    fn new(
-        device: Option<&str>,
-        expected: Option<&dyn fmt::Display>,
-        found: Option<&dyn fmt::Display>,
-    ) -> Self {
+    fn new(device: Option<&str>, expected: Shown, found: Shown) -> Self {
         let kind = match (expected, found) {
             (_, None) => DifferenceKind::Missing,
             (None, _) => DifferenceKind::Extra,

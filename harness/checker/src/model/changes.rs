@@ -18,11 +18,8 @@ pub struct Change<'a> {
 
 impl<'a> From<&'a pb::Change> for Change<'a> {
     fn from(row: &'a pb::Change) -> Self {
-        Self {
-            changed_at: FleetTime(row.changed_at_us),
-            previous_status: &row.previous_status,
-            status: &row.status,
-        }
+        let pb::Change { changed_at_us, previous_status, status, .. } = row;
+        Self { changed_at: FleetTime(*changed_at_us), previous_status, status }
     }
 }
 

@@ -21,11 +21,8 @@ pub struct FeedMessage<'a> {
 impl<'a> From<&'a pb::FeedMessage> for FeedMessage<'a> {
     fn from(message: &'a pb::FeedMessage) -> Self {
         let blank = Change { changed_at: FleetTime::MIN, previous_status: "", status: "" };
-        Self {
-            at: FleetTime(message.at_us),
-            retracted: message.retracted,
-            change: message.change.as_ref().map_or(blank, Change::from),
-        }
+        let change = message.change.as_ref().map_or(blank, Change::from);
+        Self { at: FleetTime(message.at_us), retracted: message.retracted, change }
     }
 }
 
@@ -123,11 +120,8 @@ impl Feed<'_> {
             rows
         });
         for (retracted, rows) in [(true, less(&old, &new)), (false, less(&new, &old))] {
-            self.messages.extend(rows.into_iter().map(|change| FeedMessage {
-                at,
-                retracted,
-                change,
-            }));
+            let message = |change| FeedMessage { at, retracted, change };
+            self.messages.extend(rows.into_iter().map(message));
         }
     }
 }

@@ -101,12 +101,13 @@ impl<'a> DeviceModel<'a> {
     /// The current state, if any row was kept.
     pub fn current(&self) -> Option<Current<'_>> {
         // Of equal timestamps `max_by_key` takes the last, as the reading order does.
-        self.kept().max_by_key(|row| row.timestamp).map(|row| Current {
-            timestamp: row.timestamp,
-            status: &self.cleaned.statuses[row.status],
-            sensor: row.sensor,
-            value: row.value,
-        })
+        self.kept().max_by_key(|row| row.timestamp).map(|row| self.state_after(row))
+    }
+
+    /// Returns the current state if this row is the last.
+    pub(crate) fn state_after(&self, row: &CleanRow<'a>) -> Current<'_> {
+        let &CleanRow { timestamp, status, sensor, value, .. } = row;
+        Current { timestamp, status: &self.cleaned.statuses[status], sensor, value }
     }
 
     /// The kept rows with a status, in reading order: each one's place in the order of delivery,

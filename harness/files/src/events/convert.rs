@@ -38,7 +38,7 @@ impl Output {
 
 pub(super) struct Converter<'a> {
     options: &'a EventOptions,
-    mapping: Mapping,
+    pub(super) mapping: Mapping,
     cells: CellReaders<'a>,
     /// Room for each field's joined text.
     joined: [String; 8],
@@ -78,13 +78,8 @@ impl<'a> Converter<'a> {
         {
             numbers = NumberReader::new(Some(DecimalMark::Comma), std::iter::empty());
         }
-        let cells = CellReaders {
-            file,
-            arrivals: timestamps.clone(),
-            timestamps,
-            numbers,
-            any_time: false,
-        };
+        let arrivals = timestamps.clone();
+        let cells = CellReaders { file, timestamps, arrivals, numbers, any_time: false };
         Ok(Self { options, mapping, cells, joined: Default::default(), split: Default::default() })
     }
 
@@ -100,10 +95,6 @@ impl<'a> Converter<'a> {
         let comma = self.cells.numbers.mark() == Some(DecimalMark::Comma);
         let numbers = if comma { "\n  numbers    with a decimal comma" } else { "" };
         format!("{}\n  times      in {zone} unless they name a zone{order}{numbers}", self.mapping)
-    }
-
-    pub(super) fn has(&self, field: Field) -> bool {
-        self.mapping.has(field)
     }
 
     pub(super) fn read_any_time(&self) -> bool {
@@ -147,9 +138,8 @@ impl<'a> Converter<'a> {
             event_id = digits.format(out.records);
         }
         if record.overflows() {
-            out.notes
-                .overflowing
-                .add(cells.file, line, || "the extra cells are not read".to_owned());
+            let what = || "the extra cells are not read".to_owned();
+            out.notes.overflowing.add(cells.file, line, what);
         }
         // Such as a footer. If it has an arrival, it is a dirty row like any other.
         if timestamp.is_empty() && device_id.is_empty() && arrival.is_empty() {
@@ -203,9 +193,8 @@ impl CellReaders<'_> {
                 }
                 (Ok(_), Err(CellError::Unreadable)) => (Field::Arrival, arrival, None),
             };
-        notes
-            .unreadable_rows
-            .add(self.file, line, || format!("the {field} {} is not a time", excerpt(text)));
+        let what = || format!("the {field} {} is not a time", excerpt(text));
+        notes.unreadable_rows.add(self.file, line, what);
         Ok((None, arrived))
     }
 

@@ -42,7 +42,7 @@ impl EventFiles {
         now: Option<FleetTime>,
         mut receive: impl FnMut(Delivery) -> Result<(), E>,
     ) -> Result<Delivered, E> {
-        let mut queue = Queue::new(now);
+        let mut queue = Queue { now, ..Queue::default() };
         if let Some(notes) = self.read(|batch| queue.offer(&batch, &mut receive))? {
             return queue.finish(notes, false, &mut receive);
         }
@@ -52,7 +52,7 @@ impl EventFiles {
             all.push(batch);
             Ok::<_, E>(true)
         })?;
-        let mut queue = Queue::new(now);
+        let mut queue = Queue { now, ..Queue::default() };
         for batch in by_arrival(&all) {
             queue.offer(&batch, &mut receive)?;
         }
@@ -92,6 +92,7 @@ fn by_arrival(all: &[Batch]) -> impl Iterator<Item = Batch> {
 }
 
 /// Lets rows through while their arrivals rise.
+#[derive(Default)]
 struct Queue {
     now: Option<FleetTime>,
     latest_arrival: Option<FleetTime>,
@@ -101,10 +102,6 @@ struct Queue {
 }
 
 impl Queue {
-    fn new(now: Option<FleetTime>) -> Self {
-        Self { now, latest_arrival: None, waiting: Vec::new(), after_now: 0 }
-    }
-
     /// Says whether the rows are still in order.
     fn offer<E>(
         &mut self,
@@ -125,9 +122,8 @@ impl Queue {
             self.waiting.push(part(batch, unstamped, |row| row.arrival.is_none()));
         }
         if due > 0 {
-            receive(Delivery::Rows(part(batch, due, |row| {
-                row.arrival.is_some_and(|at| at <= now)
-            })))?;
+            let is_due = |row: &Row<'_>| row.arrival.is_some_and(|at| at <= now);
+            receive(Delivery::Rows(part(batch, due, is_due)))?;
         }
         Ok(true)
     }
@@ -148,9 +144,8 @@ impl Queue {
         let has_arrivals = self.latest_arrival.is_some() || self.after_now > 0;
         let unstamped = timestamps().count();
         if has_arrivals && unstamped > 0 {
-            notes
-                .doubts
-                .push(format!("rows without an arrival, which arrive last, at now: {unstamped}"));
+            let doubt = format!("rows without an arrival, which arrive last, at now: {unstamped}");
+            notes.doubts.push(doubt);
         }
         if self.now.is_none() && now > FleetTime(0) && now < FleetTime(0) + Span::from_hours(24) {
             notes.doubts.push(format!(

@@ -101,10 +101,8 @@ fn lacks(field: Field, columns: &[String]) -> String {
 
 fn origin(field: Field, columns: &[String], options: &EventOptions) -> Result<Origin, String> {
     let given = |all: &'_ [(Field, String)]| -> Vec<String> {
-        all.iter()
-            .filter(|(named, _)| *named == field)
-            .map(|(_, text)| text.trim().to_owned())
-            .collect()
+        let own = all.iter().filter(|(named, _)| *named == field);
+        own.map(|(_, text)| text.trim().to_owned()).collect()
     };
     let found = match (&given(&options.columns)[..], &given(&options.constants)[..]) {
         ([], []) => by_own_name(field, columns)?,
@@ -160,10 +158,9 @@ impl fmt::Display for Mapping {
         let filtered = self.filters.iter().map(|(column, _)| column);
         let used: Vec<_> = self.origins.iter().flat_map(Origin::columns).chain(filtered).collect();
         let unused: Vec<_> = (0..self.columns.len()).filter(|c| !used.contains(&c)).collect();
-        if unused.is_empty() {
-            Ok(())
-        } else {
-            write!(f, "\n  {:<10} {}", "not used", names(&unused))
+        if !unused.is_empty() {
+            write!(f, "\n  {:<10} {}", "not used", names(&unused))?;
         }
+        Ok(())
     }
 }

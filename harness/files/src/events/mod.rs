@@ -104,7 +104,7 @@ impl EventFiles {
             return Err(no_times(file, &out.notes));
         }
         out.notes.understood.push(format!("{}: {format}{}", file.display(), converter.describe()));
-        if !converter.has(Field::Status) && !converter.has(Field::Value) {
+        if !converter.mapping.has(Field::Status) && !converter.mapping.has(Field::Value) {
             let advice = "no column gives status or value; name one with --column status=NAME";
             out.notes.doubts.push(format!("{}: {advice}", file.display()));
         }
@@ -114,11 +114,6 @@ impl EventFiles {
 
 fn no_times(file: &Path, notes: &Notes) -> FileError {
     let examples = notes.unreadable_rows.first.join("\n  ");
-    FileError::new(
-        file,
-        format!(
-            "no row has a time that can be read; name another --column for it, or its form, as in \
-             --time-format '%d.%m.%y %H:%M'\n  {examples}"
-        ),
-    )
+    let advice = "name another --column for it, or its form, as in --time-format '%d.%m.%y %H:%M'";
+    FileError::new(file, format!("no row has a time that can be read; {advice}\n  {examples}"))
 }

@@ -12,7 +12,7 @@ use crate::error::Problem;
 
 pub(super) struct Delimited {
     text: Text,
-    delimiter: u8,
+    pub(super) delimiter: u8,
     columns: Arc<[String]>,
     first: Option<Block>,
 }
@@ -41,10 +41,6 @@ impl Delimited {
         first.columns = Arc::clone(&decoder.columns);
         decoder.first = Some(first);
         Ok((decoder, format))
-    }
-
-    pub(super) fn delimiter(&self) -> u8 {
-        self.delimiter
     }
 
     /// Without quotes, cells are the spans between delimiters, and nothing needs copying.

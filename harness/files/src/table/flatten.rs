@@ -40,11 +40,8 @@ impl Flattener {
         if self.shared_names.len() < self.names.len() {
             self.shared_names = self.names[..].into();
         }
-        Block {
-            columns: Arc::clone(&self.shared_names),
-            typed: true,
-            ..std::mem::take(&mut self.block)
-        }
+        let columns = Arc::clone(&self.shared_names);
+        Block { columns, typed: true, ..std::mem::take(&mut self.block) }
     }
 
     fn refuse<E: de::Error>(&mut self, limit: impl Into<Problem>) -> E {
@@ -63,9 +60,8 @@ impl Flattener {
             return Err(self.refuse(too_many_columns()));
         }
         if self.path.len() > MAX_PATH_BYTES {
-            return Err(
-                self.refuse(format!("a key is longer than the limit of {MAX_PATH_BYTES} bytes"))
-            );
+            let limit = format!("a key is longer than the limit of {MAX_PATH_BYTES} bytes");
+            return Err(self.refuse(limit));
         }
         self.by_name.insert(self.path.clone(), self.names.len());
         self.names.push(self.path.clone());
@@ -89,9 +85,8 @@ impl Flattener {
         mut child: impl FnMut(&mut Self) -> Result<bool, E>,
     ) -> Result<(), E> {
         if self.depth == MAX_NESTING {
-            return Err(
-                self.refuse(format!("the nesting is deeper than the limit of {MAX_NESTING}"))
-            );
+            let limit = format!("the nesting is deeper than the limit of {MAX_NESTING}");
+            return Err(self.refuse(limit));
         }
         if self.depth > 0 {
             self.path.push('.');

@@ -77,7 +77,7 @@ impl Table {
             }
             Content::Text(text) => {
                 let (decoder, format) = delimited::Delimited::open(text, options, expected)?;
-                delimiter = Some(decoder.delimiter());
+                delimiter = Some(decoder.delimiter);
                 (Box::new(decoder), format)
             }
         };

@@ -2,28 +2,8 @@
 
 use dwellbench_proto::pb;
 
-use super::ResultRow;
-use super::lines::CsvLines;
+use super::results::result_row;
 use crate::DeviceLine;
-
-/// Each of these rows has its device in a field of the same name.
-macro_rules! result_row {
-    ($type:ty, $file:literal, $header:literal, |$row:ident, $line:ident| $cells:block) => {
-        impl ResultRow for $type {
-            const FILE: &'static str = $file;
-            const HEADER: &'static str = $header;
-
-            fn device_id(&self) -> &str {
-                &self.device_id
-            }
-
-            fn cells(&self, $line: &mut CsvLines) {
-                let $row = self;
-                $cells
-            }
-        }
-    };
-}
 
 result_row!(
     DeviceLine,

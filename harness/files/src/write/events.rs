@@ -12,7 +12,7 @@ use jiff::fmt::temporal::DateTimePrinter;
 use super::chunks::{Events, TRUE_TIME};
 use super::json::push_json_line;
 use super::lines::CsvLines;
-use super::parquet::ParquetFile;
+use super::parquet::ParquetWriter;
 use crate::error::Problem;
 use crate::{Field, FileError};
 
@@ -28,7 +28,7 @@ pub struct EventWriter {
 enum Format {
     Csv(Sink, CsvLines),
     JsonLines(Sink, Vec<u8>),
-    Parquet(Box<ParquetFile<Events>>),
+    Parquet(Box<ParquetWriter<Events>>),
 }
 
 enum Sink {
@@ -75,7 +75,7 @@ impl EventWriter {
             Format::Csv(sink, _) | Format::JsonLines(sink, _) => {
                 sink.finish().map_err(Problem::from)
             }
-            Format::Parquet(parquet) => parquet.finish(),
+            Format::Parquet(parquet) => parquet.close(),
         };
         finished.map_err(|why| FileError::of_writing(&self.path, &why))
     }
@@ -89,7 +89,7 @@ impl Format {
         let mut sink = match (ending, unzipped) {
             (Some("parquet"), None) => {
                 let further = if with_true_time { TRUE_TIME } else { "" };
-                return Ok(Self::Parquet(Box::new(ParquetFile::create(path, further)?)));
+                return Ok(Self::Parquet(Box::new(ParquetWriter::open(path, further)?)));
             }
             (Some("parquet"), Some(_)) => {
                 return Err("Parquet is compressed already; leave out .gz".into());
@@ -122,7 +122,7 @@ impl Format {
                 }
                 Ok(sink.drain(lines)?)
             }
-            Self::Parquet(parquet) => parquet.write(Events(batch.clone(), true_times.to_vec())),
+            Self::Parquet(parquet) => parquet.add(Events(batch.clone(), true_times.to_vec())),
         }
     }
 }

@@ -19,10 +19,8 @@ impl JsonKeys {
     pub fn new(name_of: impl Fn(Field) -> String) -> Self {
         let named = Field::ALL.into_iter().map(|field| (field, name_of(field)));
         let key = |(at, (field, name))| {
-            (
-                field,
-                format!("{}{}:", if at == 0 { "" } else { "," }, serde_json::Value::String(name)),
-            )
+            let comma = if at == 0 { "" } else { "," };
+            (field, format!("{comma}{}:", serde_json::Value::String(name)))
         };
         Self(named.filter(|(_, name)| !name.is_empty()).enumerate().map(key).collect())
     }

@@ -33,36 +33,30 @@ pub trait Chunk: Sized {
 /// Writes rows as they come. The file is whole only after [`finish`](Self::finish).
 pub struct ParquetWriter<C> {
     path: PathBuf,
-    file: ParquetFile<C>,
-}
-
-impl<C: Chunk> ParquetWriter<C> {
-    /// Replaces whatever is at `path`.
-    pub fn create(path: &Path) -> Result<Self, FileError> {
-        let file = ParquetFile::create(path, "").map_err(|why| FileError::new(path, why))?;
-        Ok(Self { path: path.to_owned(), file })
-    }
-
-    /// Adds rows.
-    pub fn write(&mut self, chunk: C) -> Result<(), FileError> {
-        self.file.write(chunk).map_err(|why| FileError::new(&self.path, why))
-    }
-
-    /// Ends the file.
-    pub fn finish(self) -> Result<(), FileError> {
-        self.file.finish().map_err(|why| FileError::new(&self.path, why))
-    }
-}
-
-pub(super) struct ParquetFile<C> {
     file: SerializedFileWriter<File>,
     chunks: Vec<C>,
     rows: usize,
 }
 
-impl<C: Chunk> ParquetFile<C> {
+impl<C: Chunk> ParquetWriter<C> {
+    /// Replaces whatever is at `path`.
+    pub fn create(path: &Path) -> Result<Self, FileError> {
+        Self::open(path, "").map_err(|why| FileError::new(path, why))
+    }
+
+    /// Adds rows.
+    pub fn write(&mut self, chunk: C) -> Result<(), FileError> {
+        self.add(chunk).map_err(|why| FileError::new(&self.path, why))
+    }
+
+    /// Ends the file.
+    pub fn finish(self) -> Result<(), FileError> {
+        let path = self.path.clone();
+        self.close().map_err(|why| FileError::new(&path, why))
+    }
+
     /// `further` declares the last columns of a chunk, which a file need not have.
-    pub(super) fn create(path: &Path, further: &str) -> Result<Self, Problem> {
+    pub(super) fn open(path: &Path, further: &str) -> Result<Self, Problem> {
         let schema = parse_message_type(&format!("message rows {{ {} {further} }}", C::schema()))?;
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
@@ -70,16 +64,16 @@ impl<C: Chunk> ParquetFile<C> {
             .build();
         let file =
             SerializedFileWriter::new(File::create(path)?, Arc::new(schema), Arc::new(properties))?;
-        Ok(Self { file, chunks: Vec::new(), rows: 0 })
+        Ok(Self { path: path.to_owned(), file, chunks: Vec::new(), rows: 0 })
     }
 
-    pub(super) fn write(&mut self, chunk: C) -> Result<(), Problem> {
+    pub(super) fn add(&mut self, chunk: C) -> Result<(), Problem> {
         self.rows += chunk.rows();
         self.chunks.push(chunk);
         if self.rows < GROUP_ROWS { Ok(()) } else { self.write_group() }
     }
 
-    pub(super) fn finish(mut self) -> Result<(), Problem> {
+    pub(super) fn close(mut self) -> Result<(), Problem> {
         self.write_group()?;
         self.file.close()?;
         Ok(())

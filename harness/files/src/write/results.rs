@@ -64,58 +64,52 @@ fn write_ordered<R: ResultRow>(path: &Path, rows: &[R]) -> io::Result<()> {
     file.write_all(&lines.0)
 }
 
-impl ResultRow for pb::Change {
-    const FILE: &'static str = "changes.csv";
-    const HEADER: &'static str = "device_id,changed_at,previous_status,status";
+/// Implements [`ResultRow`] for a type that has its device in the field `device_id`.
+macro_rules! result_row {
+    ($type:ty, $file:literal, $header:literal, |$row:ident, $line:ident| $cells:block) => {
+        impl $crate::ResultRow for $type {
+            const FILE: &'static str = $file;
+            const HEADER: &'static str = $header;
 
-    fn device_id(&self) -> &str {
-        &self.device_id
-    }
+            fn device_id(&self) -> &str {
+                &self.device_id
+            }
 
-    fn cells(&self, line: &mut CsvLines) {
-        line.time(self.changed_at_us).text(&self.previous_status).text(&self.status);
-    }
+            fn cells(&self, $line: &mut $crate::write::lines::CsvLines) {
+                let $row = self;
+                $cells
+            }
+        }
+    };
 }
+pub(super) use result_row;
 
-impl ResultRow for pb::CurrentState {
-    const FILE: &'static str = "current.csv";
-    const HEADER: &'static str = "device_id,timestamp,status,sensor,value";
-
-    fn device_id(&self) -> &str {
-        &self.device_id
+result_row!(
+    pb::Change,
+    "changes.csv",
+    "device_id,changed_at,previous_status,status",
+    |row, out| {
+        out.time(row.changed_at_us).text(&row.previous_status).text(&row.status);
     }
+);
 
-    fn cells(&self, line: &mut CsvLines) {
-        line.time(self.timestamp_us).text(&self.status).text(&self.sensor).number(self.value);
+result_row!(
+    pb::CurrentState,
+    "current.csv",
+    "device_id,timestamp,status,sensor,value",
+    |row, out| {
+        out.time(row.timestamp_us).text(&row.status).text(&row.sensor).number(row.value);
     }
-}
+);
 
-impl ResultRow for pb::DeviceTransitions {
-    const FILE: &'static str = "transitions.csv";
-    const HEADER: &'static str = "device_id,transitions";
+result_row!(pb::DeviceTransitions, "transitions.csv", "device_id,transitions", |row, out| {
+    out.count(row.transitions);
+});
 
-    fn device_id(&self) -> &str {
-        &self.device_id
-    }
-
-    fn cells(&self, line: &mut CsvLines) {
-        line.count(self.transitions);
-    }
-}
-
-impl ResultRow for pb::Bin {
-    const FILE: &'static str = "rollup.csv";
-    const HEADER: &'static str = "device_id,sensor,bin,count,mean,min,max";
-
-    fn device_id(&self) -> &str {
-        &self.device_id
-    }
-
-    fn cells(&self, line: &mut CsvLines) {
-        line.text(&self.sensor).time(self.bin_us).count(self.count);
-        line.number(Some(self.mean)).number(Some(self.min)).number(Some(self.max));
-    }
-}
+result_row!(pb::Bin, "rollup.csv", "device_id,sensor,bin,count,mean,min,max", |row, out| {
+    out.text(&row.sensor).time(row.bin_us).count(row.count);
+    out.number(Some(row.mean)).number(Some(row.min)).number(Some(row.max));
+});
 
 /// An episode of a device's real life.
 #[derive(Clone, Debug)]
@@ -128,15 +122,6 @@ pub struct TruthRow {
     pub status: String,
 }
 
-impl ResultRow for TruthRow {
-    const FILE: &'static str = "truth.csv";
-    const HEADER: &'static str = "device_id,started_at,status";
-
-    fn device_id(&self) -> &str {
-        &self.device_id
-    }
-
-    fn cells(&self, line: &mut CsvLines) {
-        line.time(self.started_at.0).text(&self.status);
-    }
-}
+result_row!(TruthRow, "truth.csv", "device_id,started_at,status", |row, out| {
+    out.time(row.started_at.0).text(&row.status);
+});

@@ -2,7 +2,6 @@
 
 pub mod words;
 
-use dwellbench_checker::Verdict;
 use dwellbench_record::{Capacity, Needed, Search, Trial};
 
 use crate::{Axis, Bars, Chart, Page, Plot, Section, Table, Tone, Unit, format};
@@ -13,13 +12,9 @@ const TILES: [&str; 6] =
     ["steady_per_s", "peak_per_s", "nodes", "shards", "memory_bytes", "drain_s"];
 
 pub fn page(result: &Capacity) -> Page {
-    let tone = match result.verdict {
-        Verdict::Pass => Tone::Good,
-        Verdict::Inconclusive => Tone::Unsure,
-        Verdict::Fail => Tone::Bad,
-    };
     let title = format!("capacity {}", result.name);
-    let mut page = Page::new(&title, tone, result.verdict.name(), &words::finding(result));
+    let (verdict, finding) = (result.verdict, words::finding(result));
+    let mut page = Page::new(&title, verdict.into(), verdict.name(), &finding);
     for line in words::conditions(result) {
         page.line(format!("{line}."));
     }
@@ -28,9 +23,8 @@ pub fn page(result: &Capacity) -> Page {
     }
     if let Some(needed) = &result.plan {
         page.line(format!("Planned for {}.", needed.asked));
-        for tile in
-            TILES.iter().filter_map(|name| needed.estimates.iter().find(|e| e.name == *name))
-        {
+        let estimate = |name: &&str| needed.estimates.iter().find(|it| it.name == *name);
+        for tile in TILES.iter().filter_map(estimate) {
             page.tile(&tile.label, &tile.shown, tile.basis.name());
         }
     }

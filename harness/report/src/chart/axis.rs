@@ -162,10 +162,8 @@ mod tests {
 
     #[test]
     fn ticks_are_round_and_enclose_the_values() {
-        assert_eq!(
-            names(&Axis::linear("", Unit::Rate), &[5.5e6]),
-            "0|1 M/s|2 M/s|3 M/s|4 M/s|5 M/s|6 M/s"
-        );
+        let rates = names(&Axis::linear("", Unit::Rate), &[5.5e6]);
+        assert_eq!(rates, "0|1 M/s|2 M/s|3 M/s|4 M/s|5 M/s|6 M/s");
         assert_eq!(names(&Axis::linear("", Unit::Seconds), &[400.0]), "0|2m|4m|6m|8m");
         assert_eq!(names(&Axis::linear("", Unit::Share), &[0.031]), "0|1%|2%|3%|4%");
         assert_eq!(names(&Axis::log("", Unit::Micros), &[30.0, 4e3]), "10 µs|100 µs|1 ms|10 ms");

@@ -1,7 +1,8 @@
 //! A gate's report as JUnit XML: a test suite for each scenario, and a test case for each check.
 
 use crate::terminal::harmless;
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::NonSuccessKind::{Error, Failure};
+use quick_junit::{TestCase, TestCaseStatus as Status, TestSuite};
 use serde_json::json;
 
 use super::{Check, CheckStatus, Report};
@@ -23,14 +24,10 @@ fn test_case(suite: &str, check: &Check) -> TestCase {
     let message =
         as_text(&told.map(|(label, cell)| format!("{label}{cell}")).collect::<Vec<_>>().join(", "));
     let (mut status, kind) = match check.verdict {
-        CheckStatus::Pass => (TestCaseStatus::success(), json!(null)),
-        CheckStatus::Advisory => (TestCaseStatus::skipped(), json!(null)),
-        CheckStatus::Inconclusive => {
-            (TestCaseStatus::non_success(NonSuccessKind::Error), json!(check.verdict))
-        }
-        CheckStatus::Fail => {
-            (TestCaseStatus::non_success(NonSuccessKind::Failure), json!(check.kind))
-        }
+        CheckStatus::Pass => (Status::success(), json!(null)),
+        CheckStatus::Advisory => (Status::skipped(), json!(null)),
+        CheckStatus::Inconclusive => (Status::non_success(Error), json!(check.verdict)),
+        CheckStatus::Fail => (Status::non_success(Failure), json!(check.kind)),
     };
     kind.as_str().map(|kind| status.set_type(kind));
     status.set_message(message.as_str());

@@ -29,11 +29,9 @@ pub fn tiles(run: &Run) -> Option<Exhibit> {
             verdict::of_tally(&tile.check),
         ]);
     }
-    let viewers = format::counted(dashboard.viewers as u64, "viewer");
-    let aside = format!(
-        "{viewers} every {}, timed from when due; stale by: at most, in fleet time",
-        dashboard.refresh
-    );
+    let (viewers, every) = (format::counted(dashboard.viewers as u64, "viewer"), dashboard.refresh);
+    let aside =
+        format!("{viewers} every {every}, timed from when due; stale by: at most, in fleet time");
     Some(Exhibit::new("Dashboard", &aside, table))
 }
 

@@ -1,5 +1,6 @@
 //! How fast and how right the equipment was watched, and what the alerts were worth.
 
+use dwellbench_checker::AlertScores;
 use dwellbench_record::{Outliers, Run};
 
 use super::speed::{WITHHELD, percentiles, purpose};
@@ -13,20 +14,11 @@ pub fn queries(run: &Run) -> Option<Exhibit> {
         Table::new("<<>>>>><", ["", "", "rows", "devices", "p50", "p99", "max", "answers"]);
     for layer in &run.layers {
         if let Some(query) = equipment.queries.get(&layer.name) {
-            let [p50, p99, max] = percentiles(&query.latency_us).map(Cell::from);
-            let (name, purpose) =
-                (layer.name.as_str().into(), Tone::Dim.cell(purpose(&layer.name)));
+            let [p50, p99, max] = percentiles(&query.latency_us);
             let (rows, rate) = (format::count(query.rows), format::rate(query.devices_per_s));
-            table.row([
-                name,
-                purpose,
-                rows.into(),
-                rate.into(),
-                p50,
-                p99,
-                max,
-                verdict::in_run(run, layer),
-            ]);
+            let names = [layer.name.as_str().into(), Tone::Dim.cell(purpose(&layer.name))];
+            let figures = [rows, rate, p50, p99, max].map(Cell::from);
+            table.row(names.into_iter().chain(figures).chain([verdict::in_run(run, layer)]));
         }
     }
     let aside = "each is a query over the whole fleet, at the end";
@@ -43,16 +35,11 @@ pub fn outliers(Outliers { tested, found, expected_by_chance }: Outliers) -> Str
 /// The alerts against the real incidents.
 pub fn scores(run: &Run) -> Option<Exhibit> {
     let equipment = run.equipment.as_ref()?;
-    let mut table = Table::new(
-        "<>",
-        ["", "incidents", "missed", "messages each", "false alerts", "delay p50", "p95"],
-    );
-    let scores = &equipment.scores;
-    for (name, score) in [
-        ("named status", &scores.status),
-        ("overheating", &scores.overheating),
-        ("death", &scores.deaths),
-    ] {
+    let header = ["", "incidents", "missed", "messages each", "false alerts", "delay p50", "p95"];
+    let mut table = Table::new("<>", header);
+    let AlertScores { status, overheating, deaths, .. } = &equipment.scores;
+    for (name, score) in [("named status", status), ("overheating", overheating), ("death", deaths)]
+    {
         let delay = |share| score.delay.quantile(share).map_or(WITHHELD.to_owned(), format::fleet);
         table.row([
             name.to_owned(),
@@ -64,10 +51,8 @@ pub fn scores(run: &Run) -> Option<Exhibit> {
             delay(0.95),
         ]);
     }
-    let fired = equipment
-        .alerts
-        .iter()
-        .map(|(kind, count)| format::counted(*count, &format!("{kind} alert")));
+    let fired = equipment.alerts.iter();
+    let fired = fired.map(|(kind, count)| format::counted(*count, &format!("{kind} alert")));
     let sent: Vec<_> = fired.chain([format::counted(equipment.digests, "digest")]).collect();
     let aside = "against what really happened, in fleet time";
     let after = Some(format!("Sent: {}", sent.join(", ")));

@@ -10,16 +10,12 @@ use crate::{Exhibit, Table, Tone, format};
 pub fn costs(run: &Run) -> Option<Exhibit> {
     let figures = &run.fidelity.as_ref()?.fleet.figures;
     let mut table = of_changes(figures);
-    for (name, count, meaning) in [
-        (
-            "leaked duplicates",
-            figures.leaked_duplicates,
-            "resends that came after the lookback, and count twice",
-        ),
-        ("lost readings", figures.lost_readings, "taken for resends, as their id was reused"),
-    ] {
+    let mut row = |name: &str, count, meaning: &str| {
         table.row([name.into(), dedup_figure(run, count).into(), Tone::Dim.cell(meaning)]);
-    }
+    };
+    let late = "resends that came after the lookback, and count twice";
+    row("leaked duplicates", figures.leaked_duplicates, late);
+    row("lost readings", figures.lost_readings, "taken for resends, as their id was reused");
     let (lookback, dwell) = (run.setup.lookback, run.setup.min_dwell);
     let title = format!("What lookback {lookback} and dwell {dwell} cost");
     Some(Exhibit::new(&title, "against what really happened, in fleet time", table))
@@ -34,25 +30,17 @@ pub(super) fn dedup_figure(run: &Run, count: u64) -> String {
 pub fn of_changes(figures: &Figures) -> Table {
     let mut table = Table::bare("<><");
     let mut row = |name: &str, figure: Option<String>, meaning: &str| {
-        table.row([
-            name.into(),
-            figure.as_deref().unwrap_or(WITHHELD).into(),
-            Tone::Dim.cell(meaning),
-        ]);
+        let figure = figure.as_deref().unwrap_or(WITHHELD);
+        table.row([name.into(), figure.into(), Tone::Dim.cell(meaning)]);
     };
     let count = |count| Some(format::count(count));
     let miss_rate = figures.miss_rate().map(format::percent);
-    let found = miss_rate.map_or_else(
-        || "real changes that were found".to_owned(),
-        |rate| format!("real changes that were found; {rate} of all real ones were not"),
-    );
+    let missed = miss_rate.map(|rate| format!("; {rate} of all real ones were not"));
+    let found = format!("real changes that were found{}", missed.unwrap_or_default());
     row("true changes", count(figures.true_changes), &found);
     row("missed changes", count(figures.missed_changes), "real and sent, but debounced away");
-    row(
-        "unseen changes",
-        count(figures.unseen_changes),
-        "real, but in no row: no dwell finds them",
-    );
+    let unseen = count(figures.unseen_changes);
+    row("unseen changes", unseen, "real, but in no row: no dwell finds them");
     row("false changes", count(figures.false_changes), "flaps that passed for real changes");
     let phantoms = figures.phantom_changes.map(format::count);
     row("phantom changes", phantoms, "flaps that the feed announced, then took back");

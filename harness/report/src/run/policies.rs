@@ -34,11 +34,8 @@ pub fn gap(run: &Run) -> Option<Exhibit> {
     };
     let names = ["", "policy failed", "kept", "changes not found", "time wrong"].map(str::to_owned);
     let after = run.fidelity.as_ref().filter(|_| gap.mended);
-    let after = after.map(|after| column("after replay", &run.counts, &after.fleet.figures));
-    let columns: Vec<_> = [names, column("with the gap", &gap.counts, &gap.fidelity)]
-        .into_iter()
-        .chain(after)
-        .collect();
+    let mut columns = vec![names, column("with the gap", &gap.counts, &gap.fidelity)];
+    columns.extend(after.map(|after| column("after replay", &run.counts, &after.fleet.figures)));
     let mut table = Table::new("<>", columns.iter().map(|column| &column[0]));
     for row in 1..columns[0].len() {
         table.row(columns.iter().map(|column| column[row].clone()));

@@ -13,10 +13,8 @@ pub fn layers(run: &Run) -> Option<Exhibit> {
     if run.digests.is_empty() && run.layers.iter().all(|layer| layer.work.is_none()) {
         return None;
     }
-    let mut table = Table::new(
-        "<<>>>>><",
-        ["", "", "rows in", "rows out", "per core", "p50", "p99", "answers"],
-    );
+    let header = ["", "", "rows in", "rows out", "per core", "p50", "p99", "answers"];
+    let mut table = Table::new("<<>>>>><", header);
     // A layer that is only a query about equipment has a table of its own.
     let is_query = |name| run.equipment.as_ref().is_some_and(|all| all.queries.contains_key(name));
     for layer in run.layers.iter().filter(|layer| layer.work.is_some() || !is_query(&layer.name)) {
@@ -30,11 +28,8 @@ pub fn layers(run: &Run) -> Option<Exhibit> {
         cells.push(verdict::in_run(run, layer));
         table.row(cells);
     }
-    Some(Exhibit::new(
-        "Layers",
-        "per core: rows in per second of its own work; p50, p99: its pass over one batch",
-        table,
-    ))
+    let aside = "per core: rows in per second of its own work; p50, p99: its pass over one batch";
+    Some(Exhibit::new("Layers", aside, table))
 }
 
 /// What a layer does, in a few words.

@@ -11,26 +11,23 @@ pub fn finding(run: &Run) -> String {
     if let Some(finding) = super::limits::finding(run) {
         return finding;
     }
-    let names = |verdict| {
-        let layers = run.judged_layers().filter(|layer| layer.verdict == verdict);
-        layers.map(|layer| layer.name.as_str()).collect::<Vec<_>>().join(", ")
-    };
+    let [right, unchecked, wrong] =
+        [Verdict::Pass, Verdict::Inconclusive, Verdict::Fail].map(|verdict| {
+            let layers = run.judged_layers().filter(|layer| layer.verdict == verdict);
+            layers.map(|layer| layer.name.as_str()).collect::<Vec<_>>().join(", ")
+        });
     match run.verdict {
         Verdict::Pass if run.remarks.not_judged.is_empty() => {
             "every layer gave the right answers for every device".to_owned()
         }
-        Verdict::Pass => format!("right answers for every device in {}", names(Verdict::Pass)),
-        Verdict::Fail if names(Verdict::Fail).is_empty() => {
-            "the answers cannot be trusted".to_owned()
-        }
-        Verdict::Fail => format!("wrong answers in {}", names(Verdict::Fail)),
-        Verdict::Inconclusive if names(Verdict::Pass).is_empty() => {
-            "nothing was checked".to_owned()
-        }
-        Verdict::Inconclusive if names(Verdict::Inconclusive).is_empty() => {
+        Verdict::Pass => format!("right answers for every device in {right}"),
+        Verdict::Fail if wrong.is_empty() => "the answers cannot be trusted".to_owned(),
+        Verdict::Fail => format!("wrong answers in {wrong}"),
+        Verdict::Inconclusive if right.is_empty() => "nothing was checked".to_owned(),
+        Verdict::Inconclusive if unchecked.is_empty() => {
             "no answer was wrong, but the run had a problem".to_owned()
         }
-        Verdict::Inconclusive => format!("not checked: {}", names(Verdict::Inconclusive)),
+        Verdict::Inconclusive => format!("not checked: {unchecked}"),
     }
 }
 
@@ -106,16 +103,12 @@ pub fn throughput(run: &Run) -> String {
 /// What a reader must know before trusting the figures.
 pub fn remarks(run: &Run) -> Vec<String> {
     let delivery = &run.load.delivery;
-    let mut remarks: Vec<_> = run
-        .problems
-        .iter()
-        .filter_map(|problem| problem.lines().next())
-        .map(str::to_owned)
-        .collect();
+    let first_lines = run.problems.iter().filter_map(|problem| problem.lines().next());
+    let mut remarks: Vec<_> = first_lines.map(str::to_owned).collect();
     remarks.extend(run.layers.iter().flat_map(|layer| excused(&layer.name, &layer.check)));
     if delivery.rows_unanswered > 0 {
-        remarks
-            .push(format!("no ack came for {}", format::counted(delivery.rows_unanswered, "row")));
+        let rows = format::counted(delivery.rows_unanswered, "row");
+        remarks.push(format!("no ack came for {rows}"));
     }
     if delivery.connections_lost > 0 {
         let times = format::counted(delivery.connections_lost, "time");

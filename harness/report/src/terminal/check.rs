@@ -6,18 +6,14 @@ use crate::{Exhibit, Table, Tone, format};
 use dwellbench_checker::{Results, Tally, Verdict};
 use dwellbench_record::Check;
 
-use super::{BAD, BOLD, harmless, paint, style};
-use super::{exhibit, list};
+use super::{BAD, BOLD, exhibit, harmless, list, paint, style};
 
 const EXAMPLES: usize = 5;
 
 pub fn summary(check: &Check) -> String {
     let Check { lookback, min_dwell, now, layers, .. } = check;
-    let wrong: Vec<_> = layers
-        .iter()
-        .filter(|(_, tally)| tally.differences > 0)
-        .map(|(layer, _)| name(*layer))
-        .collect();
+    let wrong = layers.iter().filter(|(_, tally)| tally.differences > 0);
+    let wrong: Vec<_> = wrong.map(|(layer, _)| name(*layer)).collect();
     let finding = match check.verdict {
         Verdict::Pass => "every table that was handed in is right".to_owned(),
         Verdict::Fail => format!("wrong rows in {}", wrong.join(", ")),
@@ -34,20 +30,14 @@ pub fn summary(check: &Check) -> String {
     sections.extend(list(&paint(BOLD, "Counted apart"), &excused.collect::<Vec<_>>()));
     sections.extend(list(&paint(BOLD, "The likely cause"), &causes(&check.causes)));
     let examples = layers.iter().flat_map(|(layer, tally)| {
-        tally
-            .first_differences
-            .iter()
-            .take(EXAMPLES)
-            .map(|difference| format!("{}: {difference}", name(*layer)))
+        let shown = tally.first_differences.iter().take(EXAMPLES);
+        shown.map(|difference| format!("{}: {difference}", name(*layer)))
     });
     sections.extend(list(&paint(BAD, "First differences"), &examples.collect::<Vec<_>>()));
     if let Some(scores) = &check.fidelity {
         let table = fidelity::of_changes(&scores.fleet.figures);
-        sections.push(exhibit(Exhibit::new(
-            "Your changes",
-            "against what really happened, in fleet time",
-            table,
-        )));
+        let aside = "against what really happened, in fleet time";
+        sections.push(exhibit(Exhibit::new("Your changes", aside, table)));
     }
     sections.join("\n\n")
 }
@@ -55,22 +45,14 @@ pub fn summary(check: &Check) -> String {
 fn tables(check: &Check) -> Exhibit {
     let mut table = Table::new("<>>>><", ["", "rows", "missing", "extra", "different", ""]);
     for layer in Results::LAYERS {
-        let Some(tally @ &Tally { rows, differences, missing, extra, .. }) =
-            check.layers.get(&layer)
-        else {
-            table.row(
-                [name(layer), "", "", "", ""]
-                    .map(Into::into)
-                    .into_iter()
-                    .chain([Tone::Dim.cell("not checked")]),
-            );
-            continue;
+        let (counts, verdict) = match check.layers.get(&layer) {
+            Some(tally @ &Tally { rows, differences, missing, extra, .. }) => (
+                [rows, missing, extra, differences - missing - extra].map(format::count),
+                Tone::from(tally.verdict()).cell(if differences > 0 { "wrong" } else { "right" }),
+            ),
+            None => (Default::default(), Tone::Dim.cell("not checked")),
         };
-        let counts = [rows, missing, extra, differences - missing - extra]
-            .map(|count| format::count(count).into());
-        let verdict =
-            Tone::from(tally.verdict()).cell(if differences > 0 { "wrong" } else { "right" });
-        table.row([name(layer).into()].into_iter().chain(counts).chain([verdict]));
+        table.row([name(layer).into()].into_iter().chain(counts.map(Into::into)).chain([verdict]));
     }
     Exhibit::new("Tables", "", table)
 }

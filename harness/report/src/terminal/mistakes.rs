@@ -9,16 +9,13 @@ use crate::format;
 pub fn summary(result: &Mistakes) -> String {
     let each = || Mistake::ALL.into_iter().zip(&result.mistakes);
     let showing = result.mistakes.iter().filter(|found| shows(found)).count();
+    let Mistakes { name, duration, seed, lookback, min_dwell, .. } = result;
+    let (name, all) = (paint(BOLD, harmless(name)), result.mistakes.len());
+    let devices = format::counted(result.devices.into(), "device");
+    let rows = format::counted(result.rows, "row");
     let headline = format!(
-        "{}: {showing} of {} mistakes show\n  {} over {} (seed {}) sent {}; lookback {}, dwell {}",
-        paint(BOLD, harmless(&result.name)),
-        result.mistakes.len(),
-        format::counted(result.devices.into(), "device"),
-        result.duration,
-        result.seed,
-        format::counted(result.rows, "row"),
-        result.lookback,
-        result.min_dwell,
+        "{name}: {showing} of {all} mistakes show\n  {devices} over {duration} (seed {seed}) sent \
+         {rows}; lookback {lookback}, dwell {min_dwell}"
     );
 
     let mut costs = Table::new("<<>>");
@@ -26,12 +23,8 @@ pub fn summary(result: &Mistakes) -> String {
     for (mistake, found) in each() {
         let Cost { sound, mistaken, .. } = found.cost;
         let mistaken = paint(if mistaken > sound { BAD } else { DIM }, format::count(mistaken));
-        costs.row([
-            title(mistake).into(),
-            counted(mistake, result),
-            format::count(sound),
-            mistaken,
-        ]);
+        let (counted, sound) = (counted(mistake, result), format::count(sound));
+        costs.row([title(mistake).into(), counted, sound, mistaken]);
     }
 
     let mut spread = Table::new("<>>>>>>");
@@ -54,17 +47,11 @@ pub fn summary(result: &Mistakes) -> String {
         reasons.push(format!("  {}\n    {why}", title(mistake)));
         reasons.push(format!("    {}", paint(DIM, mistake.fix())));
     }
-    [
-        headline,
-        section("What each mistake costs", "beside the sound pipeline, on the same rows", &costs),
-        section(
-            "Rows that go wrong",
-            "missing, extra or different; false and missed changes are against the truth",
-            &spread,
-        ),
-        reasons.join("\n"),
-    ]
-    .join("\n\n")
+    let aside = "beside the sound pipeline, on the same rows";
+    let costs = section("What each mistake costs", aside, &costs);
+    let aside = "missing, extra or different; false and missed changes are against the truth";
+    let spread = section("Rows that go wrong", aside, &spread);
+    [headline, costs, spread, reasons.join("\n")].join("\n\n")
 }
 
 fn shows(found: &MistakeResult) -> bool {

@@ -73,18 +73,9 @@ pub fn wrapped(text: &str, indent: &str) -> String {
     lines.iter().map(|line| format!("{indent}{line}")).collect::<Vec<_>>().join("\n")
 }
 
-/// Lines of at most `width` characters, but for a longer word.
+/// Returns lines of at most `width` characters, but for a longer word.
 pub fn wrap_words(text: &str, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split(' ') {
-        match lines.last_mut() {
-            Some(line) if line.chars().count() + word.chars().count() < width => {
-                line.extend([" ", word]);
-            }
-            _ => lines.push(word.to_owned()),
-        }
-    }
-    lines
+    table::fill_lines(text.split(' '), width)
 }
 
 /// Spells out the characters that would steer a terminal or reorder what it shows.

@@ -52,12 +52,19 @@ impl From<&crate::Table> for Table {
 
 /// Joins phrases with commas into lines of at most so many columns, and never breaks one.
 pub fn wrap(phrases: &[String], columns: usize) -> Vec<String> {
+    let last = phrases.len().saturating_sub(1);
+    let with_commas = phrases[..last].iter().map(|phrase| format!("{phrase},"));
+    fill_lines(with_commas.chain(phrases.last().cloned()), columns)
+}
+
+/// Joins words with spaces into lines of at most so many columns.
+pub(super) fn fill_lines(words: impl Iterator<Item: AsRef<str>>, columns: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for (nth, phrase) in phrases.iter().enumerate() {
-        let phrase = if nth + 1 < phrases.len() { format!("{phrase},") } else { phrase.clone() };
+    for word in words {
+        let word = word.as_ref();
         match lines.last_mut() {
-            Some(line) if width(line) + width(&phrase) < columns => line.extend([" ", &phrase]),
-            _ => lines.push(phrase),
+            Some(line) if width(line) + width(word) < columns => line.extend([" ", word]),
+            _ => lines.push(word.to_owned()),
         }
     }
     lines
@@ -77,11 +84,8 @@ impl fmt::Display for Table {
             let mut line = String::new();
             for ((cell, side), column) in row.iter().zip(sides.clone()).zip(&widths) {
                 let padding = " ".repeat(column - width(cell));
-                line.extend(if side == '>' {
-                    ["  ", &padding, cell]
-                } else {
-                    ["  ", cell, &padding]
-                });
+                let (before, after) = if side == '>' { (&padding, cell) } else { (cell, &padding) };
+                line.extend(["  ", before, after]);
             }
             line.trim_end().to_owned()
         };

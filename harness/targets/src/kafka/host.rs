@@ -81,9 +81,8 @@ impl KafkaHost {
     pub async fn open(&self, request: &Request) -> Result<Opened> {
         let (url, timeout) = (self.url.clone(), request.timeout);
         if let Some(output) = &url.output {
-            return OutsideTarget::open(&url, output, self.partitions, timeout)
-                .await
-                .map(Opened::new);
+            let target = OutsideTarget::open(&url, output, self.partitions, timeout).await?;
+            return Ok(Opened::new(target));
         }
         let pipeline = request.pipeline.clone().at_once();
         let target =
@@ -114,11 +113,8 @@ impl KafkaHost {
                 *shares.get_mut(&info.owner).ok_or_else(unsettled)? += 1;
             }
             let fair = partitions.len() / shares.len();
-            shares
-                .values()
-                .all(|share| (fair..=fair + 1).contains(share))
-                .then_some(())
-                .ok_or_else(unsettled)
+            let is_even = shares.values().all(|share| (fair..=fair + 1).contains(share));
+            is_even.then_some(()).ok_or_else(unsettled)
         };
         retrying(SETTLING_TIMEOUT, is_settled).await.map_err(io::Error::other)
     }
@@ -155,9 +151,9 @@ impl Host for KafkaHost {
     async fn stop(self: Box<Self>) -> Vec<String> {
         let mut warnings = Vec::new();
         for node in self.nodes {
-            warnings.extend(
-                node.stop().await.map(|status| format!("an engine node ended early ({status})")),
-            );
+            let early_end = node.stop().await;
+            warnings
+                .extend(early_end.map(|status| format!("an engine node ended early ({status})")));
         }
         if let Some(brokers) = self.brokers {
             brokers.stop().await;
@@ -176,10 +172,8 @@ async fn wait_for_brokers(topic: &Topic, brokers: &mut Brokers) -> Result<()> {
     while topic.count_brokers().await.unwrap_or(0) < brokers.count() {
         brokers.check()?;
         if began.elapsed() > SETTLING_TIMEOUT {
-            let waited = SETTLING_TIMEOUT.as_secs();
-            return Err(Error::Unavailable(format!(
-                "the brokers were not ready within {waited} s"
-            )));
+            let why = format!("the brokers were not ready within {} s", SETTLING_TIMEOUT.as_secs());
+            return Err(Error::Unavailable(why));
         }
         sleep(PAUSE).await;
     }

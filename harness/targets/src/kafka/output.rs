@@ -93,14 +93,10 @@ impl OutputReader {
             ("auto.offset.reset", "error"),
         ];
         let defaults = [("fetch.wait.max.ms", "50"), ("fetch.queue.backoff.ms", "5")];
-        Ok(Self {
-            consumer: client::create(&topic.brokers, &defaults, &fixed, LastError::default())
-                .map_err(fatal)?,
-            topic: topic.name.to_string(),
-            dialect,
-            next: ends.iter().map(|info| (info.partition, info.end)).collect(),
-            results: Results::default(),
-        })
+        let consumer = client::create(&topic.brokers, &defaults, &fixed, LastError::default());
+        let next = ends.iter().map(|info| (info.partition, info.end)).collect();
+        let (topic, results) = (topic.name.to_string(), Results::default());
+        Ok(Self { consumer: consumer.map_err(fatal)?, topic, dialect, next, results })
     }
 
     /// It blocks. A record that cannot be read is refused, since skipping it would blame the pipeline
@@ -114,9 +110,8 @@ impl OutputReader {
         for &PartitionInfo { partition, end, .. } in ends {
             let from = *next.entry(partition).or_default();
             if from < end {
-                wanted
-                    .add_partition_offset(topic, partition, Offset::Offset(from))
-                    .map_err(lost)?;
+                let offset = Offset::Offset(from);
+                wanted.add_partition_offset(topic, partition, offset).map_err(lost)?;
                 behind.insert(partition);
             }
         }
@@ -132,13 +127,9 @@ impl OutputReader {
                 polled => polled.map_err(lost)?,
             };
             let (partition, offset) = (record.partition(), record.offset());
-            record.payload().map_or(Ok(()), |json| results.add(&mut reader, json)).map_err(
-                |why| {
-                    TargetError::Refused(format!(
-                        "{topic}, partition {partition}, offset {offset}: {why}"
-                    ))
-                },
-            )?;
+            let added = record.payload().map_or(Ok(()), |json| results.add(&mut reader, json));
+            let located = |why| format!("{topic}, partition {partition}, offset {offset}: {why}");
+            added.map_err(|why| TargetError::Refused(located(why)))?;
             next.insert(partition, offset + 1);
             if ends.iter().any(|info| info.partition == partition && info.end <= offset + 1) {
                 behind.remove(&partition);

@@ -9,10 +9,8 @@ use dwellbench_kafka::producer::Producer;
 use dwellbench_kafka::records::Form;
 use dwellbench_kafka::topic::{PartitionInfo, Topic};
 use dwellbench_proto::{Dwell, FleetTime, Span, pb};
-use dwellbench_target::{
-    Answers, Batches, Description, Dialect, Liberties, Queries, Replies, Result,
-};
-use dwellbench_target::{Target, TargetError, Visibility, async_trait, retrying};
+use dwellbench_target::{Answers, Batches, Description, Dialect, Liberties, Queries, Replies};
+use dwellbench_target::{Result, Target, TargetError, Visibility, async_trait, retrying};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
@@ -70,11 +68,8 @@ impl OutsideTarget {
             last_activity: Mutex::new((0, Instant::now())),
         };
         let layout = Layout { partitions, form: Form::Json, namespace: None, dialect };
-        Ok(Self {
-            producer: Producer::new(&state.input).map_err(fatal)?,
-            layout,
-            state: Arc::new(state),
-        })
+        let producer = Producer::new(&state.input).map_err(fatal)?;
+        Ok(Self { producer, layout, state: Arc::new(state) })
     }
 }
 

@@ -86,10 +86,8 @@ impl FromStr for Url {
             (nodes, None, _) => Readers::Nodes(nodes.unwrap_or(1)),
         };
         if readers != Readers::Others {
-            options.refuse(
-                &["output", "fields"],
-                "is for a pipeline of your own, not for engine nodes",
-            )?;
+            let reason = "is for a pipeline of your own, not for engine nodes";
+            options.refuse(&["output", "fields"], reason)?;
         }
         let fields = options.get("fields")?.unwrap_or_default();
         let form = match (form, &readers) {
@@ -115,15 +113,11 @@ impl Output {
             let layer = known.into_iter().find(|layer| layer.name() == name.trim());
             layer.ok_or("tables are among changes, current and rollup")
         };
+        let tables = options.text("tables").unwrap_or("changes");
         Ok(Some(Self {
             topic: checked_name("topic", topic)?,
             group: group.take(),
-            layers: options
-                .text("tables")
-                .unwrap_or("changes")
-                .split(',')
-                .map(layer)
-                .collect::<Result<_, _>>()?,
+            layers: tables.split(',').map(layer).collect::<Result<_, _>>()?,
             watermark: options.get("watermark")?,
         }))
     }

@@ -9,7 +9,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
-use super::token::{self, Token};
+use super::token::{COMMAND_VARIABLE, Token, VARIABLE};
 use super::{Url, reply};
 
 /// Some ten million changes.
@@ -38,9 +38,7 @@ impl Reply {
         match self.status {
             200 => Ok(self.body),
             401 => Err(TargetError::Refused(format!(
-                "Kusto wants a valid token, from {} or {}",
-                token::VARIABLE,
-                token::COMMAND_VARIABLE
+                "Kusto wants a valid token, from {VARIABLE} or {COMMAND_VARIABLE}"
             ))),
             status => Err(reply::failure(status, &self.body)),
         }

@@ -103,12 +103,10 @@ mod tests {
             json!({"FrameType": "DataSetCompletion", "HasErrors": true, "OneApiErrors": errors});
         let whole = frames(&json!([[1]]), &done);
         assert_eq!(rows(&whole).unwrap()[0]["a"], 1);
-        for body in
-            [frames(&json!([[1]]), &failed), frames(&json!([[1], {"OneApiErrors": errors}]), &done)]
-        {
-            assert!(
-                matches!(rows(&body), Err(TargetError::Refused(why)) if why.contains("too large"))
-            );
+        let partial = frames(&json!([[1], {"OneApiErrors": errors}]), &done);
+        for body in [frames(&json!([[1]]), &failed), partial] {
+            let read = rows(&body);
+            assert!(matches!(read, Err(TargetError::Refused(why)) if why.contains("too large")));
         }
         for body in [&whole[..whole.len() - 9], &frames(&json!([[1]]), &json!({}))] {
             assert!(matches!(rows(body), Err(TargetError::Lost(_))));

@@ -40,12 +40,8 @@ impl Connector for Url {
         let read = |path| read_text(path, 1).map_err(|cause| Error::file("read", path, cause));
         let (table, mapping, dialect, source) = if let Some(own) = &url.existing {
             let query = own.query.as_deref().map(read).transpose()?;
-            (
-                own.table.clone(),
-                own.mapping.clone(),
-                Dialect::tagged(own.fields.clone()),
-                Source::Query(query),
-            )
+            let dialect = Dialect::tagged(own.fields.clone());
+            (own.table.clone(), own.mapping.clone(), dialect, Source::Query(query))
         } else {
             let prefix = unique_name("Dwellbench").replace('-', "_") + "_";
             let prefix: NamePrefix = prefix.parse().expect("it has letters, digits and _");

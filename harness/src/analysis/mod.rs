@@ -1,7 +1,10 @@
 //! The commands that judge rows and settings without a target.
 
 pub mod check;
+#[allow(dead_code, unused_imports, reason = "the sweep of a file is about to use the rest")]
+pub mod evidence;
 pub mod fit;
+pub mod label;
 pub mod mistakes;
 pub mod profile;
 pub mod recording;

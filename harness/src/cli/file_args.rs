@@ -8,6 +8,7 @@ use dwellbench_files::{Field, FileError, RepeatedHour, TableOptions, TimeOptions
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
+use crate::analysis::evidence::Conventions;
 use crate::output::{self, format};
 
 /// How to read a file of events.
@@ -79,20 +80,26 @@ impl FileArgs {
         flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
     }
 
+    pub fn conventions(&self) -> Conventions {
+        let times = TimeOptions {
+            zone: self.timezone.clone(),
+            date_order: self.date_order,
+            repeated_hour: self.repeated_hour,
+            format: self.time_format.clone(),
+        };
+        Conventions { times, encoding: self.encoding }
+    }
+
     /// `-` is standard input.
     pub fn open(self, paths: &[PathBuf]) -> Result<EventFiles, FileError> {
-        let Self { delimiter, no_header, encoding, date_order, repeated_hour, decimal, .. } = self;
+        let Conventions { times, encoding } = self.conventions();
+        let Self { delimiter, no_header, decimal, .. } = self;
         let options = EventOptions {
             columns: self.column,
             constants: self.set,
             filters: self.filters,
             table: TableOptions { delimiter, no_header, encoding },
-            times: TimeOptions {
-                zone: self.timezone,
-                date_order,
-                repeated_hour,
-                format: self.time_format,
-            },
+            times,
             decimal,
         };
         EventFiles::open(paths, options)

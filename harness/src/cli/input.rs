@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use dwellbench_proto::FleetTime;
 
+use crate::analysis::evidence::Conventions;
 use crate::analysis::recording::Recording;
 use crate::cli::file_args::{self, FileArgs};
 use crate::error::{Error, Result};
@@ -81,6 +82,11 @@ impl Files {
             Some(name) if name != "-" => name.into_owned(),
             _ => "stdin".to_owned(),
         }
+    }
+
+    /// Returns the file options that hold for files of evidence too.
+    pub fn conventions(&self) -> Conventions {
+        self.reading.conventions()
     }
 
     /// Refuses to go on if writing these would replace one of the files.

@@ -15,6 +15,7 @@ mod fit;
 mod gate;
 mod generate;
 mod input;
+mod label;
 mod mistakes;
 mod play;
 mod profile;
@@ -59,6 +60,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Show what each lookback and dwell costs, and recommend a pair
     Sweep(Box<sweep::Args>),
+    /// Draw runs of a file for a person to mark as real or not, as evidence for a sweep
+    Label(Box<label::Args>),
     /// Show one device's real life beside its readings and its reported changes
     Explain(Box<explain::Args>),
     /// Render report.html again from a result.json
@@ -128,6 +131,7 @@ impl Cli {
             Command::Mistakes(args) => args.execute(),
             Command::Query(args) => args.execute(),
             Command::Sweep(args) => args.execute(),
+            Command::Label(args) => args.execute(),
             Command::Compare(args) => args.execute(),
             Command::Suite(args) => args.execute(),
             Command::Engine(args) => args.execute(),

@@ -1,0 +1,195 @@
+//! The runs of equal status in a file, each with what its surroundings say about it.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use dwellbench_checker::DeviceModel;
+use dwellbench_proto::{FleetTime, Pipeline, Span};
+use rayon::prelude::*;
+
+use crate::analysis::recording::{Device, Recording};
+use crate::error::Result;
+
+/// The end of a file is too recent to judge, like that of a scenario.
+pub const SCORE_MARGIN: Span = Span::from_mins(15);
+/// The shortest length of each band, in seconds. The usual dwells fall on these edges.
+pub const BAND_EDGES_S: [i64; BANDS] =
+    [0, 1, 2, 5, 10, 20, 30, 45, 60, 90, 120, 180, 300, 600, 1800, 7200];
+pub const BANDS: usize = 16;
+/// The surroundings of a run reach at least this far on each side.
+const LEAST_SURROUNDINGS: Span = Span::from_mins(5);
+
+/// The runs of every device under one lookback.
+#[derive(Debug)]
+pub struct Runs {
+    /// A run names its status by an index into these.
+    pub statuses: Vec<String>,
+    /// These are in the order of the recording's devices.
+    pub devices: Vec<DeviceRuns>,
+    /// The file covers this time, less the score margin at its end.
+    pub judged: Range<FleetTime>,
+}
+
+#[derive(Debug, Default)]
+pub struct DeviceRuns {
+    pub id: String,
+    /// These are in reading order, and the last ends with the file.
+    pub runs: Vec<Run>,
+    /// The device reports at its regular readings only, and not at once when its status changes.
+    pub is_polled: bool,
+    /// By its arrivals, the device's clock is so many microseconds ahead.
+    pub clock_ahead_us: i64,
+}
+
+/// Both ends of a run are times on the device's clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    pub start: FleetTime,
+    pub end: FleetTime,
+    pub status: usize,
+    /// The run before had its last reading at this time.
+    pub previous_reading: FleetTime,
+    /// A polled device showed this status at one reading only.
+    pub is_one_poll: bool,
+    /// Its own status fills most of the time before or after it. Such a run is usually a piece of a
+    /// longer episode that flaps have cut up, so its length says little.
+    pub is_piece: bool,
+    /// The evidence says whether the device really was in this status.
+    pub is_real: Option<bool>,
+}
+
+impl Run {
+    pub fn length(&self) -> Span {
+        self.end.since(self.start)
+    }
+
+    pub fn band(&self) -> usize {
+        band_of(self.length())
+    }
+
+    /// Numbers the kinds of run that are estimated apart: two for each status.
+    pub fn class(&self) -> usize {
+        self.status * 2 + usize::from(self.is_piece)
+    }
+}
+
+pub fn band_of(length: Span) -> usize {
+    BAND_EDGES_S.partition_point(|edge| Span::from_secs(*edge) <= length) - 1
+}
+
+impl Runs {
+    pub fn of(recording: &Recording, lookback: Span) -> Result<Self> {
+        let (period, pipeline) =
+            (recording.period()?, Pipeline { lookback, ..Pipeline::default() });
+        let of_device = |device| DeviceRuns::of(recording, device, &pipeline);
+        let found: Vec<_> = recording.devices.par_iter().map(of_device).collect();
+        let statuses: BTreeSet<_> = found.iter().flat_map(|(_, own)| own).cloned().collect();
+        let statuses = Vec::from_iter(statuses);
+        let renumber = |(mut device, own): (DeviceRuns, Vec<String>)| {
+            for run in &mut device.runs {
+                run.status = statuses.partition_point(|status| *status < own[run.status]);
+            }
+            device
+        };
+        let devices = found.into_iter().map(renumber).collect();
+        Ok(Self { statuses, devices, judged: period.start..period.end - SCORE_MARGIN })
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Run> {
+        self.devices.iter().flat_map(|device| &device.runs)
+    }
+
+    /// Returns the index of a status as a person typed it.
+    pub fn status(&self, typed: &str) -> Option<usize> {
+        let clean = typed.trim().to_uppercase();
+        self.statuses.iter().position(|status| *status == clean)
+    }
+
+    /// Returns the status that fills the most time.
+    pub fn usual_status(&self) -> Option<usize> {
+        let mut time = vec![0.0; self.statuses.len()];
+        for run in self.all() {
+            let length = run.end.min(self.judged.end).since(run.start.max(self.judged.start));
+            time[run.status] += length.as_secs_f64();
+        }
+        (0..time.len()).max_by(|a, b| time[*a].total_cmp(&time[*b]))
+    }
+}
+
+impl DeviceRuns {
+    /// Also returns the device's own statuses, by which its runs are numbered.
+    fn of(recording: &Recording, device: &Device, pipeline: &Pipeline) -> (Self, Vec<String>) {
+        let now = recording.delivered.now;
+        let times: Vec<_> =
+            recording.rows(device).map(|row| (row.timestamp, row.arrival)).collect();
+        let model = DeviceModel::new(recording.rows(device), pipeline, now);
+        let mut readings: Vec<_> =
+            model.readings().filter_map(|(row, status)| Some((times[row].0?, status))).collect();
+        readings.dedup();
+        let statuses: BTreeSet<_> = readings.iter().map(|(_, status)| *status).collect();
+        let statuses = Vec::from_iter(statuses);
+
+        let (is_polled, mut runs) = (is_polled(&readings), Vec::<Run>::new());
+        let mut previous_reading = FleetTime::MIN;
+        for alike in readings.chunk_by(|a, b| a.1 == b.1) {
+            let (start, status) = alike[0];
+            if let Some(before) = runs.last_mut() {
+                before.end = start;
+            }
+            runs.push(Run {
+                start,
+                end: now,
+                status: statuses.partition_point(|other| *other < status),
+                previous_reading,
+                is_one_poll: is_polled && alike.len() == 1,
+                is_piece: false,
+                is_real: None,
+            });
+            previous_reading = alike[alike.len() - 1].0;
+        }
+        mark_pieces(&mut runs, statuses.len());
+
+        let lead = |(row, _): (usize, _)| Some(times[row].0?.0.saturating_sub(times[row].1?.0));
+        let leads = model.readings().filter(|_| recording.delivered.has_arrivals).filter_map(lead);
+        // The quickest tenth of the rows waited in no buffer.
+        let clock_ahead_us = quantile(leads.collect(), 9).unwrap_or(0);
+        let found = Self { id: device.id.clone(), runs, is_polled, clock_ahead_us };
+        (found, statuses.into_iter().map(str::to_owned).collect())
+    }
+}
+
+/// A device that reports on change does so, in the median, halfway between two regular readings.
+fn is_polled(readings: &[(FleetTime, &str)]) -> bool {
+    let gaps = |changed: bool| -> Vec<_> {
+        let pairs = readings.array_windows().filter(|[a, b]| (a.1 != b.1) == changed);
+        pairs.map(|[a, b]| b.0.since(a.0).micros()).collect()
+    };
+    let medians = quantile(gaps(true), 5).zip(quantile(gaps(false), 5));
+    medians.is_some_and(|(change, repeat)| change.abs_diff(repeat) <= repeat.unsigned_abs() / 8)
+}
+
+fn quantile(mut values: Vec<i64>, tenths: usize) -> Option<i64> {
+    let place = values.len().checked_sub(1)? * tenths / 10;
+    Some(*values.select_nth_unstable(place).1)
+}
+
+fn mark_pieces(runs: &mut [Run], statuses: usize) {
+    // Each status gets its runs, with the time that it had filled before each.
+    let mut filled = vec![Vec::<(FleetTime, FleetTime, f64)>::new(); statuses];
+    for run in &*runs {
+        let own = &mut filled[run.status];
+        let before = own.last().map_or(0.0, |(from, to, sum)| sum + to.since(*from).as_secs_f64());
+        own.push((run.start, run.end, before));
+    }
+    for run in runs {
+        let own = &filled[run.status];
+        let until = |time: FleetTime| {
+            let begun = own[..own.partition_point(|(from, ..)| *from <= time)].last();
+            begun.map_or(0.0, |(from, to, sum)| sum + time.min(*to).since(*from).as_secs_f64())
+        };
+        let reach = run.length().max(LEAST_SURROUNDINGS);
+        let before = until(run.start) - until(run.start - reach);
+        let after = until(run.end + reach) - until(run.end);
+        run.is_piece = before.max(after) > reach.as_secs_f64() / 2.0;
+    }
+}

@@ -63,18 +63,24 @@ impl OutDir {
     /// Writes `result.json`, and hands back what it holds.
     pub fn write_result(&self, command: Command) -> Result<Record> {
         let record = Record::new(machine::describe(), command);
-        let path = self.file(RESULT_FILE);
-        fs::write(&path, record.to_json()).map_err(|cause| Error::file("write", &path, cause))?;
-        Ok(record)
+        self.write(RESULT_FILE, &record.to_json()).map(|()| record)
     }
 
     /// Writes `result.json`, and `report.html` from it.
     pub fn write_result_and_report(&self, command: Command) -> Result<Record> {
-        let (record, path) = (self.write_result(command)?, self.file(REPORT_FILE));
-        if let Some(html) = dwellbench_report::html(&record) {
-            fs::write(&path, html).map_err(|cause| Error::file("write", &path, cause))?;
-        }
-        Ok(record)
+        let record = Record::new(machine::describe(), command);
+        self.write_record_and_report(&record).map(|()| record)
+    }
+
+    /// Does the same for a record that holds more than its command's result.
+    pub fn write_record_and_report(&self, record: &Record) -> Result<()> {
+        self.write(RESULT_FILE, &record.to_json())?;
+        dwellbench_report::html(record).map_or(Ok(()), |html| self.write(REPORT_FILE, &html))
+    }
+
+    fn write(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.file(name);
+        fs::write(&path, text).map_err(|cause| Error::file("write", &path, cause))
     }
 }
 

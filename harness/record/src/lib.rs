@@ -60,6 +60,9 @@ pub struct Record {
     /// What was done, and what came of it.
     #[serde(flatten)]
     pub command: Command,
+    /// For `profile` and `fit`: close-ups of some of the file's own devices.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub file_timelines: Vec<Timeline>,
     /// Where the harness ran.
     pub machine: Machine,
 }
@@ -147,7 +150,8 @@ pub enum ReadError {
 impl Record {
     /// A record in the current format.
     pub fn new(machine: Machine, command: Command) -> Self {
-        Self { format: FORMAT, version: env!("CARGO_PKG_VERSION").to_owned(), command, machine }
+        let version = env!("CARGO_PKG_VERSION").to_owned();
+        Self { format: FORMAT, version, command, file_timelines: Vec::new(), machine }
     }
 
     /// Reads the text of a `result.json`.

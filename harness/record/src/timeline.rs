@@ -5,6 +5,10 @@ use dwellbench_proto::{FleetTime, Span};
 use serde::{Deserialize, Serialize};
 
 /// One device from `from` to `to`. Every time is true time, unless it says otherwise.
+///
+/// A device [from a file](Self::is_recorded) has no known truth. Its readings stand at their
+/// timestamps, its flaps are the readings that the dwell hid, and its phantoms are all the rows
+/// that the feed took back for good.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Timeline {
     /// The device's id.
@@ -115,6 +119,11 @@ impl Stretch {
 }
 
 impl Timeline {
+    /// Whether the device is from the user's file. A simulated one is always in some episode.
+    pub fn is_recorded(&self) -> bool {
+        self.episodes.is_empty()
+    }
+
     /// Whether `time` is in the window.
     pub fn covers(&self, time: FleetTime) -> bool {
         (self.from..=self.to).contains(&time)

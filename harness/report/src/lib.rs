@@ -11,6 +11,7 @@ mod page;
 pub mod profile;
 mod rows;
 pub mod run;
+mod run_lengths;
 mod shape;
 pub mod sweep;
 mod table;
@@ -39,7 +40,7 @@ fn page(record: &Record) -> Option<Page> {
         Command::Shape(shape) => Some(shape::page(shape)),
         Command::Run(run) => Some(run::page(run)),
         Command::Sweep(sweep) => Some(sweep::page(sweep)),
-        Command::Profile(profile) => Some(profile::page(profile)),
+        Command::Profile(profile) => Some(profile::page(profile, &record.file_timelines)),
         Command::Fit(fit) => Some(fit::page(fit)),
         Command::Mistakes(_) | Command::Check(_) => None,
     }

@@ -1,9 +1,11 @@
 //! The noise in a file.
 
 use dwellbench_checker::Spread;
-use dwellbench_record::{DeviceProfile, Profile, Timing};
+use dwellbench_proto::Span;
+use dwellbench_record::{DeviceProfile, Profile, Timeline, Timing};
 
 use crate::{Axis, Bars, Chart, Exhibit, Page, Plot, Section, Table, Tone, Unit, format, rows};
+use crate::{run_lengths, timeline};
 
 /// What to tell the user of a file that has no arrival times.
 pub const NO_ARRIVALS: &str = "\
@@ -38,7 +40,7 @@ pub fn exhibits(profile: &Profile) -> impl Iterator<Item = Exhibit> {
         .flatten()
 }
 
-pub(crate) fn page(profile: &Profile) -> Page {
+pub(crate) fn page(profile: &Profile, timelines: &[Timeline]) -> Page {
     let mut page = Page::new("profile", Tone::Plain, "profile", &headline(profile));
     if profile.timing.is_none() {
         page.warning("The file does not say when its rows arrived, so it gives no lookback, delay or outage figure.");
@@ -64,9 +66,13 @@ pub(crate) fn page(profile: &Profile) -> Page {
             bars.bar(&state.status, state.time_share);
         }
         section.chart(bars.finish());
+        for state in &profile.states {
+            section.chart(run_lengths::chart(state));
+        }
         section.exhibit(flappers(profile));
         page.section(section);
     }
+    page.section(timeline::section(timelines));
     page
 }
 
@@ -75,7 +81,12 @@ pub(crate) fn share(part: u64, whole: u64) -> String {
 }
 
 pub(crate) fn at(spread: &Spread, share: f64) -> String {
-    spread.quantile(share).map_or("-".to_owned(), format::fleet)
+    quantile(spread, share).map_or("-".to_owned(), format::fleet)
+}
+
+/// A share of 1 gives the greatest sample.
+fn quantile(spread: &Spread, share: f64) -> Option<Span> {
+    if share < 1.0 { spread.quantile(share) } else { spread.max() }
 }
 
 fn noise(profile: &Profile) -> Exhibit {
@@ -149,7 +160,7 @@ fn times(profile: &Profile) -> Exhibit {
 }
 
 fn states(profile: &Profile) -> Option<Exhibit> {
-    let mut table = Table::new("<>", ["status", "of the time", "runs", "p50", "p99"]);
+    let mut table = Table::new("<>", ["status", "of the time", "runs", "p50", "p99", "max"]);
     for state in &profile.states {
         let (share, runs) = (format::percent(state.time_share), format::count(state.lasts.count()));
         table.row([
@@ -158,6 +169,7 @@ fn states(profile: &Profile) -> Option<Exhibit> {
             runs,
             at(&state.lasts, 0.5),
             at(&state.lasts, 0.99),
+            at(&state.lasts, 1.0),
         ]);
     }
     let aside =
@@ -223,7 +235,7 @@ pub(crate) fn spreads(profiles: &[(&str, &Profile)]) -> [Option<Chart>; 4] {
         let mut plot = Plot::new(format!("Time {title}"), x, Axis::log("time", Unit::Seconds));
         for (name, profile) in profiles {
             let point = |(step, (_, share)): (u8, (_, f64))| {
-                Some((f64::from(step), of(profile)?.quantile(share)?.as_secs_f64()))
+                Some((f64::from(step), quantile(of(profile)?, share)?.as_secs_f64()))
             };
             plot.line(name, (0..).zip(PERCENTILES).filter_map(point));
         }

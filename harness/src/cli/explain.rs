@@ -3,17 +3,18 @@
 use std::fs;
 use std::path::PathBuf;
 
-use dwellbench_proto::FleetTime;
+use dwellbench_proto::{FleetTime, Pipeline};
 use dwellbench_report::terminal;
 use dwellbench_report::terminal::{BOLD, DIM, Table, harmless, paint, prose};
 use dwellbench_report::timeline::{Explanation, events, story};
 
 use crate::analysis::timeline::Biography;
+use crate::cli::input::{Files, Input, InputArgs};
 use crate::error::{Error, Exit, Result};
 use crate::experiments::run::find_device;
 use crate::out_dir::keep_apart;
 use crate::output;
-use crate::scenario::{PipelineArgs, ScenarioArgs};
+use crate::scenario::{PipelineArgs, ScenarioArgs, closest};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -30,34 +31,66 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    scenario: ScenarioArgs,
+    input: InputArgs,
     #[command(flatten)]
     pipeline: PipelineArgs,
 }
 
 impl Args {
     pub fn execute(self) -> Result<Exit> {
-        let mut scenario = self.scenario.load()?;
+        match self.input.clone().resolve()? {
+            Input::Scenario(scenario) => self.of_scenario(&scenario),
+            Input::Files(files) => self.of_files(files),
+        }
+    }
+
+    fn of_scenario(&self, given: &ScenarioArgs) -> Result<Exit> {
+        let mut scenario = given.load()?;
         self.pipeline.apply_to(&mut scenario)?;
         let device = find_device(&scenario, &self.device)?;
-        let (start, end) = (scenario.fleet.start(), scenario.fleet.end());
-        let (from, to) = (self.from.unwrap_or(start).max(start), self.to.unwrap_or(end).min(end));
-        if from >= to {
-            let problem = "--from and --to leave nothing to show";
-            return Err(Error::Input(format!("{problem}; the fleet runs from {start} to {end}")));
-        }
         if let Some(out) = &self.out {
-            keep_apart(&self.scenario.scenario, out)?;
+            keep_apart(&given.scenario, out)?;
         }
-
         let life = Biography::new(&scenario.as_it_ends(), device);
+        self.show(&life, &scenario.name, scenario.settings.fleet.seed)
+    }
+
+    fn of_files(&self, files: Files) -> Result<Exit> {
+        files.keep_apart(self.out.clone())?;
+        let (recording, mut pipeline) = (files.read(None)?, Pipeline::default());
+        self.pipeline.apply(&mut pipeline);
+        recording.period()?;
+        let Some(device) = recording.devices.iter().find(|device| device.id == self.device) else {
+            let ids: Vec<_> = recording.devices.iter().map(|device| device.id.as_str()).collect();
+            let lower: Vec<_> = ids.iter().map(|id| id.to_lowercase()).collect();
+            let meant =
+                closest(&self.device, &lower.iter().map(String::as_str).collect::<Vec<_>>());
+            let advice = match lower.iter().position(|id| Some(id.as_str()) == meant) {
+                Some(at) => format!("did you mean {}?", ids[at]),
+                None => format!("its ids run from {} to {}", ids[0], ids[ids.len() - 1]),
+            };
+            let (name, id) = (&recording.name, &self.device);
+            return Err(Error::Input(format!("--device: {name} has no device {id:?}; {advice}")));
+        };
+        self.show(&Biography::of_recorded(&recording, device, &pipeline)?, &recording.name, 0)
+    }
+
+    fn show(&self, life: &Biography, name: &str, seed: u64) -> Result<Exit> {
+        let whole = life.whole();
+        let (start, end) = (whole.from, whole.to);
+        let (from, to) = (self.from.unwrap_or(start).max(start), self.to.unwrap_or(end).min(end));
         let is_whole = (from, to) == (start, end);
+        if from >= to && !is_whole {
+            let problem = "--from and --to leave nothing to show";
+            let input = if whole.is_recorded() { "file" } else { "fleet" };
+            return Err(Error::Input(format!("{problem}; the {input} runs from {start} to {end}")));
+        }
         let close_ups = [life.worst_false_change(), life.worst_miss(), life.busiest_flaps()];
         let explanation = Explanation {
-            scenario: &scenario.name,
-            seed: scenario.settings.fleet.seed,
+            scenario: name,
+            seed,
             transitions: life.transitions,
-            whole: &life.window(start, end),
+            whole: &whole,
             window: &life.window(from, to),
             close_ups: close_ups.into_iter().flatten().filter(|_| is_whole).collect(),
         };

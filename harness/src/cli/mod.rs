@@ -62,7 +62,7 @@ enum Command {
     Sweep(Box<sweep::Args>),
     /// Draw runs of a file for a person to mark as real or not, as evidence for a sweep
     Label(Box<label::Args>),
-    /// Show one device's real life beside its readings and its reported changes
+    /// Show one device's readings and reported changes, and for a simulated one its real life
     Explain(Box<explain::Args>),
     /// Render report.html again from a result.json
     Report(report::Args),

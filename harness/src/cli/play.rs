@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use dwellbench_checker::Verdict;
 use dwellbench_record::RESULT_FILE;
 use dwellbench_report::REPORT_FILE;
 use dwellbench_simulator::Start;
 
 use super::run::{CHANGES_FILE, conclude, patience};
+use crate::analysis::timeline;
 use crate::cli::input::Files;
 use crate::error::{Error, Exit, Result};
 use crate::experiments::play::{Pace, Play, Tape};
@@ -81,7 +83,13 @@ impl Args {
             patience: self.timeout,
         };
         runtime::on_this_thread(async {
-            conclude(Box::pin(play.run(&Interrupt::listen()?)).await, &out)
+            let mut outcome = Box::pin(play.run(&Interrupt::listen()?)).await;
+            // Timelines show the model's answers, which are the target's only if it passed.
+            if outcome.run.verdict == Verdict::Pass {
+                let (recording, pipeline) = (&play.tape.recording, &play.settings.pipeline);
+                outcome.run.timelines = timeline::of_recording(recording, pipeline);
+            }
+            conclude(outcome, &out)
         })
     }
 }

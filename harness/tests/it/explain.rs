@@ -54,3 +54,54 @@ fn a_miss_that_a_broken_clock_caused_is_named_so() {
     let shown = Sandbox::new().exits(0, "explain factory --device conveyor-000118").stdout;
     assert!(shown.contains("the device's clock put readings at another time"), "{shown}");
 }
+
+/// `PR003` blips at 100 s, and stops at 300 s. Its RUN of 610 s comes late, and takes back the
+/// IDLE of 600 s.
+const EVENTS: &str = "event_id,device_id,timestamp,arrival,status
+1,PR003,1700000000,1700000000,RUN
+1,PR004,1700000001,1700000001,RUN
+2,PR003,1700000100,1700000100,FAULT
+3,PR003,1700000104,1700000104,RUN
+4,PR003,1700000300,1700000300,STOP
+5,PR003,1700000600,1700000600,IDLE
+6,PR003,1700000610,1700000900,RUN
+2,PR004,1700001000,1700001000,RUN
+";
+
+#[test]
+fn a_device_of_a_file_shows_what_the_dwell_reports_hides_and_takes_back() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log.csv", EVENTS);
+    let shown =
+        sandbox.exits(0, "explain log.csv --device PR003 --min-dwell 1m --out one.html").stdout;
+    for text in ["5 transitions in its readings gave 2 reported", "reported STOP for 5m10s"] {
+        assert!(shown.contains(text), "{text} in\n{shown}");
+    }
+    let line = |start| shown.lines().find(|line| line.contains(start)).unwrap();
+    assert!(line("read FAULT").contains('!') && line("announced IDLE").contains("retracted"));
+    assert!(!shown.contains("really") && !shown.contains("simulated"), "{shown}");
+    assert!(sandbox.read("one.html").contains("from your file"));
+    let shown = sandbox.exits(0, "explain log.csv --device PR003 --min-dwell 0s").stdout;
+    assert!(shown.contains("reported FAULT for 4s"), "{shown}");
+
+    sandbox.exits(2, "explain log.csv --device PR03").complains(&["did you mean PR003"]);
+    sandbox.exits(2, "explain log.csv --device PR003 --out log.csv").complains(&["the same file"]);
+    let early = "explain log.csv --device PR003 --to 2001-01-01T00:00:00Z";
+    sandbox.exits(2, early).complains(&["the file runs from"]);
+}
+
+#[test]
+fn reports_of_a_file_show_its_own_devices_and_others_are_marked_as_simulated() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log.csv", EVENTS);
+    for command in ["profile log.csv --out", "play log.csv --out"] {
+        sandbox.exits(0, &format!("{command} out"));
+        sandbox.exits(0, "report out --out again.html");
+        let page = sandbox.read("again.html");
+        assert!(page.contains("The most transitions: PR003") && page.contains("from your file"));
+    }
+    sandbox.exits(0, &format!("run {FLEET} --out run"));
+    assert!(sandbox.read("run/report.html").contains(" (simulated)"));
+    let shown = sandbox.exits(0, "explain factory --duration 1h --device conveyor-000118").stdout;
+    assert!(shown.contains("A simulated device"), "{shown}");
+}

@@ -62,6 +62,18 @@ fn a_profile_finds_the_copy_the_outage_and_the_flap() {
 }
 
 #[test]
+fn a_profile_draws_run_lengths_and_gives_the_greatest_times() {
+    let sandbox = Sandbox::new();
+    sandbox.write("events.csv", one_device());
+    let said = sandbox.exits(0, "profile events.csv --out out").stdout;
+    let line = |start| said.lines().rfind(|line| line.trim_start().starts_with(start)).unwrap();
+    assert!(line("from timestamp to arrival").ends_with("1m40s"), "{said}");
+    // The one whole run lasts 10 s, which is twelve bands after the first.
+    assert!(line("FAULT").contains(&format!(" {}█·", "·".repeat(12))), "{said}");
+    assert!(sandbox.read("out/report.html").contains("Run lengths of FAULT"));
+}
+
+#[test]
 fn without_arrivals_nothing_is_said_of_delays_or_outages() {
     let sandbox = Sandbox::new();
     sandbox.write("events.csv", one_device());

@@ -2,6 +2,7 @@
 
 pub mod capacity;
 pub mod check;
+pub mod profile;
 pub mod run;
 pub mod sweep;
 mod table;

@@ -20,6 +20,14 @@ const FILLS: [(char, AnsiColor); 6] = [
     ('▀', AnsiColor::White),
 ];
 
+/// The name of the last lane, and what the marks mean.
+const SIMULATED_KEY: (&str, &str) = (
+    "wrong",
+    "· a reading   ! a flap   F a false change   M missed   U unseen   P a phantom change",
+);
+const RECORDED_KEY: (&str, &str) =
+    ("retracted", "· a reading   ! a reading that the dwell hid   R a change that was taken back");
+
 /// A row of characters, each of which stands for an equal part of the window.
 struct Lane<'a> {
     timeline: &'a Timeline,
@@ -34,8 +42,10 @@ pub fn drawing(timeline: &Timeline) -> String {
         axis.write(time, &format!("|{name}"));
     }
     table.row(["UTC".to_owned(), axis.shown()]);
-    let truth = blank().filled(timeline.episodes.iter().map(|episode| &episode.stretch));
-    table.row(["really".to_owned(), truth.shown()]);
+    if !timeline.is_recorded() {
+        let truth = blank().filled(timeline.episodes.iter().map(|episode| &episode.stretch));
+        table.row(["really".to_owned(), truth.shown()]);
+    }
     for (nth, readings) in timeline.readings.iter().enumerate() {
         let (mut lane, (_, style)) = (blank(), fill(nth));
         timeline.times(&readings.right_ms).for_each(|at| lane.mark(at, at, ('·', style)));
@@ -53,15 +63,14 @@ pub fn drawing(timeline: &Timeline) -> String {
         let letter = name.chars().next().unwrap_or('?').to_ascii_uppercase();
         wrong.mark(from, from, (letter, BAD));
     }
-    table.row(["wrong".to_owned(), wrong.shown()]);
+    let (name, key) = if timeline.is_recorded() { RECORDED_KEY } else { SIMULATED_KEY };
+    table.row([name.to_owned(), wrong.shown()]);
 
     let statuses = timeline.readings.iter().enumerate().map(|(nth, readings)| {
         let (symbol, style) = fill(nth);
         format!("{} {}", paint(style, symbol), harmless(&readings.status))
     });
     let statuses = statuses.collect::<Vec<_>>().join("   ");
-    let key =
-        "· a reading   ! a flap   F a false change   M missed   U unseen   P a phantom change";
     format!("{table}\n\n  {statuses}\n  {}", paint(DIM, key))
 }
 

@@ -51,18 +51,23 @@ pub fn chart(timeline: &Timeline, statuses: &[&str], title: &str, caption: &str)
         .iter()
         .map(|it| key('■', drawing.colour(&it.status), &it.status))
         .collect();
-    legend.extend([
-        key('┃', WRONG, "a flap: a wrong reading"),
-        key('▲', INK, "a change is announced"),
-    ]);
+    let flap = if timeline.is_recorded() {
+        "a reading that the dwell hid"
+    } else {
+        "a flap: a wrong reading"
+    };
+    legend.extend([key('┃', WRONG, flap), key('▲', INK, "a change is announced")]);
     Chart { title: title.to_owned(), caption: caption.to_owned(), legend, is_wide: true, svg }
 }
 
 impl Drawing<'_> {
-    const READINGS_TOP: i32 = ROW + BAR + GAP;
+    /// A device from a file has no lane for the truth.
+    fn readings_top(&self) -> i32 {
+        if self.timeline.is_recorded() { ROW } else { ROW + BAR + GAP }
+    }
 
     fn offline_top(&self) -> i32 {
-        self.lanes.iter().fold(Self::READINGS_TOP, |top, _| top + ROW)
+        self.lanes.iter().fold(self.readings_top(), |top, _| top + ROW)
     }
 
     fn output_top(&self) -> i32 {
@@ -90,7 +95,9 @@ impl Drawing<'_> {
             area.draw(&PathElement::new([(self.x(time), ROW), (self.x(time), bottom)], RULE))?;
             write(area, &name, (self.x(time), bottom + ROW / 2 + 2), HPos::Center, DIM)?;
         }
-        self.bars(area, "really", ROW, timeline.episodes.iter().map(|it| &it.stretch))?;
+        if !timeline.is_recorded() {
+            self.bars(area, "really", ROW, timeline.episodes.iter().map(|it| &it.stretch))?;
+        }
         self.outages(area)?;
         self.readings(area)?;
         self.bars(area, "reported", output_top, timeline.changes.iter().map(|it| &it.stretch))?;
@@ -123,7 +130,7 @@ impl Drawing<'_> {
     }
 
     fn readings(&self, area: &Area<'_>) -> Drawn {
-        let mut top = Self::READINGS_TOP;
+        let mut top = self.readings_top();
         for Readings { status, right_ms, flaps_ms } in &self.lanes {
             let name = fitted(&format!("read {status}"), LEFT - 3 * GAP);
             write(area, &name, (LEFT - GAP, top + ROW / 2), HPos::Right, DIM)?;
@@ -146,7 +153,7 @@ impl Drawing<'_> {
         write(area, "offline", (LEFT - GAP, top + ROW / 2), HPos::Right, DIM)?;
         for (down, back) in &self.timeline.outages {
             let shade =
-                self.corners(*down, *back, Self::READINGS_TOP, top - Self::READINGS_TOP + 4);
+                self.corners(*down, *back, self.readings_top(), top - self.readings_top() + 4);
             area.draw(&Rectangle::new(shade, OFFLINE.mix(0.2).filled()))?;
             area.draw(&Rectangle::new(
                 self.corners(*down, *back, top + 4, ROW - 8),
@@ -162,7 +169,7 @@ impl Drawing<'_> {
         faults.sort_by_key(|fault| fault.from);
         let mut free_from = [0; 2];
         for Fault { name, from, to } in faults {
-            let is_in_output = matches!(name, "false" | "phantom");
+            let is_in_output = matches!(name, "false" | "phantom" | "retracted");
             let top = if is_in_output { self.output_top() } else { ROW };
             let [(left, upper), (right, lower)] = self.corners(from, to, top - 1, BAR + 2);
             if from < to {

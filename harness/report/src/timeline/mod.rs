@@ -12,16 +12,19 @@ pub use words::{events, story};
 use crate::chart::round_step;
 use crate::{Page, Section, Tone, Unit, format};
 
-const HOW_TO_READ: &str = "Each timeline shows what really happened, what the device said, and what \
-                           was reported once the dwell had hidden the flaps. Everything stands at \
-                           the time at which it really happened or was read, in UTC.";
+const SIMULATED: &str = "These devices are simulated. Each timeline shows what really happened, \
+    what the device said, and what was reported once the dwell had hidden the flaps. Everything \
+    stands at the time at which it really happened or was read, in UTC.";
+const RECORDED: &str = "These devices are from your file. Each timeline shows what the device \
+    said, and what the dwell lets through. The file does not say what really happened, so a hidden \
+    reading may be a flap or a real short episode. Readings stand at their timestamps, in UTC.";
 
 /// What `explain` shows of one device.
 #[derive(Debug)]
 pub struct Explanation<'a> {
-    /// The scenario's name.
+    /// The name of the scenario or the file.
     pub scenario: &'a str,
-    /// The fleet's seed.
+    /// The fleet's seed. It is not shown for a file.
     pub seed: u64,
     /// How often the device's readings went from one status to another.
     pub transitions: u64,
@@ -36,7 +39,7 @@ pub struct Explanation<'a> {
 /// A place where the output went wrong.
 #[derive(Clone, Copy, Debug)]
 pub struct Fault {
-    /// `false`, `missed`, `unseen` or `phantom`.
+    /// `false`, `missed`, `unseen` or `phantom`; for a device from a file, `retracted`.
     pub name: &'static str,
     /// When it began.
     pub from: FleetTime,
@@ -48,13 +51,16 @@ impl Explanation<'_> {
     /// How the device fared in the whole run.
     pub fn headline(&self) -> String {
         let Timeline { device, episodes, changes, .. } = self.whole;
+        let reported = format::counted(changes.len().saturating_sub(1) as u64, "reported change");
+        let transitions = format::counted(self.transitions, "transition");
+        if self.whole.is_recorded() {
+            return format!("{device}: {transitions} in its readings gave {reported}");
+        }
         let faults = faults(self.whole);
         let count = |names: &[&str]| faults.iter().filter(|it| names.contains(&it.name)).count();
         format!(
-            "{device}: {} and {} in its readings gave {}; {} false, {} missed or unseen",
+            "{device}: {} and {transitions} in its readings gave {reported}; {} false, {} missed or unseen",
             format::counted(episodes.len().saturating_sub(1) as u64, "real change"),
-            format::counted(self.transitions, "transition"),
-            format::counted(changes.len().saturating_sub(1) as u64, "reported change"),
             count(&["false"]),
             count(&["missed", "unseen"]),
         )
@@ -64,9 +70,12 @@ impl Explanation<'_> {
     pub fn setting(&self) -> String {
         let (Self { scenario, seed, .. }, window) = (self, self.window);
         let Timeline { lookback, min_dwell, from, to, .. } = window;
-        format!(
-            "{scenario} with seed {seed}, lookback {lookback} and dwell {min_dwell}, from {from} to {to}"
-        )
+        let origin = if self.whole.is_recorded() {
+            format!("A device of the file {scenario}, with")
+        } else {
+            format!("A simulated device of {scenario} with seed {seed},")
+        };
+        format!("{origin} lookback {lookback} and dwell {min_dwell}, from {from} to {to}")
     }
 
     /// The text of its HTML file.
@@ -75,7 +84,7 @@ impl Explanation<'_> {
         let mut page = Page::new(&title, Tone::Plain, "device", &self.headline());
         page.line(self.setting());
         let mut section = Section::new("Timeline");
-        section.note(HOW_TO_READ);
+        section.note(how_to_read(self.whole));
         let statuses = statuses(std::slice::from_ref(self.whole));
         section.chart(drawing::chart(self.window, &statuses, &self.window.device, ""));
         page.section(section);
@@ -93,21 +102,28 @@ impl Explanation<'_> {
 pub(crate) fn section(timelines: &[Timeline]) -> Option<Section> {
     let first = timelines.first()?;
     let mut section = Section::new("Devices up close");
-    section.note(HOW_TO_READ);
+    section.note(how_to_read(first));
     draw_all(&mut section, timelines);
+    let input = if first.is_recorded() { "file" } else { "scenario" };
     section.note(format!(
-        "For any other device, give this command the same scenario and flags: dwellbench explain \
-         SCENARIO --device {}",
+        "For any other device, give this command the same {input} and flags: dwellbench explain \
+         {} --device {}",
+        input.to_uppercase(),
         first.device
     ));
     Some(section)
+}
+
+fn how_to_read(timeline: &Timeline) -> &'static str {
+    if timeline.is_recorded() { RECORDED } else { SIMULATED }
 }
 
 fn draw_all(section: &mut Section, timelines: &[Timeline]) {
     let statuses = statuses(timelines);
     for timeline in timelines {
         let (title, told) = story(timeline);
-        let title = format!("{title}: {}", timeline.device);
+        let mark = if timeline.is_recorded() { "" } else { " (simulated)" };
+        let title = format!("{title}: {}{mark}", timeline.device);
         section.chart(drawing::chart(timeline, &statuses, &title, &told));
     }
 }
@@ -132,8 +148,8 @@ pub fn faults(timeline: &Timeline) -> Vec<Fault> {
     });
     let false_changes = timeline.changes.iter().filter(|change| change.is_false);
     let lasting = not_found.chain(false_changes.map(|change| ("false", &change.stretch)));
-    let phantoms =
-        timeline.phantoms.iter().map(|(at, _)| Fault { name: "phantom", from: *at, to: *at });
+    let name = if timeline.is_recorded() { "retracted" } else { "phantom" };
+    let phantoms = timeline.phantoms.iter().map(|(at, _)| Fault { name, from: *at, to: *at });
     phantoms.chain(lasting.map(|(name, it)| Fault { name, from: it.from, to: it.to })).collect()
 }
 

@@ -16,6 +16,16 @@ pub fn story(timeline: &Timeline) -> (&'static str, String) {
             told("The worst false change", false_change(timeline, at))
         }
         Some(Subject::Miss { at }) => told("The worst miss", miss(timeline, at)),
+        Some(Subject::Flapper { transitions, changes }) if timeline.is_recorded() => {
+            let story = format!(
+                "In the whole file its readings changed status {}, and the dwell of {} leaves {}. \
+                 This is where it changed most often.",
+                format::counted(transitions, "time"),
+                timeline.min_dwell,
+                format::counted(changes, "change"),
+            );
+            ("The most transitions", story)
+        }
         Some(Subject::Flapper { transitions, changes }) => {
             let title = if changes == 0 { "A device that only flaps" } else { "The most flapping" };
             let story = format!(
@@ -80,7 +90,8 @@ fn time_of_day(time: FleetTime) -> String {
     clock(time, "%H:%M:%S")
 }
 
-/// The real changes, the false and phantom ones and the outages, in order of time.
+/// The real changes, the false and phantom ones and the outages, in order of time. A device from
+/// a file has its reported changes in place of the real ones.
 pub fn events(timeline: &Timeline) -> Table {
     let lasting = |what: &str, stretch: &Stretch| {
         format!("{what} {} for {}", stretch.status, format::fleet(stretch.length()))
@@ -94,9 +105,18 @@ pub fn events(timeline: &Timeline) -> Table {
         let verdict = Tone::Bad.cell("false: a flap outlasted the dwell");
         events.push((stretch.from, lasting("reported", stretch), verdict));
     }
+    for change in timeline.changes.iter().filter(|_| timeline.is_recorded()) {
+        let after = change.settled_at.map(|at| format::fleet(at.since(change.changed_at)));
+        let announced = after.map(|after| format!("announced after {after}")).unwrap_or_default();
+        events.push((change.stretch.from, lasting("reported", &change.stretch), announced.into()));
+    }
+    let verdict = if timeline.is_recorded() {
+        "retracted: a late row took it back"
+    } else {
+        "phantom: a flap, which a late row took back"
+    };
     for (at, status) in &timeline.phantoms {
-        let verdict = Tone::Unsure.cell("phantom: a flap, which a late row took back");
-        events.push((*at, format!("announced {status}"), verdict));
+        events.push((*at, format!("announced {status}"), Tone::Unsure.cell(verdict)));
     }
     for (down, back) in &timeline.outages {
         events.push((

@@ -65,16 +65,22 @@ pub struct Spreads {
 /// What one thread has gathered.
 type Gathered = (Vec<Device>, Spreads);
 
-impl Survey {
+impl Setting {
     pub fn of_file(recording: &Recording) -> Result<Self> {
         let delivered = &recording.delivered;
-        let setting = Setting {
+        Ok(Self {
             period: recording.period()?,
             has_arrivals: delivered.has_arrivals,
             has_ids: delivered.notes.has_ids,
             now: delivered.now,
             pipeline: Pipeline::default(),
-        };
+        })
+    }
+}
+
+impl Survey {
+    pub fn of_file(recording: &Recording) -> Result<Self> {
+        let setting = Setting::of_file(recording)?;
         let (devices, spreads) = gather(recording.devices.iter(), |(), device, spreads| {
             Device::new(&device.id, &recording.rows(device).collect::<Vec<_>>(), &setting, spreads)
         });

@@ -24,13 +24,13 @@ const FLAPPING_WINDOW: Span = Span::from_mins(30);
 #[derive(Debug)]
 pub struct Biography {
     /// Of the whole run, with no readings yet.
-    life: Timeline,
+    pub(super) life: Timeline,
     /// The kept rows by true time, each with its status as an index into the readings of `life`.
-    rows: Vec<(RowTruth, usize)>,
+    pub(super) rows: Vec<(RowTruth, usize)>,
     pub transitions: u64,
     /// When each began, and how long it lasted.
-    worst_false_change: Option<(FleetTime, Span)>,
-    worst_miss: Option<(FleetTime, Span)>,
+    pub(super) worst_false_change: Option<(FleetTime, Span)>,
+    pub(super) worst_miss: Option<(FleetTime, Span)>,
 }
 
 impl Biography {
@@ -53,7 +53,8 @@ impl Biography {
         let mut stamped: Vec<_> = model.readings().filter_map(stamped).collect();
         stamped.sort_unstable();
         let episodes = episodes(&score, &stamped, now);
-        let statuses = by_time_spent(&episodes, rows.iter().map(|(_, status)| *status));
+        let stretches = episodes.iter().map(|episode| &episode.stretch);
+        let statuses = by_time_spent(stretches, rows.iter().map(|(_, status)| *status));
         let place = |status: &str| statuses.iter().position(|known| known == status).unwrap_or(0);
         let rows = rows.into_iter().map(|(truth, status)| (truth, place(status))).collect();
         let no_readings = |status| Readings { status, right_ms: Vec::new(), flaps_ms: Vec::new() };
@@ -78,6 +79,11 @@ impl Biography {
             worst_false_change: score.worst_false_change().map(|row| (row.read_at, row.shown_for)),
             worst_miss: score.worst_miss().map(|missed| (missed.episode.start, missed.judged)),
         }
+    }
+
+    /// From the start to the end of its run or file.
+    pub fn whole(&self) -> Timeline {
+        self.window(self.life.from, self.life.to)
     }
 
     /// The part of its life that lies between two times.
@@ -115,9 +121,11 @@ impl Biography {
         Some(self.close_up(Subject::Miss { at }, at, length))
     }
 
-    /// Where its readings flap most, if they ever do.
+    /// Where its readings flap most, if they ever do. A file does not say which readings are flaps,
+    /// so there every transition counts.
     pub fn busiest_flaps(&self) -> Option<Timeline> {
-        let begins = self.rows.array_windows().filter(|[a, b]| b.0.misreported && a.1 != b.1);
+        let counts = |truth: RowTruth| truth.misreported || self.life.is_recorded();
+        let begins = self.rows.array_windows().filter(|[a, b]| counts(b.0) && a.1 != b.1);
         let flaps: Vec<_> = begins.map(|[_, (flap, _)]| flap.true_time).collect();
         let followers = |first: usize| {
             let rest = &flaps[first..];
@@ -184,15 +192,23 @@ fn episodes(
     episodes.collect()
 }
 
+/// When the feed first announced each row, by the row's time and status.
+pub(super) fn first_settled<'a>(
+    feed: &[FeedMessage<'a>],
+) -> BTreeMap<(FleetTime, &'a str), FleetTime> {
+    let mut first = BTreeMap::new();
+    for FeedMessage { at, change, .. } in feed.iter().filter(|message| !message.retracted) {
+        first.entry((change.changed_at, change.status)).or_insert(*at);
+    }
+    first
+}
+
 fn settled_changes(
     score: &Score<'_>,
     feed: &[FeedMessage<'_>],
     now: FleetTime,
 ) -> Vec<SettledChange> {
-    let mut first_settled = BTreeMap::new();
-    for FeedMessage { at, change, .. } in feed.iter().filter(|message| !message.retracted) {
-        first_settled.entry((change.changed_at, change.status)).or_insert(*at);
-    }
+    let first_settled = first_settled(feed);
     let mut rows = score.rows.clone();
     rows.sort_by_key(|row| row.read_at);
     let ends = rows.iter().skip(1).map(|next| next.read_at).chain([now]);
@@ -205,16 +221,16 @@ fn settled_changes(
     changes.collect()
 }
 
-/// Every status that was true or was `reported`, that which was true for longest first.
-fn by_time_spent<'a>(
-    episodes: &'a [TrueEpisode],
+/// Every status of the stretches or that was `reported`, the one that held for longest first.
+pub(super) fn by_time_spent<'a>(
+    stretches: impl Iterator<Item = &'a Stretch>,
     reported: impl Iterator<Item = &'a str>,
 ) -> Vec<String> {
     let mut spent: BTreeMap<_, i64> = BTreeMap::new();
     for status in reported {
         spent.entry(status).or_default();
     }
-    for TrueEpisode { stretch, .. } in episodes {
+    for stretch in stretches {
         *spent.entry(&stretch.status).or_default() += stretch.length().micros();
     }
     let mut statuses: Vec<_> = spent.keys().map(|status| (*status).to_owned()).collect();

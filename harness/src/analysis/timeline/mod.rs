@@ -1,13 +1,16 @@
 //! Timelines of single devices, for reports and for `explain`.
 //!
-//! A device is generated again, and the checker's model says what the layers make of it.
+//! A device is generated again or taken from the user's file, and the checker's model says what the
+//! layers make of it.
 
 mod biography;
+mod recorded;
 
 use dwellbench_checker::Verdict;
 use dwellbench_record::{Examples, Run, Timeline};
 
 pub use biography::Biography;
+pub use recorded::of_recording;
 
 use crate::scenario::Scenario;
 

@@ -6,7 +6,7 @@ use crate::incidents::Incidents;
 use crate::life::{GroupModel, Life, SensorModel};
 use crate::link::Link;
 use crate::model::Model;
-use crate::noise::{BrokenClock, Chatter, Clock, Counter, Flapper, Remark};
+use crate::noise::{BrokenClock, Chatter, Clock, Counter, Misreporter, Remark};
 use crate::random::{self, mix};
 use crate::row::{Output, SimRow};
 use crate::{NoiseCounts, labels};
@@ -26,7 +26,7 @@ pub struct Device {
     next_remark: FleetTime,
     /// Readings before this are true, with no need to fetch the flapper from memory.
     steady_until: FleetTime,
-    flapper: Option<Box<Flapper>>,
+    flapper: Option<Box<Misreporter>>,
     chatter: Chatter,
     clock: Option<Clock>,
     broken_clock: Option<Box<BrokenClock>>,
@@ -50,20 +50,19 @@ impl Device {
         let first = start + random::part_of(spread, random.bits());
         let can_flap = settings.states.len() > 1;
         let chatter = Chatter::new(&noise.chatter, index, start);
+        let (life, flaps) = (model.life(index), noise.flaps.as_ref().filter(|_| can_flap));
+        let flapper =
+            flaps.map(|on| Misreporter::new(on, &model.groups[group], &life, index).into());
         let mut device = Self {
             index,
             group: group.try_into().expect("groups are limited"),
             identity: random.bits(),
-            life: model.life(index),
+            life,
             next_periodic: first,
             next_reading: first,
             next_remark: chatter.due(),
             steady_until: start,
-            flapper: noise
-                .flaps
-                .as_ref()
-                .filter(|_| can_flap)
-                .map(|on| Flapper::new(on, index, start).into()),
+            flapper,
             chatter,
             clock: noise.clocks.as_ref().map(|on| Clock::new(on, index, start)),
             broken_clock: noise
@@ -157,8 +156,8 @@ impl Device {
         if now >= self.steady_until
             && let (Some(flapper), Some(flaps)) = (&mut self.flapper, &model.noise.flaps)
         {
-            state = flapper.report(flaps, now, state, group.states.len(), &mut output.counts);
-            self.steady_until = flapper.steady_until();
+            (state, self.steady_until) =
+                flapper.report(flaps, now, (group, &self.life), &mut output.counts);
         }
         let mut row = self.message(model, key, now, &mut output.counts);
         row.status = group.states[state].status;
@@ -173,6 +172,9 @@ impl Device {
         if now == self.next_periodic {
             let (shortest, slack) = group.interval;
             self.next_periodic = now + shortest + random::part_of(slack, key);
+            if let Some(shift) = group.behaviour.as_ref().and_then(|own| own.silent_until(now)) {
+                self.next_periodic = self.next_periodic.max(shift + random::part_of(shortest, key));
+            }
         }
         self.plan_reading(group);
     }

@@ -58,7 +58,7 @@ impl Fleet {
     /// Such as `pump-000007`.
     pub fn device_id(&self, index: u32) -> String {
         let mut id = Vec::new();
-        write_device_id(&self.0.groups[self.group_of(index)].settings.name, index, &mut id);
+        write_device_id(&self.0.groups[self.group_of(index)].id_stem, index, &mut id);
         String::from_utf8(id).expect("ids are made of text")
     }
 
@@ -76,6 +76,14 @@ impl Fleet {
     /// In the order of the scenario.
     pub fn group_names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.0.groups.iter().map(|group| group.settings.name.as_str())
+    }
+
+    /// How the ids of each group's devices start, in the order of the scenario.
+    pub fn group_prefixes(&self) -> impl ExactSizeIterator<Item = String> {
+        self.0.groups.iter().map(|group| {
+            let own = group.behaviour.as_ref().and_then(|own| own.settings.prefix.clone());
+            own.unwrap_or_else(|| format!("{}-", group.settings.name))
+        })
     }
 
     /// The labels behind the codes of every batch and history.

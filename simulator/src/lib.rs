@@ -9,6 +9,7 @@
     reason = "a row must stay in registers until it is filed: copying it between calls stalls the CPU"
 )]
 
+mod behaviour;
 mod buffer;
 mod calendar;
 mod counts;
@@ -26,6 +27,7 @@ mod order;
 mod random;
 mod row;
 mod settings;
+mod shifts;
 mod stream;
 
 pub use buffer::BufferSettings;
@@ -34,6 +36,8 @@ pub use fleet::{Episode, Fleet};
 pub use history::{History, Truth};
 pub use incidents::{Deaths, Incident, IncidentKind, Overheating};
 pub use noise::Noise;
+pub use settings::{Behaviour, FlapPattern, LengthQuantiles, ShortEpisodes, Variant};
 pub use settings::{FleetSettings, Group, Lengths, Probability, Sensor, Start, State};
 pub use settings::{Segment, SettingError};
+pub use shifts::Shifts;
 pub use stream::Stream;

@@ -2,21 +2,28 @@
 
 use dwellbench_proto::{Dictionaries, FleetTime, Span};
 
+use crate::behaviour::BehaviourModel;
+use crate::noise::{Flaps, StateFlaps};
 use crate::random::{self, Random};
-use crate::{Group, Lengths, labels};
+use crate::{Behaviour, Group, Lengths, labels};
 
 /// A group, with its names turned into positions and codes.
 #[derive(Debug)]
 pub struct GroupModel {
     pub settings: Group,
+    /// What stands before the hyphen and the index in the ids of its devices.
+    pub id_stem: String,
+    pub behaviour: Option<Box<BehaviourModel>>,
+    /// By state. It is empty unless the group has flaps of its own.
+    pub flaps: Vec<StateFlaps>,
     pub states: Vec<StateModel>,
     pub sensors: Vec<SensorModel>,
     /// The standard deviation of each sensor, by its code.
     pub spreads: Vec<f64>,
-    /// How often a device changes state in the long run.
+    /// How often a device changes state in the long run, in the variant that does so most.
     pub changes_per_second: f64,
-    /// The weights of the first state, so that a fleet starts as it goes on.
-    first: Vec<f64>,
+    /// By variant: the weights of the first state, so that a fleet starts as it goes on.
+    first: Vec<Vec<f64>>,
     /// The shortest time between periodic readings, and how much longer it can be.
     pub interval: (Span, Span),
 }
@@ -36,7 +43,7 @@ pub struct SensorModel {
 }
 
 impl GroupModel {
-    pub fn new(group: &Group, labels: &Dictionaries) -> Self {
+    pub fn new(group: &Group, behaviour: Option<&Behaviour>, labels: &Dictionaries) -> Self {
         let states = group.states.iter().map(|(name, state)| {
             let weight = |other| match state.next.get(other) {
                 None if state.next.is_empty() && other != name => 1.0,
@@ -55,17 +62,28 @@ impl GroupModel {
             }
         });
         let states: Vec<_> = states.collect();
-        let first: Vec<_> = visits(&states)
-            .iter()
-            .zip(&states)
-            .map(|(n, state)| n * state.lasts.mean_secs())
-            .collect();
+        let prefix = behaviour.and_then(|own| own.prefix.as_ref());
+        let patterns = behaviour.and_then(|own| own.flaps.as_ref());
+        let behaviour = behaviour.map(|own| Box::new(BehaviourModel::new(own, group)));
+        let mean_secs = |variant, state: usize| match &behaviour {
+            Some(behaviour) => behaviour.mean_secs(variant, state).iter().sum(),
+            None => states[state].lasts.mean_secs(),
+        };
+        let visits = visits(&states);
+        let first = |variant| -> Vec<f64> {
+            visits.iter().enumerate().map(|(state, n)| n * mean_secs(variant, state)).collect()
+        };
+        let first: Vec<_> =
+            (0..behaviour.as_ref().map_or(1, |own| own.variants())).map(first).collect();
         let jitter = if group.interval == Span::UNLIMITED { 0.0 } else { group.jitter.0 };
         let slack = random::whole(group.interval.micros() as f64 * jitter);
         Self {
             settings: group.clone(),
+            id_stem: prefix.map_or_else(|| group.name.clone(), |prefix| format!("{prefix}sim")),
+            behaviour,
+            flaps: patterns.map(|own| StateFlaps::by_state(own, group)).unwrap_or_default(),
             changes_per_second: if states.len() > 1 {
-                1.0 / first.iter().sum::<f64>()
+                first.iter().map(|weights| 1.0 / weights.iter().sum::<f64>()).fold(0.0, f64::max)
             } else {
                 0.0
             },
@@ -82,6 +100,18 @@ impl GroupModel {
                 Span::from_micros(slack.saturating_mul(2)),
             ),
         }
+    }
+
+    /// At most about how often the group's own flaps flip a device's status in a second.
+    pub fn flips_per_second(&self, flaps: &Flaps) -> f64 {
+        let variants = self.behaviour.iter().flat_map(|own| &own.settings.variants);
+        let factor = variants.map(|variant| variant.flaps).fold(0.0, f64::max);
+        let flips = |weights: &Vec<f64>| {
+            let states = self.flaps.iter().zip(weights);
+            let flips = states.map(|(own, time)| time * own.edges_per_second(flaps, factor));
+            flips.sum::<f64>() / weights.iter().sum::<f64>()
+        };
+        self.first.iter().map(flips).fold(0.0, f64::max)
     }
 
     /// About how many rows a device reads in a second, noise aside.
@@ -114,27 +144,49 @@ fn visits(states: &[StateModel]) -> Vec<f64> {
 pub struct Life {
     random: Random,
     pub state: usize,
-    previous: usize,
+    /// A group has at most 64 states, so a byte holds one.
+    previous: u8,
+    pub variant: u8,
     pub started_at: FleetTime,
     pub ends_at: FleetTime,
 }
 
 impl Life {
-    pub fn new(group: &GroupModel, mut random: Random, start: FleetTime) -> Self {
-        let state = random.pick(&group.first);
-        let lasts = &group.states[state].lasts;
+    pub fn new(group: &GroupModel, variant: u8, mut random: Random, start: FleetTime) -> Self {
+        let mut state = random.pick(&group.first[usize::from(variant)]);
         // The first episode was under way before the start, so only a part of it is left.
-        let left = random::part_of(lasts.draw(&mut random), random.bits()).max(lasts.shortest());
-        let never_ends = group.states.len() == 1 || lasts.median == Span::UNLIMITED;
-        let ends_at = if never_ends { FleetTime::MAX } else { start + left };
-        Self { random, state, previous: state, started_at: start, ends_at }
+        let ends_at = if group.states.len() == 1 {
+            FleetTime::MAX
+        } else if let Some(behaviour) = &group.behaviour {
+            state = behaviour.rest_at(start).unwrap_or(state);
+            behaviour.end(state, start, behaviour.first_length(variant.into(), state, &mut random))
+        } else {
+            let lasts = &group.states[state].lasts;
+            let left =
+                random::part_of(lasts.draw(&mut random), random.bits()).max(lasts.shortest());
+            if lasts.median == Span::UNLIMITED { FleetTime::MAX } else { start + left }
+        };
+        Self {
+            random,
+            state,
+            previous: state.to_le_bytes()[0],
+            variant,
+            started_at: start,
+            ends_at,
+        }
     }
 
     pub fn next_episode(&mut self, group: &GroupModel) {
-        self.previous = self.state;
+        self.previous = self.state.to_le_bytes()[0];
         self.state = self.random.pick(&group.states[self.state].next);
         self.started_at = self.ends_at;
-        self.ends_at = self.started_at + group.states[self.state].lasts.draw(&mut self.random);
+        self.ends_at = if let Some(behaviour) = &group.behaviour {
+            self.state = behaviour.rest_at(self.started_at).unwrap_or(self.state);
+            let length = behaviour.length(self.variant.into(), self.state, &mut self.random);
+            behaviour.end(self.state, self.started_at, length)
+        } else {
+            self.started_at + group.states[self.state].lasts.draw(&mut self.random)
+        };
     }
 
     /// What a perfect sensor would read.
@@ -145,6 +197,6 @@ impl Life {
             return level;
         }
         let left = 1.0 - elapsed.micros() as f64 / sensor.ramp.micros() as f64;
-        level + (sensor.levels[self.previous] - level) * left
+        level + (sensor.levels[usize::from(self.previous)] - level) * left
     }
 }

@@ -2,12 +2,13 @@
 
 use dwellbench_proto::{Dictionaries, FleetTime};
 
+use crate::behaviour::roster;
 use crate::life::{GroupModel, Life};
 use crate::noise::NoiseModel;
 use crate::random::{self, Quantiles, Salt};
 use crate::row::SimRow;
 use crate::settings::Place;
-use crate::{FleetSettings, Group, Noise, SettingError, labels};
+use crate::{Behaviour, FleetSettings, Group, Noise, SettingError, labels};
 
 /// A device's whole history is held in memory while it is checked.
 const MAX_ROWS_PER_DEVICE: f64 = 20e6;
@@ -24,6 +25,8 @@ pub struct Model {
     normal: &'static Quantiles,
     lives: Salt,
     shares: Vec<f64>,
+    /// The group and the variant of each device in turn. It is empty unless a group has variants.
+    roster: Vec<(u8, u8)>,
 }
 
 impl Model {
@@ -37,20 +40,32 @@ impl Model {
         let groups = if groups.is_empty() { &default_group } else { groups };
         settings.check(&root.key("fleet"))?;
         Group::check_all(groups, &root.key("group"))?;
+        Behaviour::check_all(&noise.behaviour, groups, &root.key("behaviour"))?;
         let mut labels = labels::dictionaries(groups);
         let start = settings.start.resolve();
-        let model = Self {
+        let model =
+            |group: &Group| GroupModel::new(group, noise.behaviour.get(&group.name), &labels);
+        let mut model = Self {
             settings: settings.clone(),
             start,
             end: start + settings.duration,
-            groups: groups.iter().map(|group| GroupModel::new(group, &labels)).collect(),
+            groups: groups.iter().map(model).collect(),
             noise: NoiseModel::new(noise, settings.seed, &mut labels)?,
             labels,
             readings: Salt::new(settings.seed, "readings"),
             normal: random::normal_quantiles(),
             lives: Salt::new(settings.seed, "lives"),
             shares: groups.iter().map(|group| group.share).collect(),
+            roster: Vec::new(),
         };
+        if noise.behaviour.values().any(|behaviour| !behaviour.variants.is_empty()) {
+            let shares = |group: &GroupModel| match &group.behaviour {
+                Some(own) => own.settings.variants.iter().map(|variant| variant.share).collect(),
+                None => vec![1.0],
+            };
+            model.roster =
+                roster(&model.shares, &model.groups.iter().map(shares).collect::<Vec<_>>());
+        }
         model.check_size(&root.key("fleet").key("duration"))?;
         Ok(model)
     }
@@ -60,6 +75,7 @@ impl Model {
             let per_second = group.rows_per_second()
                 + group.changes_per_second
                 + group.settings.incidents_per_second()
+                + self.noise.flaps.as_ref().map_or(0.0, |on| group.flips_per_second(&on.settings))
                 + self.noise.events_per_second();
             let rows = per_second * self.settings.duration.as_secs_f64();
             place.require(
@@ -74,9 +90,19 @@ impl Model {
         })
     }
 
-    /// Steps of the golden ratio keep every stretch of indexes close to the groups' shares.
     pub fn group_of(&self, device: u32) -> usize {
-        random::pick(&self.shares, u64::from(device).wrapping_mul(0x9E37_79B9_7F4A_7C15))
+        self.place_of(device).0
+    }
+
+    /// Returns a device's group and variant. Without a roster, steps of the golden ratio keep every
+    /// stretch of indexes close to the groups' shares.
+    fn place_of(&self, device: u32) -> (usize, u8) {
+        if self.roster.is_empty() {
+            let bits = u64::from(device).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            return (random::pick(&self.shares, bits), 0);
+        }
+        let (group, variant) = self.roster[device as usize % self.roster.len()];
+        (group.into(), variant)
     }
 
     /// Turns true levels into what the sensors read, to three decimals. The steps for one row wait
@@ -96,7 +122,8 @@ impl Model {
     }
 
     pub fn life(&self, device: u32) -> Life {
-        Life::new(&self.groups[self.group_of(device)], self.lives.stream(device), self.start)
+        let (group, variant) = self.place_of(device);
+        Life::new(&self.groups[group], variant, self.lives.stream(device), self.start)
     }
 
     /// A device's rows and events in a second, roughly and without simulating any.

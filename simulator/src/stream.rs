@@ -90,11 +90,7 @@ impl Stream {
             |row, text| write_event_id(row, sensors, text),
             |row, text| {
                 if !row.lacks_device_id {
-                    write_device_id(
-                        &groups[usize::from(row.group)].settings.name,
-                        row.device,
-                        text,
-                    );
+                    write_device_id(&groups[usize::from(row.group)].id_stem, row.device, text);
                 }
             },
             |row| row.coded(&[], &[]),

@@ -108,15 +108,14 @@ impl PipelineArgs {
         pipeline.min_dwell_by_prefix.extend(by_prefix);
     }
 
-    /// As [`Self::apply`], but a scenario knows its groups, so a misspelt one is refused.
+    /// As [`Self::apply`], but a scenario knows its groups and their prefixes.
     pub fn apply_to(&self, scenario: &mut Scenario) -> Result<()> {
-        let groups: Vec<_> = scenario.fleet.group_names().collect();
-        if let Some((group, _)) = self.group_dwell.iter().find(|(g, _)| !groups.contains(&&**g)) {
-            let known = groups.join(", ");
-            let problem = format!("the scenario has no group {group:?}; it has {known}");
-            return Err(Error::Input(format!("--group-dwell: {problem}")));
+        Self { group_dwell: Vec::new(), ..*self }.apply(&mut scenario.settings.pipeline);
+        for (group, dwell) in &self.group_dwell {
+            let refuse = |problem| Error::Input(format!("--group-dwell: {problem}"));
+            let prefix = scenario.prefix_of(group).map_err(refuse)?;
+            scenario.settings.pipeline.min_dwell_by_prefix.insert(prefix, *dwell);
         }
-        self.apply(&mut scenario.settings.pipeline);
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! A scenario: the fleet, the pipeline, the load and the scoring of one experiment.
 
 mod args;
+mod assumed;
 mod dashboard;
 mod devices;
 mod diagnostic;
@@ -15,15 +16,17 @@ mod policies;
 mod source;
 mod wire;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use dwellbench_engine::layers::Cleaner;
 use dwellbench_proto::{Fate, Pipeline, Span, pb};
-use dwellbench_simulator::{Fleet, FleetSettings, Group, Noise, Segment, SettingError, Start};
+use dwellbench_simulator::{Behaviour, Fleet, FleetSettings, Group, Noise};
+use dwellbench_simulator::{Segment, SettingError, Start};
 use serde::{Deserialize, Serialize};
 
 pub use args::{PipelineArgs, ScenarioArgs, stretch};
+pub use assumed::{Assumed, FITTED, Reading};
 pub use dashboard::DashboardSettings;
 use devices::DeviceSettings;
 pub use devices::read_device_table;
@@ -51,6 +54,11 @@ pub struct Settings {
     device_table: Option<PathBuf>,
     pub fleet: FleetSettings,
     pub group: Vec<Group>,
+    /// By the name of a group.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    behaviour: BTreeMap<String, Behaviour>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assumed: Option<Assumed>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     device: Vec<DeviceSettings>,
     pub noise: Noise,
@@ -98,6 +106,8 @@ impl Default for Settings {
             description: String::new(),
             fleet: FleetSettings::default(),
             group: Vec::new(),
+            behaviour: BTreeMap::new(),
+            assumed: None,
             device_table: None,
             device: Vec::new(),
             noise: Noise::default(),
@@ -150,6 +160,8 @@ impl Scenario {
             message: error.problem.to_owned(),
         })?;
         settings.fleet.start = Start::At(settings.fleet.start.resolve());
+        settings.noise.behaviour.clone_from(&settings.behaviour);
+        settings.assumed.as_ref().map_or(Ok(()), Assumed::validate)?;
         let fleet = Fleet::new(&settings.fleet, &settings.group, &settings.noise)?;
         let device_table = devices::device_table(&settings.device, &fleet)?;
         let scenario = Self { name: name.to_owned(), settings, fleet, device_table };
@@ -172,6 +184,24 @@ impl Scenario {
         let routed = self.fleet.dictionaries().statuses.iter().map(|raw| cleaner.status(raw));
         let states = routed.filter(|(status, fate)| *fate == Fate::Kept && !status.is_empty());
         states.map(|(status, _)| status).collect()
+    }
+
+    /// Returns how the ids of a group start, or why a setting for that group alone cannot be made.
+    pub fn prefix_of(&self, group: &str) -> Result<String, String> {
+        let prefixes: Vec<_> = self.fleet.group_prefixes().collect();
+        let Some(at) = self.fleet.group_names().position(|name| name == group) else {
+            let known = self.fleet.group_names().collect::<Vec<_>>().join(", ");
+            return Err(format!("the scenario has no group {group:?}; it has {known}"));
+        };
+        if prefixes[at].is_empty()
+            || prefixes.iter().filter(|own| **own == prefixes[at]).count() > 1
+        {
+            return Err(format!(
+                "no prefix of the device ids tells the group {group} from the others, so it cannot \
+                 have a dwell of its own; set behaviour.{group}.prefix if there is one"
+            ));
+        }
+        Ok(prefixes[at].clone())
     }
 
     /// Of any device.

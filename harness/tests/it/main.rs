@@ -6,6 +6,7 @@ mod access;
 #[cfg(unix)]
 mod agent_faults;
 mod agents;
+mod behaviour;
 mod capacity;
 mod cases;
 mod check;

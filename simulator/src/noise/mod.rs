@@ -68,6 +68,7 @@ mod counter_ids;
 mod delay;
 mod dirty_rows;
 mod downtime;
+mod flap_patterns;
 mod flaps;
 mod heartbeats;
 mod loss;
@@ -79,19 +80,22 @@ mod resends;
 mod storms;
 mod unknown_kinds;
 
+use std::collections::BTreeMap;
+
 use dwellbench_proto::Dictionaries;
 use serde::{Deserialize, Serialize};
 
 pub use self::{alarms::Alarms, broken_clocks::BrokenClocks, calibrations::Calibrations};
 pub(crate) use self::{broken_clocks::BrokenClock, clocks::Clock, counter_ids::Counter};
-pub(crate) use self::{chatter::Chatter, chatter::Remark, downtime::Downtime, flaps::Flapper};
+pub(crate) use self::{chatter::Chatter, chatter::Remark, downtime::Downtime};
 pub use self::{clocks::Clocks, counter_ids::CounterIds, delay::Delay, dirty_rows::DirtyRows};
+pub(crate) use self::{flap_patterns::Misreporter, flap_patterns::StateFlaps};
 pub use self::{flaps::Flaps, heartbeats::Heartbeats, loss::Loss, outages::Outages};
 pub use self::{reconnect_resends::ReconnectResends, reordering::Reordering, repeats::Repeats};
 pub use self::{resends::Resends, storms::Storms, unknown_kinds::UnknownKinds};
-use crate::SettingError;
 use crate::random::Salt;
 use crate::settings::Place;
+use crate::{Behaviour, SettingError};
 
 /// Every kind of noise. One without a table is off.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -133,6 +137,10 @@ pub struct Noise {
     pub loss: Option<Loss>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counter_ids: Option<CounterIds>,
+    /// The scenario's `[behaviour]` tables, by group. They are no part of `[noise]`, and stand here
+    /// because a field added to `Group` would break the programs that build one.
+    #[serde(skip)]
+    pub behaviour: BTreeMap<String, Behaviour>,
 }
 
 trait Switch {

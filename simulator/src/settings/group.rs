@@ -176,7 +176,7 @@ impl Group {
         Ok(())
     }
 
-    fn check_known(&self, state: &str, place: &Place) -> Result<(), SettingError> {
+    pub(crate) fn check_known(&self, state: &str, place: &Place) -> Result<(), SettingError> {
         if self.states.contains_key(state) {
             return Ok(());
         }

@@ -92,6 +92,13 @@ impl Lengths {
         self.at(StandardNormal.sample(&mut random.0))
     }
 
+    /// Draws the length of the one that is under way at a random time, which favours long ones.
+    pub(crate) fn draw_by_time(&self, random: &mut Random) -> Span {
+        let ratio = self.p99.map_or(1.0, |p99| p99.as_secs_f64() / self.median.as_secs_f64());
+        let deviations: f64 = StandardNormal.sample(&mut random.0);
+        self.at(deviations + ratio.ln() / P99_DEVIATIONS)
+    }
+
     /// The length that lies so many standard deviations from the median.
     pub(crate) fn at(&self, deviations: f64) -> Span {
         let median = self.median.as_secs_f64();

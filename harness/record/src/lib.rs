@@ -10,6 +10,7 @@ mod dashboard;
 mod distribution;
 mod equipment;
 mod faults;
+mod held_out;
 mod limit;
 mod load;
 mod mistakes;
@@ -32,6 +33,7 @@ pub use dashboard::{Dashboard, Freshness, Tile};
 pub use distribution::{Distribution, Percentiles};
 pub use equipment::{Equipment, Outliers, TimedQuery};
 pub use faults::{Fault, FaultKind, Faults};
+pub use held_out::{FitVerdict, HeldOut, HeldOutChanges};
 pub use limit::LimitResult;
 pub use load::{Delivery, Latency, Lateness, Load, Point};
 pub use mistakes::{Cost, FleetSort, MistakeResult, Mistakes};
@@ -63,6 +65,9 @@ pub struct Record {
     /// For `profile` and `fit`: close-ups of some of the file's own devices.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub file_timelines: Vec<Timeline>,
+    /// For `fit`: how it did on days that it did not see.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_out: Option<HeldOut>,
     /// Where the harness ran.
     pub machine: Machine,
 }
@@ -151,7 +156,14 @@ impl Record {
     /// A record in the current format.
     pub fn new(machine: Machine, command: Command) -> Self {
         let version = env!("CARGO_PKG_VERSION").to_owned();
-        Self { format: FORMAT, version, command, file_timelines: Vec::new(), machine }
+        Self {
+            format: FORMAT,
+            version,
+            command,
+            file_timelines: Vec::new(),
+            held_out: None,
+            machine,
+        }
     }
 
     /// Reads the text of a `result.json`.

@@ -127,7 +127,7 @@ pub struct Fit {
     pub simulation: Likeness,
     /// What was assumed, and what the file could not tell.
     pub caveats: Vec<String>,
-    /// The dwells at which the scenario was tuned to the file's changes, if it was.
+    /// The dwells at which the scenario was tuned to the file's changes. Only earlier versions tuned.
     pub tuned_at: Vec<Span>,
 }
 
@@ -137,7 +137,7 @@ pub struct Likeness {
     /// Its noise.
     #[serde(flatten)]
     pub profile: Profile,
-    /// What was taken for misreports: single ones, bursts and spells, each counted once.
+    /// The runs that were taken for misreports.
     pub flaps: u64,
 }
 

@@ -1,9 +1,13 @@
 //! A file beside the simulation that was fitted to it.
 
-use dwellbench_record::{Fit, Likeness};
+use dwellbench_proto::Span;
+use dwellbench_record::{Fit, FitVerdict, HeldOut, Likeness, Timeline};
 
 use crate::profile::{at, changes, share, spreads};
-use crate::{Exhibit, Page, Section, Table, Tone, format};
+use crate::{Cell, Exhibit, Page, Section, Table, Tone, format, timeline};
+
+/// With fewer changes than this, chance alone often moves their count by more than the tolerance.
+const FEW_CHANGES: u64 = 400;
 
 /// Each figure that the file has, of both.
 pub fn side_by_side(fit: &Fit) -> Exhibit {
@@ -41,12 +45,90 @@ pub fn side_by_side(fit: &Fit) -> Exhibit {
             Some(format::percent(same?.time_share))
         });
     }
-    Exhibit::new("File and simulation", "counts are per device and hour", table)
+    Exhibit::new(
+        "File and simulation",
+        "over the whole file; counts are per device and hour",
+        table,
+    )
 }
 
-pub(crate) fn page(fit: &Fit) -> Page {
+/// The changes on the days that were held out, by dwell.
+#[doc(hidden)]
+pub fn held_out(test: &HeldOut) -> Exhibit {
+    let seconds: f64 = test.periods.iter().map(|(from, to)| to.since(*from).as_secs_f64()).sum();
+    let hourly = |changes: f64| format::number(changes * 3600.0 / (seconds * test.devices as f64));
+    let mut table = Table::new("<>", ["dwell", "changes", "file", "simulation", "off by"]);
+    for own in &test.changes {
+        let off = own.off().map_or(Tone::Dim.cell("too few"), |off| {
+            let tone = if off.abs() > HeldOut::TOLERANCE { Tone::Bad } else { Tone::Plain };
+            tone.cell(format!("{:+.0}%", 100.0 * off))
+        });
+        let figures = [format::count(own.file), hourly(own.file as f64), hourly(own.simulation)];
+        table.row(
+            [own.min_dwell.to_string()].into_iter().chain(figures).map(Cell::from).chain([off]),
+        );
+    }
+    Exhibit::new("The test", "on the time that was held out; rates are per device and hour", table)
+}
+
+/// Says how the fit did on the days that it did not see.
+#[doc(hidden)]
+pub fn verdict(test: &HeldOut) -> String {
+    let micros = test.periods.iter().map(|(from, to)| to.since(*from).micros()).sum();
+    let unseen =
+        format!("the {} of the file that it did not see", format::fleet(Span::from_micros(micros)));
+    let Some((worst, off)) = test.worst() else {
+        return format!(
+            "The fit is untested: there are too few changes in {unseen}. Export more days or devices."
+        );
+    };
+    let (percent, dwell) = (format!("{:.0}%", 100.0 * off.abs()), worst.min_dwell);
+    if test.verdict == FitVerdict::Missed {
+        let way = if off > 0.0 { "many" } else { "few" };
+        let chance = if worst.file < FEW_CHANGES && off.abs() < 0.5 {
+            format!(
+                " The file has only {} there, so that may be chance.",
+                format::counted(worst.file, "change")
+            )
+        } else {
+            String::new()
+        };
+        return format!(
+            "The fit missed: in {unseen}, it has {percent} too {way} changes at a dwell of {dwell}.{chance}"
+        );
+    }
+    let unjudged = test.changes.iter().find(|own| own.off().is_none());
+    let unjudged = unjudged
+        .map(|own| format!(" At a dwell of {} there are too few changes to judge.", own.min_dwell));
+    format!(
+        "The fit is close: in {unseen}, its changes are off by {percent} at most. That does not \
+         show which of them were real.{}",
+        unjudged.unwrap_or_default()
+    )
+}
+
+/// How good a verdict is.
+#[doc(hidden)]
+pub fn tone(test: &HeldOut) -> Tone {
+    match test.verdict {
+        FitVerdict::Close => Tone::Good,
+        FitVerdict::Missed => Tone::Bad,
+        _ => Tone::Unsure,
+    }
+}
+
+pub(crate) fn page(fit: &Fit, test: Option<&HeldOut>, timelines: &[Timeline]) -> Page {
     let headline = format!("A fleet that resembles {}", fit.file.profile.name);
-    let mut page = Page::new("fit", Tone::Plain, "fitted", &headline);
+    let badge = match test.map(|test| test.verdict) {
+        Some(FitVerdict::Close) => "close",
+        Some(FitVerdict::Missed) => "missed",
+        _ => "untested",
+    };
+    let mut page = Page::new("fit", test.map_or(Tone::Plain, tone), badge, &headline);
+    if let Some(test) = test {
+        page.line(verdict(test));
+        page.section(Section::from(held_out(test)));
+    }
     for caveat in &fit.caveats {
         page.line(caveat);
     }
@@ -56,5 +138,6 @@ pub(crate) fn page(fit: &Fit) -> Page {
         section.chart(chart);
     }
     page.section(section);
+    page.section(timeline::section(timelines));
     page
 }

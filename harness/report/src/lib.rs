@@ -41,7 +41,7 @@ fn page(record: &Record) -> Option<Page> {
         Command::Run(run) => Some(run::page(run)),
         Command::Sweep(sweep) => Some(sweep::page(sweep)),
         Command::Profile(profile) => Some(profile::page(profile, &record.file_timelines)),
-        Command::Fit(fit) => Some(fit::page(fit)),
+        Command::Fit(fit) => Some(fit::page(fit, record.held_out.as_ref(), &record.file_timelines)),
         Command::Mistakes(_) | Command::Check(_) => None,
     }
 }

@@ -3,6 +3,7 @@
 pub mod check;
 #[allow(dead_code, unused_imports, reason = "the sweep of a file is about to use the rest")]
 pub mod evidence;
+mod excursions;
 pub mod fit;
 pub mod label;
 pub mod mistakes;

@@ -3,19 +3,20 @@
 use std::fs;
 use std::path::PathBuf;
 
-use dwellbench_proto::Span;
-use dwellbench_record::{Command, RESULT_FILE};
+use dwellbench_proto::Pipeline;
+use dwellbench_record::{Command, FitVerdict, HeldOut, RESULT_FILE, Record};
 use dwellbench_report::profile::NO_ARRIVALS;
-use dwellbench_report::terminal;
-use dwellbench_report::terminal::harmless;
+use dwellbench_report::terminal::{self, harmless, prose, style, wrapped};
 use dwellbench_report::{REPORT_FILE, fit as shown};
 
+use crate::analysis::evidence::{Evidence, EvidenceArgs};
 use crate::analysis::fit::{self, Fitted};
 use crate::analysis::profile::Survey;
+use crate::analysis::timeline;
 use crate::cli::input::Files;
 use crate::error::{Error, Exit, Result};
-use crate::out_dir::OutDir;
-use crate::output;
+use crate::out_dir::{OutDir, keep_apart};
+use crate::{machine, output};
 
 const REPORT_FILES: [&str; 2] = [RESULT_FILE, REPORT_FILE];
 
@@ -24,41 +25,56 @@ pub struct Args {
     /// The scenario to write; a file of that name is replaced
     #[arg(long, value_name = "SCENARIO.toml")]
     out: PathBuf,
-    /// Take a state shorter than this for a flap [default: told apart by their odds]
-    #[arg(long, value_name = "D")]
-    flap_below: Option<Span>,
     /// Also write report.html and result.json, with file and simulation side by side, here
     #[arg(long, value_name = "DIR")]
     report: Option<PathBuf>,
     #[command(flatten)]
     files: Files,
+    #[command(flatten)]
+    evidence: EvidenceArgs,
 }
 
 impl Args {
     pub fn execute(self) -> Result<Exit> {
-        let Self { out, flap_below, report, files } = self;
+        let Self { out, report, files, evidence } = self;
         let reported = report.iter().flat_map(|folder| REPORT_FILES.map(|name| folder.join(name)));
-        files.keep_apart(reported.chain([out.clone()]))?;
-        let survey = Survey::of_file(&files.read(None)?)?;
-        let Fitted { scenario, comparison } = fit::fit(&survey, flap_below)?;
+        for output in reported.chain([out.clone()]) {
+            let mut inputs = files.paths.iter().chain(evidence.paths());
+            inputs.try_for_each(|input| keep_apart(input, &output))?;
+        }
+        let (conventions, pipeline) = (files.conventions(), Pipeline::default());
+        let recording = files.read(None)?;
+        let evidence = Evidence::gather(&recording, pipeline.lookback, &evidence, &conventions)?;
+        let survey = Survey::of_file(&recording)?;
+        let Fitted { scenario, comparison, held_out } = fit::fit(&recording, &survey, &evidence)?;
         fs::write(&out, scenario).map_err(|cause| Error::file("write", &out, cause))?;
 
         output::print(terminal::exhibit(shown::side_by_side(&comparison)));
         output::print("\nWhat was assumed, and what the file could not tell:");
         for caveat in &comparison.caveats {
-            output::print(terminal::wrapped(&format!("- {}", harmless(caveat)), "  "));
+            output::print(wrapped(&format!("- {caveat}"), "  "));
         }
         if !survey.setting.has_arrivals {
             output::print(format_args!("\n{NO_ARRIVALS}"));
         }
         if let Some(folder) = report {
-            let folder = OutDir::prepare(&folder, &REPORT_FILES)?;
-            folder.write_result_and_report(Command::Fit(Box::new(comparison)))?;
+            let mut record = Record::new(machine::describe(), Command::Fit(Box::new(comparison)));
+            record.held_out = Some(held_out.clone());
+            record.file_timelines = timeline::of_recording(&recording, &pipeline);
+            OutDir::prepare(&folder, &REPORT_FILES)?.write_record_and_report(&record)?;
         }
-        output::print(format_args!(
-            "\nSaved as {0}. Next: dwellbench sweep {0}",
-            harmless(out.display())
-        ));
+        output::print(format_args!("\n{}", terminal::exhibit(shown::held_out(&held_out))));
+        output::print(format_args!("\nSaved as {}.\n", harmless(out.display())));
+        let verdict = format!("{} {}", shown::verdict(&held_out), use_of(&held_out));
+        output::print(prose(style(shown::tone(&held_out)), &verdict));
         Ok(Exit::Pass)
+    }
+}
+
+fn use_of(test: &HeldOut) -> &'static str {
+    if test.verdict == FitVerdict::Close {
+        "Use the scenario for load and for what-ifs. To choose settings, sweep the file itself."
+    } else {
+        "Use the scenario only as a rough load. To choose settings, sweep the file itself."
     }
 }

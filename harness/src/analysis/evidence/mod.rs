@@ -28,6 +28,7 @@ use self::labels::Place;
 use self::plausible::{Lines, Plausible};
 pub use self::random::Random;
 pub use self::runs::{BAND_EDGES_S, BANDS, DeviceRuns, Run, Runs, SCORE_MARGIN};
+pub use self::shares::{Share, Shares};
 pub use self::sheet::Conventions;
 pub use self::truth::{KnownTruth, TrueLife};
 use crate::analysis::recording::Recording;

@@ -3,7 +3,7 @@
 use dwellbench_proto::Span;
 
 use super::random::Random;
-use super::runs::{BANDS, band_of};
+use super::runs::{BANDS, Run, band_of};
 use super::{Belief, Evidence};
 
 const DRAWS: usize = 200;
@@ -29,6 +29,11 @@ pub struct Shares {
 
 impl Evidence {
     pub fn shares(&self) -> Shares {
+        self.shares_of(|_| true)
+    }
+
+    /// Counts only the runs that are `wanted`.
+    pub fn shares_of(&self, wanted: fn(&Run) -> bool) -> Shares {
         let mut random = Random::new(0);
         let draws: Vec<_> = (0..DRAWS).map(|_| self.draw(&mut random)).collect();
         let bounds = |class: usize, band: usize| {
@@ -38,7 +43,7 @@ impl Evidence {
         };
         let mut drawn = std::collections::HashMap::new();
         let mut bands = vec![[Share::default(); BANDS]; self.runs.statuses.len()];
-        for run in self.runs.all() {
+        for run in self.runs.all().filter(|run| wanted(run)) {
             let [low, estimate, high] = match self.belief(run) {
                 Belief::Known(is_real) => [f64::from(is_real); 3],
                 Belief::Sampled { curve, band } => {
@@ -61,7 +66,6 @@ impl Evidence {
 impl Shares {
     /// Returns the share of real runs among those of this status and about this length, or `None`
     /// if the file has no such run.
-    #[allow(dead_code, reason = "`fit` is about to call it")]
     pub fn real(&self, status: &str, length: Span) -> Option<Share> {
         let status = self.statuses.iter().position(|own| own == status)?;
         Some(self.bands[status][band_of(length)]).filter(|share| share.runs > 0)

@@ -2,26 +2,23 @@
 
 use dwellbench_proto::Span;
 
-use super::Estimate;
-use super::lives::State;
+use super::write_behaviour::MOST_PATTERNS;
+use super::{Assumption, Estimate};
 use crate::output::format;
 
 /// Fewer episodes than this give lengths that may be off by half.
 const FEW_EPISODES: f64 = 10.0;
 const STATES_NAMED: usize = 6;
 
-pub(super) fn of(
-    estimate: &Estimate<'_>,
-    flap_below: Option<Span>,
-    tuned_at: &[Span],
-) -> Vec<String> {
+pub(super) fn of(estimate: &Estimate<'_>, assumption: &Assumption<'_>) -> Vec<String> {
     let caveats = [
-        Some(line(estimate, flap_below)),
-        tuned(tuned_at),
+        Some(line(assumption)),
+        polling(estimate),
         Some(timing(estimate)),
         ids(estimate),
         thin_states(estimate),
         cut_states(estimate),
+        cut_flaps(estimate),
         Some(
             "No file shows what never arrived, so there is no loss, and buffers have their \
              defaults. Clock drift, and how values ramp, are not fitted."
@@ -35,29 +32,25 @@ fn seconds(seconds: f64) -> String {
     format::fleet(Span::from_secs_f64(seconds))
 }
 
-fn line(Estimate { lives, .. }: &Estimate<'_>, flap_below: Option<Span>) -> String {
-    let drawn = match (flap_below, lives.line_s) {
-        (Some(line), _) => format!("Here a status that came and went within {line} is a flap"),
-        (None, Some(line_s)) => {
-            format!("Here their lengths overlap, and the line lies at about {}", seconds(line_s))
-        }
-        (None, None) => "Here no short run stood out as a flap".to_owned(),
+fn line(assumption: &Assumption<'_>) -> String {
+    let Some(that) = assumption.words() else {
+        return "The evidence says how many runs of each length were real. That the same holds for \
+                the simulated runs is an assumption. A sweep tries both ends of the evidence's range."
+            .to_owned();
     };
     format!(
-        "The line between a flap and a real short episode is an assumption, since no file says \
-         which a run was. {drawn}. Set it with --flap-below, and see whether the sweep's answer \
-         moves."
+        "Which runs were flaps is an assumption, since no file says so. The fit assumes that {that}. \
+         The scenario's flaps are one guess within that range, and so are the false and missed \
+         changes of a run of it. A sweep tries both ends. `dwellbench label` and --labels narrow the \
+         range."
     )
 }
 
-fn tuned(dwells: &[Span]) -> Option<String> {
-    let dwells: Vec<_> = dwells.iter().map(Span::to_string).collect();
-    (!dwells.is_empty()).then(|| {
-        format!(
-            "The lengths as measured gave other changes than the file has, so those of states and \
-             flaps were tuned to its changes at dwells of {}.",
-            dwells.join(", ")
-        )
+fn polling(Estimate { groups, .. }: &Estimate<'_>) -> Option<String> {
+    groups.iter().any(|group| !group.cadence.on_change).then(|| {
+        "Some devices do not report on change. An episode that fell between two of their readings \
+         is not in the file, so the scenario lacks it and has too few misses."
+            .to_owned()
     })
 }
 
@@ -87,11 +80,11 @@ fn ids(Estimate { survey, .. }: &Estimate<'_>) -> Option<String> {
 }
 
 fn thin_states(Estimate { groups, lives, .. }: &Estimate<'_>) -> Option<String> {
-    let is_thin = |state: &State| state.next.iter().sum::<f64>() < FEW_EPISODES;
     let mut thin = Vec::new();
-    for (group, states) in groups.iter().zip(&lives.states) {
-        let own = group.statuses.iter().zip(states).filter(|(_, state)| is_thin(state));
-        thin.extend(own.map(|(status, _)| format!("{status} in {}", group.name)));
+    for (group, life) in groups.iter().zip(lives) {
+        let is_thin = |state: &usize| life.states[*state].next.iter().sum::<f64>() < FEW_EPISODES;
+        let own = life.by_time().into_iter().filter(is_thin);
+        thin.extend(own.map(|state| format!("{} in {}", group.statuses[state], group.name)));
     }
     let more = if thin.len() > STATES_NAMED { " and others" } else { "" };
     thin.truncate(STATES_NAMED);
@@ -106,4 +99,9 @@ fn cut_states(Estimate { groups, .. }: &Estimate<'_>) -> Option<String> {
          that the status column holds states and not measurements."
             .to_owned()
     })
+}
+
+fn cut_flaps(Estimate { lives, .. }: &Estimate<'_>) -> Option<String> {
+    let is_cut = lives.iter().any(|life| life.flaps.len() > MOST_PATTERNS);
+    is_cut.then(|| format!("A group keeps only its {MOST_PATTERNS} most common kinds of flap."))
 }

@@ -12,10 +12,15 @@ const MAX_GROUPS: usize = 12;
 /// A scenario's limits for states and for sensors, and for the bytes of a name.
 const MAX_NAMES: usize = 64;
 const MAX_NAME_BYTES: usize = 64;
+/// A device is restless if it has so many runs, and a quarter of its time in runs shorter than this.
+const RESTLESS_RUNS: usize = 100;
+const RESTLESS_RUN: Span = Span::from_mins(2);
 
 #[derive(Debug)]
 pub struct Group<'a> {
     pub name: String,
+    /// What the ids of its devices start with, up to the first digit. It may be empty.
+    pub prefix: String,
     pub devices: Vec<&'a Device>,
     /// That of its middle device.
     pub cadence: Cadence,
@@ -28,6 +33,10 @@ pub struct Group<'a> {
 /// Devices without a reading are in none.
 pub fn groups(survey: &Survey) -> Vec<Group<'_>> {
     let devices = || survey.devices.iter().filter(|device| device.copies.originals > 0);
+    // Some hexadecimal ids start with a letter by chance.
+    let has_letter = |device: &Device| device.id.starts_with(char::is_alphabetic);
+    let least_letters = if devices().all(has_letter) { 1 } else { 2 };
+    let name_in = |id: &str| name_in(id, least_letters);
     let names: BTreeSet<_> = devices().map(|device| name_in(&device.id)).collect();
     // Such as press-1 and pump-2. Where all ids are alike, or none, behaviour has to tell.
     let by_name =
@@ -51,21 +60,61 @@ pub fn groups(survey: &Survey) -> Vec<Group<'_>> {
     let group = |(((name, _), devices), nth): (((String, _), _), u32)| {
         Group::new(if numbered { format!("{name}{nth}") } else { name }, devices)
     };
-    sorted.into_iter().zip(1..).map(group).collect()
+    let mut groups: Vec<_> = sorted.into_iter().zip(1..).map(group).collect();
+    // The longest prefix that fits an id wins, and that must be the prefix of the id's own group.
+    let is_misleading = |group: &Group<'_>| {
+        let others = groups.iter().filter(|other| other.prefix.len() < group.prefix.len());
+        others.flat_map(|other| &other.devices).any(|other| other.id.starts_with(&group.prefix))
+    };
+    let misleading: Vec<_> = groups.iter().map(is_misleading).collect();
+    for (group, _) in groups.iter_mut().zip(misleading).filter(|(_, misleading)| *misleading) {
+        group.prefix.clear();
+    }
+    groups
+}
+
+fn common_prefix(devices: &[&Device]) -> String {
+    let head = devices[0].id.chars().take_while(|c| !c.is_ascii_digit() && !c.is_control());
+    let mut prefix: String = head.take(MAX_NAME_BYTES).collect();
+    for device in devices {
+        while prefix.len() > MAX_NAME_BYTES || !device.id.starts_with(&prefix) {
+            prefix.pop();
+        }
+    }
+    prefix
+}
+
+/// Whether a device has no steady state to flap from. Such is a traffic detector's real life.
+pub fn is_restless(device: &Device) -> bool {
+    let runs = &device.readings.runs;
+    let seconds = |is_short: bool| -> f64 {
+        let own = runs.iter().filter(|run| (run.length < RESTLESS_RUN) == is_short);
+        own.map(|run| run.length.as_secs_f64()).sum()
+    };
+    runs.len() >= RESTLESS_RUNS && 3.0 * seconds(true) > seconds(false)
 }
 
 /// What stands before the first digit, as the name of a group.
-fn name_in(id: &str) -> String {
+fn name_in(id: &str, least_letters: usize) -> String {
     let letters = id.chars().take_while(|c| !c.is_ascii_digit()).take(MAX_NAME_BYTES / 5);
     let name: String = letters.map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
-    Some(name.trim_matches('_')).filter(|name| name.len() > 1).unwrap_or("device").to_owned()
+    Some(name.trim_matches('_'))
+        .filter(|name| name.len() >= least_letters)
+        .unwrap_or("device")
+        .to_owned()
 }
 
-/// The interval to within a factor of about 1.5, and how many sensors there are.
+/// The interval to within a factor of about 1.5, and how many sensors there are. A restless device
+/// also has the mean length of each status's runs, to within a factor of about 4.
 #[expect(clippy::cast_possible_truncation, reason = "it is a small whole number")]
-fn habit(device: &Device) -> (Option<i32>, usize) {
+fn habit(device: &Device) -> (Option<i32>, usize, BTreeMap<&str, i32>) {
     let step = |interval: Span| (interval.as_secs_f64().ln() / 0.42).round() as i32;
-    (device.readings.cadence.interval.map(step), device.readings.values.len())
+    let (readings, mut lengths) = (&device.readings, BTreeMap::<&str, Moments>::new());
+    for run in if is_restless(device) { &readings.runs[..] } else { &[] } {
+        lengths.entry(&readings.statuses[run.status]).or_default().add(run.length.as_secs_f64());
+    }
+    let paces = lengths.into_iter().map(|(status, own)| (status, own.mean.log(4.0).floor() as i32));
+    (readings.cadence.interval.map(step), readings.values.len(), paces.collect())
 }
 
 /// Whether a scenario takes it as the name of a state or a sensor.
@@ -93,7 +142,14 @@ impl<'a> Group<'a> {
         let mut statuses: Vec<_> = runs.keys().copied().filter(|status| is_name(status)).collect();
         statuses.sort_by_key(|status| Reverse(runs[status]));
         statuses.truncate(MAX_NAMES);
-        Self { name, devices, cadence, is_cut: statuses.len() < runs.len(), statuses }
+        Self {
+            name,
+            prefix: common_prefix(&devices),
+            devices,
+            cadence,
+            is_cut: statuses.len() < runs.len(),
+            statuses,
+        }
     }
 
     /// The state that each of a device's statuses stands for.

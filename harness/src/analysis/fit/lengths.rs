@@ -7,7 +7,6 @@ use dwellbench_proto::Span;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
 use crate::analysis::profile::Moments;
-use crate::output::format;
 
 /// So many standard deviations above its median lies a normal distribution's 99th percentile.
 const P99_DEVIATIONS: f64 = 2.326_348;
@@ -16,6 +15,8 @@ const SHORTEST_S: f64 = 0.001;
 const LONGEST_S: f64 = 3650.0 * 86_400.0;
 /// A few lengths that happen to be alike must not rule out all others.
 const LEAST_SIGMA: f64 = 0.25;
+/// A wider spread would put much of the mean into lengths that no file is long enough to show.
+const MOST_SIGMA: f64 = 1.2;
 const CENSORING_ROUNDS: usize = 12;
 
 /// Of the logarithm of seconds.
@@ -89,41 +90,58 @@ impl LogNormal {
         Some(Self { mu, sigma: sigma.unwrap_or(0.0) })
     }
 
-    pub fn median_s(self) -> f64 {
-        self.mu.exp()
-    }
-
-    /// Up to a factor that all share.
-    pub fn likelihood(self, seconds: f64) -> f64 {
-        let sigma = self.sigma.max(LEAST_SIGMA);
-        Normal::standard().pdf((log(seconds) - self.mu) / sigma) / sigma
-    }
-
     pub fn share_above(self, seconds: f64) -> f64 {
         Normal::standard().sf((log(seconds) - self.mu) / self.sigma.max(LEAST_SIGMA))
     }
 
-    /// Longer and more varied, each by the exponential of its argument.
-    pub fn stretched(self, longer: f64, wider: f64) -> Self {
-        Self { mu: self.mu + longer, sigma: self.sigma * wider.exp() }
+    /// Moves the median so that lengths exceed `least_s` by `excess_s` in the mean. A scenario's
+    /// median cannot be below its `min`, so the spread narrows if it must.
+    pub fn exceeding(self, least_s: f64, excess_s: f64) -> Self {
+        let normal = Normal::standard();
+        let excess = |Self { mu, sigma }| {
+            let z = (mu - least_s.ln()) / sigma;
+            (mu + sigma * sigma / 2.0).exp() * normal.cdf(z + sigma) - least_s * normal.cdf(z)
+        };
+        let mut fitted = Self { mu: least_s.ln(), sigma: self.sigma.clamp(0.01, MOST_SIGMA) };
+        while excess(fitted) > excess_s && fitted.sigma > 0.01 {
+            fitted.sigma *= 0.9;
+        }
+        for halvings in 0..20 {
+            let longer = Self { mu: fitted.mu + 16.0 * 0.5_f64.powi(halvings), ..fitted };
+            if excess(longer) <= excess_s {
+                fitted = longer;
+            }
+        }
+        fitted
+    }
+
+    /// The keys of a scenario's lengths, without the braces.
+    pub fn keys(self) -> String {
+        let [median, p99] = [0.0, P99_DEVIATIONS].map(|z| quoted((self.mu + z * self.sigma).exp()));
+        format!("median = {median}, p99 = {p99}")
     }
 }
 
-/// A measured duration as a scenario takes it, in quotes.
-pub fn quoted(seconds: f64) -> String {
+/// A measured duration, rounded and within what a scenario takes.
+pub fn rounded(seconds: f64) -> Span {
     let seconds = if seconds.is_nan() { LONGEST_S } else { seconds.clamp(SHORTEST_S, LONGEST_S) };
-    // Tenths of a second would be too coarse for a short interval.
-    if seconds < 10.0 {
-        return format!("\"{}\"", Span::from_secs_f64((seconds * 1e3).round() / 1e3));
-    }
-    format!("\"{}\"", format::fleet(Span::from_secs_f64(seconds)))
+    let step_ms = match seconds {
+        ..10.0 => 1.0,
+        ..3600.0 => 1e3,
+        _ => 60e3,
+    };
+    Span::from_secs_f64((seconds * 1e3 / step_ms).round() * step_ms / 1e3)
+}
+
+/// The same as TOML.
+pub fn quoted(seconds: f64) -> String {
+    format!("\"{}\"", rounded(seconds))
 }
 
 /// As TOML.
 impl fmt::Display for LogNormal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [median, p99] = [0.0, P99_DEVIATIONS].map(|z| quoted((self.mu + z * self.sigma).exp()));
-        write!(f, "{{ median = {median}, p99 = {p99} }}")
+        write!(f, "{{ {} }}", self.keys())
     }
 }
 

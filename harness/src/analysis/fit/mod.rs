@@ -1,138 +1,159 @@
 //! Writes a scenario that resembles the user's rows, and holds its simulation against them.
 //!
-//! Devices are sorted into [`groups`]. Their runs are [`split`] into episodes and flaps, which
-//! gives their [`lives`], and their backlogs give the [`outages`]. If need be, [`tune`] then brings
-//! the simulation's changes closer to the file's.
+//! Devices are sorted into [`groups`]. Under an [`assumption`], their runs are [`split`] into episodes
+//! and flaps. Those give each group's [`shifts`], [`lives`] and [`variants`], and the backlogs give the
+//! [`outages`]. The same is done without the days that are [`held_out`], and tested on those.
 
+mod assumption;
 mod caveats;
 mod groups;
+mod held_out;
 mod lengths;
 mod lives;
 mod outages;
+mod quantiles;
+mod shifts;
 mod split;
 mod text;
-mod tune;
+mod variants;
+mod write_behaviour;
 mod write_life;
 mod write_noise;
 
-use dwellbench_proto::Span;
-use dwellbench_record::{Fit, Likeness};
+use std::ops::Range;
+use std::slice;
+
+use dwellbench_proto::{FleetTime, Span};
+use dwellbench_record::{Fit, HeldOut, Likeness};
 use dwellbench_simulator::Fleet;
 
+use self::assumption::Assumption;
 use self::groups::{Group, groups};
+use self::held_out::Days;
 use self::lengths::quoted;
-use self::lives::Lives;
+use self::lives::Life;
 use self::outages::Downtime;
+use self::split::{Judged, split};
 use self::text::{Toml, string};
-use self::tune::{Aim, Knobs};
-use crate::analysis::profile::{DWELLS, Survey};
+use crate::analysis::evidence::Evidence;
+use crate::analysis::profile::Survey;
+use crate::analysis::recording::Recording;
 use crate::error::{Error, Result};
 use crate::output::format;
-use crate::scenario::{Scenario, Source};
+use crate::scenario::{FITTED, Scenario, Source};
 
 /// Simulations have about so many rows, or so many devices, so that chance plays a small part.
-const TUNING_ROWS: f64 = 600_000.0;
-const COMPARED_ROWS: f64 = 2_000_000.0;
+const SIMULATED_ROWS: f64 = 1_200_000.0;
 const MOST_DEVICES: f64 = 2000.0;
-/// The scenario keeps seed 1, so the comparison is not made on the draws that it was tuned on.
-const TUNING_SEED: u64 = 2;
 
 /// A scenario's text, and how its simulation compares with the file.
 #[derive(Debug)]
 pub struct Fitted {
     pub scenario: String,
     pub comparison: Fit,
+    pub held_out: HeldOut,
 }
 
 /// All that was estimated.
 struct Estimate<'a> {
     survey: &'a Survey,
-    groups: Vec<Group<'a>>,
-    lives: Lives,
-    downtime: Downtime,
+    groups: &'a [Group<'a>],
+    /// One for each group.
+    lives: Vec<Life>,
+    downtime: &'a Downtime,
 }
 
-/// Without `flap_below`, flaps and real episodes are told apart by their odds.
-pub fn fit(survey: &Survey, flap_below: Option<Span>) -> Result<Fitted> {
-    let (groups, name) = (groups(survey), &survey.name);
+pub fn fit(recording: &Recording, survey: &Survey, evidence: &Evidence) -> Result<Fitted> {
+    let (groups, name) = (&groups(survey), &survey.name);
     if groups.is_empty() || survey.duration() < Span::from_secs(1) {
         let problem = "has no telemetry that spans a second or more, so there is nothing to fit";
         return Err(Error::Input(format!("{name} {problem}")));
     }
-    let lives = Lives::new(&groups, flap_below);
-    let estimate = Estimate { survey, groups, lives, downtime: Downtime::new(survey) };
+    let assumption = &Assumption::new(evidence);
+    let (runs, downtime) = (split(groups, assumption), &Downtime::new(survey));
+    let estimate = |seen: &[Range<FleetTime>]| {
+        let life = |(group, runs): (_, &Vec<Vec<Judged>>)| Life::new(group, runs, seen);
+        Estimate { survey, groups, lives: groups.iter().zip(&runs).map(life).collect(), downtime }
+    };
+    let whole = estimate(slice::from_ref(&survey.setting.period));
+    let (fleet, days) = (whole.fleet()?, Days::of(&survey.setting.period));
+    let held_out = days.test(recording, whole.devices(), &estimate(&days.seen).fleet()?);
 
-    let device_seconds = survey.devices.len() as f64 * survey.duration().as_secs_f64();
-    let aim = Aim::new(|at| survey.total(|device| device.changes[at]), device_seconds);
-    let devices = estimate.devices_for(TUNING_ROWS, &Knobs::default())?;
-    let tuned = aim
-        .tune(estimate.lives.flaps() > 0.0, |knobs| estimate.fleet(knobs, devices, TUNING_SEED))?;
-    let tuned_at: Vec<_> = aim.places().filter(|_| tuned.is_some()).map(|at| DWELLS[at]).collect();
-    let (knobs, caveats) =
-        (tuned.unwrap_or_default(), caveats::of(&estimate, flap_below, &tuned_at));
-
-    let rows = COMPARED_ROWS.max(survey.counts().rows() as f64);
-    let fleet = estimate.fleet(&knobs, estimate.devices_for(rows, &knobs)?, 1)?;
     let simulated = survey.of_fleet_like(&fleet);
-    let simulation = likeness(&simulated, &Lives::new(&self::groups(&simulated), flap_below));
-    let (scenario, file) = (estimate.text(&knobs, &caveats), likeness(survey, &estimate.lives));
-    Ok(Fitted { scenario, comparison: Fit { file, simulation, caveats, tuned_at } })
+    let simulation = likeness(&simulated, &split(&self::groups(&simulated), assumption));
+    let caveats = caveats::of(&whole, assumption);
+    let verdict = dwellbench_report::fit::verdict(&held_out);
+    let mut toml = whole.text(&[slice::from_ref(&verdict), &caveats].concat());
+    let statuses = groups.iter().flat_map(|group| &group.statuses).copied().collect();
+    assumption.write(&mut toml, &statuses, &held_out);
+    let comparison =
+        Fit { file: likeness(survey, &runs), simulation, caveats, tuned_at: Vec::new() };
+    Ok(Fitted { scenario: toml.0, comparison, held_out })
 }
 
-#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is a count")]
-fn likeness(survey: &Survey, lives: &Lives) -> Likeness {
-    Likeness { profile: survey.profile(), flaps: lives.flaps() as u64 }
+fn likeness(survey: &Survey, runs: &[Vec<Vec<Judged>>]) -> Likeness {
+    let flaps = runs.iter().flatten().flatten().filter(|own| own.run.status != own.truth);
+    Likeness { profile: survey.profile(), flaps: flaps.count() as u64 }
 }
 
 impl Estimate<'_> {
-    fn text(&self, knobs: &Knobs, caveats: &[String]) -> String {
+    /// Those that have telemetry.
+    fn devices(&self) -> usize {
+        self.groups.iter().map(|group| group.devices.len()).sum()
+    }
+
+    fn text(&self, remarks: &[String]) -> Toml {
         let (Self { survey, groups, lives, downtime }, mut toml) = (self, Toml::default());
-        let duration_s = survey.duration().as_secs_f64();
+        let start = survey.setting.period.start;
         toml.comment(format_args!(
-            "Fitted to {}: {} of {}, from {}.",
+            "Fitted to {}: {} of {}, from {start}.",
             survey.name,
             format::counted(survey.counts().rows(), "row"),
             format::counted(survey.devices.len() as u64, "device"),
-            survey.setting.period.start,
         ));
-        for caveat in caveats {
+        for remark in remarks {
             toml.0.push_str("#\n");
-            toml.comment(caveat);
+            toml.comment(remark);
         }
         toml.set("format", 1);
-        toml.set("description", string(&format!("A fleet that resembles {}", survey.name)));
+        toml.set("description", string(&format!("{FITTED}{}", survey.name)));
         toml.table("[fleet]", "The file's size. A sweep may need more --devices to be sure.");
-        toml.set("devices", survey.devices.len());
-        toml.set("duration", quoted(duration_s));
+        toml.set("devices", self.devices());
+        toml.set("duration", quoted(survey.duration().as_secs_f64()));
+        if lives.iter().any(|life| life.week.is_some()) {
+            toml.set("start", format_args!("\"{start}\" # Shifts depend on the day and the hour."));
+        }
         if downtime.outages.is_some() || downtime.storms.is_some() {
             let size = downtime.gateway_size;
             toml.set("gateway_size", format_args!("{size} # so many fell silent together"));
         }
-        for (group, states) in groups.iter().zip(&lives.states) {
-            write_life::group(&mut toml, group, states, knobs, duration_s);
+        let flaps_every = write_behaviour::flaps_every(lives);
+        for (group, life) in groups.iter().zip(lives) {
+            write_life::group(&mut toml, group, life);
+            write_behaviour::behaviour(&mut toml, group, life, flaps_every);
         }
-        if lives.flaps() > 0.0 {
-            write_life::flaps(&mut toml, lives, knobs);
+        if let Some(every) = flaps_every {
+            write_behaviour::noise(&mut toml, lives, every);
         }
         write_noise::noise(&mut toml, survey, downtime);
-        toml.0
+        toml
     }
 
-    /// It is read from the text, so that what is measured is what the user gets.
-    fn fleet(&self, knobs: &Knobs, devices: u32, seed: u64) -> Result<Fleet> {
-        let source = Source::of_text("the fitted scenario", self.text(knobs, &[]));
-        let mut settings = source.parse()?;
-        (settings.fleet.devices, settings.fleet.seed) = (devices, seed);
-        Ok(Scenario::new(&source.name, settings).map_err(|error| source.refuse(&error))?.fleet)
-    }
-
-    /// How many devices make about so many rows. Each group gets a few in any case.
+    /// A whole number of copies of the file's fleet. It is read from the text, so that what is
+    /// measured is what the user gets.
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is clamped")]
-    fn devices_for(&self, rows: f64, knobs: &Knobs) -> Result<u32> {
-        let (own, least) = (self.survey.devices.len() as f64, 2 * self.groups.len() - 1);
-        let sample = self.fleet(knobs, 20 * self.groups.len() as u32, TUNING_SEED)?;
-        let per_second = sample.rows_per_second() / f64::from(sample.devices());
-        let wanted = rows / (per_second * self.survey.duration().as_secs_f64());
-        Ok(wanted.clamp(least as f64, MOST_DEVICES.max(own)).round() as u32)
+    fn fleet(&self) -> Result<Fleet> {
+        let source = Source::of_text("the fitted scenario", self.text(&[]).0);
+        let of_copies = |copies: u32| -> Result<Fleet> {
+            let mut settings = source.parse()?;
+            settings.fleet.devices *= copies;
+            Ok(Scenario::new(&source.name, settings).map_err(|error| source.refuse(&error))?.fleet)
+        };
+        let rows = of_copies(1)?.rows_per_second() * self.survey.duration().as_secs_f64();
+        let rows = rows.max(self.survey.counts().rows() as f64);
+        of_copies(
+            (SIMULATED_ROWS / rows).min(MOST_DEVICES / self.devices() as f64).round().max(1.0)
+                as u32,
+        )
     }
 }

@@ -1,97 +1,76 @@
-//! Splits one device's runs of status into real episodes and flaps.
+//! Splits the runs of each device into real episodes and flaps: the fit's best guess.
+//!
+//! Where the [`Assumption`] gives only a share of real runs, it does not say which ones they are. Runs
+//! that come in chatter are then the first to be taken for flaps.
 
-/// So many quick runs in a row, back and forth, are a spell of sustained flapping.
-const SPELL_RUNS: usize = 5;
+use std::collections::HashMap;
 
-/// As the simulator makes flaps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
-    Single,
-    Burst,
-    Sustained,
-}
+use dwellbench_proto::{Span, id_hash};
 
-/// A run, or several that were joined.
+use super::assumption::{Assumption, Chance};
+use super::groups::{Group, is_restless};
+use crate::analysis::excursions::true_statuses;
+use crate::analysis::profile::{Device, Run};
+
+/// So many runs in a row are chatter, if each is shorter than the longest gap of a burst.
+const CHATTER_RUNS: usize = 7;
+pub const LONGEST_GAP: Span = Span::from_mins(5);
+/// Without evidence, a polled device's lone reading is a flap up to this length, if it can be.
+const LONE_READING: Span = Span::from_mins(2);
+
+/// A run whose status is an index into those of the group, and the state that was true during it.
 #[derive(Clone, Copy, Debug)]
-pub struct Stretch {
-    pub state: usize,
-    pub seconds: f64,
-    pub readings: u32,
-    /// Of its first run, among the device's.
-    pub place: usize,
+pub struct Judged {
+    pub run: Run,
+    pub truth: usize,
 }
 
-/// Says what a short stretch is.
-pub trait Judge {
-    /// Whether it could be one step of sustained flapping.
-    fn is_flip(&self, run: &Stretch) -> bool;
-
-    /// The kind of flap that it is, if any, between two stretches of the state `host`.
-    fn excursion(&self, host: usize, stretch: &Stretch) -> Option<Shape>;
-
-    /// The same between two different states, as when a flap meets another or a real change.
-    fn passage(&self, stretch: &Stretch) -> Option<Shape>;
-}
-
-/// A device's life as it may have been.
-#[derive(Debug, Default)]
-pub struct Split {
-    /// Each with the time of the flaps in it.
-    pub episodes: Vec<Stretch>,
-    /// With their seconds.
-    pub flaps: Vec<(Shape, f64)>,
-    /// The seconds of each step of the spells.
-    pub flips: Vec<f64>,
-}
-
-impl Split {
-    pub fn new(runs: &[Stretch], judge: &impl Judge) -> Self {
-        let mut split = Self::default();
-        for quick in runs.chunk_by(|a, b| judge.is_flip(a) && judge.is_flip(b)) {
-            let returns = quick.windows(3).filter(|three| three[0].state == three[2].state).count();
-            if quick.len() >= SPELL_RUNS && 4 * returns >= 3 * (quick.len() - 2) {
-                let seconds = quick.iter().map(|run| run.seconds).sum();
-                split.flaps.push((Shape::Sustained, seconds));
-                split.flips.extend(quick.iter().map(|run| run.seconds));
-                let state = split.episodes.last().unwrap_or(&quick[0]).state;
-                split.push(Stretch { state, seconds, readings: u32::MAX, ..quick[0] });
-                continue;
-            }
-            for run in quick {
-                split.push(*run);
-                while split.absorb(judge) {}
-            }
-        }
-        split
-    }
-
-    fn push(&mut self, stretch: Stretch) {
-        match self.episodes.last_mut() {
-            Some(last) if last.state == stretch.state => {
-                last.seconds += stretch.seconds;
-                last.readings = last.readings.saturating_add(stretch.readings);
-            }
-            _ => self.episodes.push(stretch),
+/// By group, then by device.
+pub fn split(groups: &[Group<'_>], assumption: &Assumption<'_>) -> Vec<Vec<Vec<Judged>>> {
+    // By status and octave of length: the runs that stand alone, and those in chatter.
+    let mut counts = HashMap::<_, [f64; 2]>::new();
+    for group in groups {
+        for (run, in_chatter) in group.devices.iter().flat_map(|device| runs(group, device)) {
+            counts.entry(kind(group, &run)).or_default()[usize::from(in_chatter)] += 1.0;
         }
     }
-
-    /// Makes the last stretch but one a part of the one before it, if it is a flap.
-    fn absorb(&mut self, judge: &impl Judge) -> bool {
-        let [.., before, middle, after] = self.episodes[..] else { return false };
-        // If what follows is shorter, that may be the flap. It is looked at again as it grows.
-        let stands_out = middle.readings < after.readings.min(before.readings).max(2)
-            && judge.is_flip(&middle)
-            || middle.seconds <= before.seconds.min(after.seconds);
-        let shape = match stands_out {
-            true if before.state == after.state => judge.excursion(before.state, &middle),
-            true => judge.passage(&middle),
-            false => None,
+    let of_device = |group: &Group<'_>, device: &Device| -> Vec<_> {
+        let (runs, is_restless) = (runs(group, device), is_restless(device));
+        let chance = |&(run, in_chatter): &(Run, bool)| {
+            let is_lone =
+                !group.cadence.on_change && run.readings == 1 && run.length < LONE_READING;
+            let chance = match assumption.chance(&device.id, group.statuses[run.status], &run) {
+                Chance::Known(is_real) => f64::from(is_real),
+                Chance::Estimated(share) => {
+                    let [alone, chatter] = counts[&kind(group, &run)];
+                    let real = share * (alone + chatter);
+                    if in_chatter { (real - alone) / chatter } else { real / alone }
+                }
+                Chance::Between([_, high]) if is_restless && group.cadence.on_change => high,
+                Chance::Between([low, _]) if in_chatter || is_lone => low,
+                Chance::Between([low, high]) => f64::midpoint(low, high),
+            };
+            (run.status, run.length, chance)
         };
-        let Some(shape) = shape else { return false };
-        self.flaps.push((shape, middle.seconds));
-        self.episodes.truncate(self.episodes.len() - 2);
-        self.push(Stretch { state: before.state, ..middle });
-        self.push(after);
-        true
+        let truths = true_statuses(runs.iter().map(chance), id_hash(device.id.as_bytes()));
+        runs.into_iter().zip(truths).map(|((run, _), truth)| Judged { run, truth }).collect()
+    };
+    let of_group =
+        |group: &Group<'_>| group.devices.iter().map(|own| of_device(group, own)).collect();
+    groups.iter().map(of_group).collect()
+}
+
+fn kind<'a>(group: &Group<'a>, run: &Run) -> (&'a str, Option<u32>) {
+    (group.statuses[run.status], run.length.micros().checked_ilog2())
+}
+
+/// Returns the runs that have one of the group's statuses, and whether each is in chatter.
+fn runs(group: &Group<'_>, device: &Device) -> Vec<(Run, bool)> {
+    let (states, mut runs) = (group.states_of(device), Vec::new());
+    for quick in device.readings.runs.chunk_by(|a, b| a.length.max(b.length) < LONGEST_GAP) {
+        let known =
+            quick.iter().filter_map(|run| Some(Run { status: states[run.status]?, ..*run }));
+        runs.extend(known.map(|run| (run, quick.len() >= CHATTER_RUNS)));
     }
+    runs
 }

@@ -32,6 +32,22 @@ impl Toml {
         self.0.extend([key, " = ", &value.to_string(), "\n"]);
     }
 
+    /// Sets an array on as few lines as it needs, unless it is empty.
+    pub fn list(&mut self, key: &str, items: impl Iterator<Item = String>) {
+        let mut lines: Vec<String> = Vec::new();
+        for item in items {
+            match lines.last_mut() {
+                Some(line) if line.len() + item.len() + 6 < WIDTH => line.extend([", ", &item]),
+                _ => lines.push(item),
+            }
+        }
+        match &lines[..] {
+            [] => {}
+            [line] if key.len() + line.len() + 5 < WIDTH => self.set(key, format_args!("[{line}]")),
+            _ => self.set(key, format_args!("[\n    {},\n]", lines.join(",\n    "))),
+        }
+    }
+
     /// Sets a chance or a share, to three digits.
     pub fn share(&mut self, key: &str, part: f64, whole: f64) {
         self.set(key, number(if whole > 0.0 { (part / whole).clamp(0.0, 1.0) } else { 0.0 }, 3));
@@ -51,7 +67,7 @@ pub fn string(text: &str) -> String {
 /// Quoted, unless TOML takes it bare.
 pub fn key(name: &str) -> String {
     let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
-    if is_bare { name.to_owned() } else { string(name) }
+    if is_bare && !name.is_empty() { name.to_owned() } else { string(name) }
 }
 
 pub fn inline_table<'a>(entries: impl Iterator<Item = (&'a str, f64)>) -> String {

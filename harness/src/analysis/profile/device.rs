@@ -147,7 +147,7 @@ impl Device {
 }
 
 /// For each of [`DWELLS`], the result rows less the first.
-pub fn changes_by_dwell(model: &DeviceModel<'_>, now: FleetTime) -> [u64; DWELLS.len()] {
+fn changes_by_dwell(model: &DeviceModel<'_>, now: FleetTime) -> [u64; DWELLS.len()] {
     DWELLS.map(|dwell| model.changes(now, dwell, None).len().saturating_sub(1) as u64)
 }
 

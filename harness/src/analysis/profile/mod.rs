@@ -16,8 +16,8 @@ use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Span};
 use dwellbench_simulator::{Fleet, History};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-pub use device::{DWELLS, Device, Remark, changes_by_dwell};
-pub use readings::{Cadence, Moments};
+pub use device::{DWELLS, Device, Remark};
+pub use readings::{Cadence, Moments, Run};
 pub use result::DEVICES_FILE;
 pub use timing::{LATE, Outage};
 

@@ -11,6 +11,9 @@ use super::percentile;
 
 /// Fewer gaps than this show no rhythm.
 const LEAST_GAPS: usize = 3;
+/// A device is switched off during a gap of this length, and of so many of its usual gaps.
+const SWITCHED_OFF: Span = Span::from_hours(1);
+const SWITCHED_OFF_GAPS: i64 = 30;
 
 #[derive(Debug)]
 pub struct Readings {
@@ -27,6 +30,7 @@ pub struct Readings {
 pub struct Run {
     /// An index into [`Readings::statuses`].
     pub status: usize,
+    pub start: FleetTime,
     pub length: Span,
     /// Rows that share a timestamp are one reading.
     pub readings: u32,
@@ -112,6 +116,7 @@ fn runs(readings: &[Reading], end: FleetTime) -> Vec<Run> {
     let ends = runs().skip(1).map(|next| next[0].0).chain([end]);
     let run = |(run, end): (&[Reading], FleetTime)| Run {
         status: run[0].1,
+        start: run[0].0,
         length: end.since(run[0].0),
         readings: run.len().try_into().unwrap_or(u32::MAX),
     };
@@ -129,7 +134,7 @@ impl Cadence {
         }
         let changes = || steps.iter().filter(|(_, is_repeat)| !is_repeat).map(|(gap, _)| *gap);
         let repeats = steps.len() - changes().count();
-        let time: f64 = steps.iter().map(|(gap, _)| gap.as_secs_f64()).sum();
+        let time = seconds_switched_on(steps.iter().map(|(gap, _)| *gap).collect());
 
         // A report of a change falls between two periodic ones, so gaps beside it say nothing.
         let quiet = steps.windows(2).filter(|pair| pair[0].1 && pair[1].1);
@@ -157,6 +162,17 @@ impl Cadence {
         let extra = if extra > 0.02 * explained + 2.0 { extra as u64 } else { 0 };
         Self { interval: Some(interval), jitter, on_change, extra }
     }
+}
+
+/// Leaves out nights and weekends, unless the stretches between them are too short to be shifts.
+fn seconds_switched_on(mut gaps: Vec<Span>) -> f64 {
+    let usual = percentile(&mut gaps, 50).unwrap_or_default();
+    let longest =
+        SWITCHED_OFF.max(Span::from_micros(usual.micros().saturating_mul(SWITCHED_OFF_GAPS)));
+    let (on, off): (Vec<_>, Vec<_>) = gaps.into_iter().partition(|gap| *gap < longest);
+    let [on_s, off_s] =
+        [&on, &off].map(|gaps| gaps.iter().map(|gap| gap.as_secs_f64()).sum::<f64>());
+    if on_s >= longest.as_secs_f64() * off.len() as f64 { on_s } else { on_s + off_s }
 }
 
 /// The interval and the jitter of gaps that are mostly alike.

@@ -19,6 +19,7 @@ mod policies;
 mod profile;
 mod run;
 mod sweep;
+mod sweep_estimates;
 mod sweep_recommendation;
 mod sweep_scores;
 mod timeline;
@@ -44,6 +45,7 @@ pub use profile::{
 };
 pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};
 pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep, SweptFile};
+pub use sweep_estimates::{Bounded, Estimates, LookbackCost, RealShareByLength, StatusEstimate};
 pub use sweep_recommendation::{Choice, Confirmation, Finding, Needs, Recommendation, Standing};
 pub use sweep_scores::{Figure, Interval, Scores};
 pub use timeline::{Readings, SettledChange, Stretch, Subject, Timeline, TrueEpisode};
@@ -70,6 +72,12 @@ pub struct Record {
     pub held_out: Option<HeldOut>,
     /// Where the harness ran.
     pub machine: Machine,
+    /// For a sweep of a file: its false and missed changes, as far as they can be told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimates: Option<Estimates>,
+    /// For a sweep: the size of the fleet that totals are given for, if the user stated one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan_devices: Option<u64>,
 }
 
 /// The result of one command. The key `command` says which.
@@ -163,6 +171,8 @@ impl Record {
             file_timelines: Vec::new(),
             held_out: None,
             machine,
+            estimates: None,
+            plan_devices: None,
         }
     }
 

@@ -125,7 +125,7 @@ pub struct Cell {
     pub ids_held: u64,
     /// The engine's memory for deduplication at the end, in the mean over the seeds.
     pub dedup_bytes: u64,
-    /// Of all devices. Empty for a file.
+    /// Of all devices. Empty for a file without a truth.
     pub fidelity: ScoresByStatus,
     /// Of each device group.
     pub by_group: BTreeMap<String, ScoresByStatus>,

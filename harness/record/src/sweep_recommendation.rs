@@ -53,7 +53,7 @@ pub struct Choice {
 /// A pick's trial on fresh seeds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Confirmation {
-    /// As many as it was chosen on.
+    /// As many as it was chosen on. A file has none, and holds back some days or devices instead.
     pub seeds: Vec<u64>,
     /// In the order of the pick's own.
     pub findings: Vec<Finding>,

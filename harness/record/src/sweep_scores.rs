@@ -112,6 +112,13 @@ impl Figure {
 }
 
 impl Scores {
+    /// The key of the changes that were reported before the score margin.
+    #[doc(hidden)]
+    pub const REPORTED: &str = "reported_changes";
+    /// The key of the time shown less the true time, as a share of device-time.
+    #[doc(hidden)]
+    pub const TIME_ERROR: &str = "time_in_status_error";
+
     /// `device_days` are those of the devices, also when the figures are of one status.
     pub fn new(figures: &Figures, device_days: f64) -> Self {
         let named = |figure: Figure| (figure.name().to_owned(), figure.of(figures, device_days));
@@ -120,6 +127,18 @@ impl Scores {
 
     /// The value of one figure.
     pub fn get(&self, figure: Figure) -> Option<f64> {
-        self.0.get(figure.name())?.as_f64()
+        self.named(figure.name())
+    }
+
+    /// Returns a figure by its key, also one that is no [`Figure`].
+    pub fn named(&self, key: &str) -> Option<f64> {
+        self.0.get(key)?.as_f64()
+    }
+
+    /// Adds a figure, unless it is not a number.
+    #[doc(hidden)]
+    pub fn insert(&mut self, key: &str, value: impl Into<Value>) {
+        let value = Some(value.into()).filter(|value| !value.is_null());
+        self.0.extend(value.map(|value| (key.to_owned(), value)));
     }
 }

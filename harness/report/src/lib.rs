@@ -39,7 +39,7 @@ fn page(record: &Record) -> Option<Page> {
         Command::Capacity(capacity) => Some(capacity::page(capacity)),
         Command::Shape(shape) => Some(shape::page(shape)),
         Command::Run(run) => Some(run::page(run)),
-        Command::Sweep(sweep) => Some(sweep::page(sweep)),
+        Command::Sweep(sweep) => Some(sweep::page(sweep, record)),
         Command::Profile(profile) => Some(profile::page(profile, &record.file_timelines)),
         Command::Fit(fit) => Some(fit::page(fit, record.held_out.as_ref(), &record.file_timelines)),
         Command::Mistakes(_) | Command::Check(_) => None,

@@ -1,7 +1,6 @@
 //! The commands that judge rows and settings without a target.
 
 pub mod check;
-#[allow(dead_code, unused_imports, reason = "the sweep of a file is about to use the rest")]
 pub mod evidence;
 mod excursions;
 pub mod fit;

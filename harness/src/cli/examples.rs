@@ -8,6 +8,7 @@ run bench --rate 1M --repeat 3
 sweep factory --lookback 10m,1h,6h --min-dwell 0s..5m/30s
 sweep factory --goal "at most 1 false FAULT per device-day"
 sweep export.csv
+sweep export.csv --labels labels.csv --goal "at most 1 false FAULT per device-day"
 label export.csv --out labels.csv --status FAULT
 explain factory --device pump-000007
 report results/reference/factory

@@ -33,7 +33,7 @@ pub use devices::read_device_table;
 pub use diagnostic::{closest, in_plain_words};
 pub use faults::FaultSettings;
 pub use load::{BatchRows, Count, LoadSettings, Rate, Shards};
-pub use plan::PlanSettings;
+pub use plan::{Devices, PlanSettings};
 pub use source::Source;
 
 use self::policies::{FailureSettings, ReplaySettings};

@@ -108,7 +108,7 @@ macro_rules! typed {
         #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
         #[serde(try_from = "toml::Value")]
         #[schemars(inline, with = "String", extend("type" = ["string", "number"]))]
-struct $name$(<const $most: u8>)?($inner);
+        pub struct $name$(<const $most: u8>)?(pub $inner);
 
         impl$(<const $most: u8>)? TryFrom<toml::Value> for $name$(<$most>)? {
             type Error = String;

@@ -243,3 +243,60 @@ fn bad_input_is_refused_with_its_cause_before_anything_is_written() {
     }
     assert!(!sandbox.path("out").exists());
 }
+
+#[test]
+fn the_goals_of_a_plant_have_the_figures_of_their_cell_and_head_the_report() {
+    let sandbox = plain_fleet();
+    let goals = [
+        "at most 90% of FAULTs over 5m missed",
+        "availability within 20%",
+        "at most 9000 false changes per hour",
+        "at most 900 FAULT pages per machine per shift",
+    ];
+    let grid = "plain.toml --lookback 1m --min-dwell 3m --plan-devices 1k";
+    let shown = with_goals(&sandbox, 0, grid, &goals).stdout;
+    assert!(shown.contains("A day of 1,000 devices"), "{shown}");
+    let result = sandbox.json("out/result.json");
+    let fidelity = &result["grids"][0]["cells"][0]["fidelity"];
+    let figure = |status: &str, name: &str| fidelity["by_status"][status][name].as_f64().unwrap();
+    let error = figure("RUNNING", "time_in_status_error");
+    assert!(error.abs() > 0.0);
+    let expected = [
+        figure("FAULT", "miss_rate_over_5m"),
+        error.abs(),
+        fidelity["all"]["false_per_device_day"].as_f64().unwrap() * 1000.0 / 24.0,
+        figure("FAULT", "reported_changes") / figure("FAULT", "device_days") / 3.0,
+    ];
+    let findings = result["recommendation"]["pick"]["findings"].as_array().unwrap();
+    for (finding, expected) in findings.iter().zip(expected) {
+        assert!((finding["estimate"].as_f64().unwrap() - expected).abs() < 1e-9, "{finding}");
+    }
+    assert!(sandbox.read("out/report.html").contains("<dt>RUNNING availability within 20%</dt>"));
+}
+
+#[test]
+fn a_pick_that_is_dear_in_what_no_goal_names_says_so() {
+    let sandbox = plain_fleet();
+    with_goals(
+        &sandbox,
+        0,
+        "plain.toml --lookback 10s,1m --min-dwell 0,3m",
+        &["at most 50% missed"],
+    );
+    let reason = recommendation(&sandbox)["reason"].to_string();
+    for text in ["No goal names leaked duplicates: a lookback of 10s", "No goal names false "] {
+        assert!(reason.contains(text), "{reason}");
+    }
+}
+
+#[test]
+fn a_figure_that_sits_on_its_limit_gets_no_advice_to_grow() {
+    let (sandbox, cell) = (plain_fleet(), "plain.toml --lookback 1m --min-dwell 0");
+    with_goals(&sandbox, 0, cell, &[]);
+    let limit = column(&lines(&sandbox, "out"), "false_per_device_day")[0] * 1.005;
+    with_goals(&sandbox, 3, cell, &[&format!("at most {limit:.2} false per device-day")]);
+    let answer = recommendation(&sandbox);
+    assert!(
+        answer["needs"].is_null() && answer["reason"].to_string().contains("sits on the limit")
+    );
+}

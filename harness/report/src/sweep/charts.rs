@@ -11,7 +11,7 @@ const MOST_LINES: usize = 8;
 const WIDEST_LINEAR: f64 = 50.0;
 
 /// A value for each dwell or lookback that has one, under a name for the legend.
-type Line = (String, Vec<Option<f64>>);
+pub type Line = (String, Vec<Option<f64>>);
 
 /// The figures that a dwell trades against each other.
 const TRADED: [(Figure, &str, &str, Unit); 3] = [
@@ -99,7 +99,7 @@ pub fn front(sweep: &Sweep, grid: &Grid) -> Option<Chart> {
     plot.finish()
 }
 
-fn along_dwells(
+pub fn along_dwells(
     sweep: &Sweep,
     title: &str,
     meaning: &str,

@@ -1,6 +1,9 @@
 //! The result of `sweep`: the sentences and tables that the terminal and the page share, and the page.
 
+mod answer;
 mod charts;
+#[doc(hidden)]
+pub mod estimates;
 pub mod file;
 mod page;
 pub mod tables;

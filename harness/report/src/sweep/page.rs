@@ -1,29 +1,20 @@
 //! The page of a sweep.
 
-use dwellbench_record::{Cell, Figure, Grid, Recommendation, Standing, Sweep};
+use dwellbench_record::{Cell, Figure, Grid, Record, Standing, Sweep};
 
-use super::{charts, file, tables, words};
-use crate::{Page, Section, Table, Tone, Unit, format, timeline};
+use super::{answer, charts, file, tables, words};
+use crate::{Page, Section, Table, Tone, Unit, timeline};
 
 /// Each grid has its own front. Beyond so many, the tables alone give it.
 const MOST_FRONTS: usize = 5;
 
-pub fn page(sweep: &Sweep) -> Page {
+pub fn page(sweep: &Sweep, record: &Record) -> Page {
     if let (Some(swept), Some(grid)) = (sweep.file, sweep.grids.first()) {
-        return file::page(sweep, grid, swept);
+        return file::page(sweep, grid, swept, record);
     }
     let title = format!("sweep {}", sweep.name);
     let mut page = if let Some(answer) = &sweep.recommendation {
-        let badge = match answer.standing {
-            Standing::Met => "recommended",
-            Standing::Inconclusive => "inconclusive",
-            Standing::Broken => "goals not met",
-        };
-        let headline = answer.headline.trim_start_matches("Inconclusive: ");
-        let mut page =
-            Page::new(&title, answer.standing.into(), badge, &format::capitalized(headline));
-        page.line(&answer.reason);
-        page
+        answer::page(&title, answer)
     } else {
         let mut page =
             Page::new(&title, Tone::Plain, "no goals", "What each lookback and dwell costs");
@@ -34,7 +25,15 @@ pub fn page(sweep: &Sweep) -> Page {
     page.line(format!("{}. {}", words::title(sweep, first), words::footnote(sweep)));
     if let Some(cell) = first.cell(sweep.focus_lookback, sweep.focus_dwell) {
         tiles(&mut page, sweep, cell);
+        let goals = |answer| answer::goals(answer, "on fresh seeds", words::evidence);
         page.section(sweep.recommendation.as_ref().map(goals));
+        let mut totals = Section::new("Totals");
+        each_grid(&mut totals, sweep, |section, grid| {
+            tables::totals(sweep, grid, record.plan_devices)
+                .into_iter()
+                .for_each(|it| section.exhibit(it));
+        });
+        page.section(totals);
         page.section(dwells(sweep));
         page.section(breakdowns(sweep, cell));
     }
@@ -52,7 +51,7 @@ fn tiles(page: &mut Page, sweep: &Sweep, cell: &Cell) {
         for (group, dwell) in &pick.min_dwell_by_group {
             page.tile("Dwell", dwell.to_string(), format!("for {group}"));
         }
-        return;
+        return answer::tiles(page, &pick.findings);
     }
     let whose = match pick {
         _ if words::is_pick(sweep, cell) => "recommended",
@@ -61,6 +60,9 @@ fn tiles(page: &mut Page, sweep: &Sweep, cell: &Cell) {
     };
     page.tile("Lookback", cell.lookback.to_string(), whose);
     page.tile("Dwell", cell.min_dwell.to_string(), whose);
+    if let Some(pick) = pick {
+        return answer::tiles(page, &pick.findings);
+    }
     for (figure, name, meaning, unit) in [
         (Figure::FalsePerDeviceDay, "False changes", "per device and day", Unit::Number),
         (Figure::MissRate, "Changes missed", "of the real ones, or never seen", Unit::Share),
@@ -71,38 +73,6 @@ fn tiles(page: &mut Page, sweep: &Sweep, cell: &Cell) {
             page.tile(name, unit.show(value), meaning);
         }
     }
-}
-
-fn goals(answer: &Recommendation) -> Section {
-    let mut section = Section::new("Goals");
-    if let Some(pick) = &answer.pick {
-        let again = answer.confirmation.as_ref().map_or(&[][..], |again| &again.findings);
-        let afresh = if again.is_empty() { "" } else { "on fresh seeds" };
-        let mut table = Table::new("<", ["goal", "", "evidence", afresh]);
-        for (at, finding) in pick.findings.iter().enumerate() {
-            let standing = words::standing(finding, again.get(at));
-            table.row([
-                format!("{}{}", words::scope(finding), finding.goal).into(),
-                Tone::from(standing).cell(standing.to_string()),
-                words::evidence(finding).into(),
-                again.get(at).map(words::evidence).unwrap_or_default().into(),
-            ]);
-        }
-        section.table(table);
-        section.note("\"At most\" and \"at least\" are 95% bounds. Only such a bound meets or breaks a goal.");
-    }
-    if let Some(first) = answer.front.first() {
-        section.text("No other setting comes closer on every goal than these. Each figure marked ! breaks its goal.");
-        let goals = first.findings.iter().map(words::column);
-        let mut table =
-            Table::new(">", ["lookback".into(), "dwell".into()].into_iter().chain(goals));
-        for choice in &answer.front {
-            let settings = [choice.lookback, choice.min_dwell].map(|span| span.to_string().into());
-            table.row(settings.into_iter().chain(choice.findings.iter().map(words::marked)));
-        }
-        section.table(table);
-    }
-    section
 }
 
 /// Adds a table for each grid, under the grid's name if there are several.

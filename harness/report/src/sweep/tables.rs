@@ -1,11 +1,12 @@
 //! The tables of a grid: one row of it, one column, and the device groups.
 
 use dwellbench_proto::Span;
-use dwellbench_record::{Cell, Figure, Grid, Scores, Sweep};
+use dwellbench_record::{Cell, Figure, Grid, Scores, StatusEstimate, Sweep};
 
+use super::estimates;
 use super::words::{is_pick, rounded_up};
 use crate::format::{self, exact_percent as percent, number};
-use crate::{Table, Tone};
+use crate::{Exhibit, Table, Tone};
 
 /// What the mark in the table of [`dwells`] means.
 pub const FRONT_MARK: &str =
@@ -87,6 +88,18 @@ pub fn lookbacks(sweep: &Sweep, grid: &Grid) -> Table {
         table.row(figures.map(Into::into).into_iter().chain([remark]));
     }
     table
+}
+
+/// Returns the totals by status under the settings in focus. A pick with a dwell for each group is
+/// no cell, so it has none.
+pub(crate) fn totals(sweep: &Sweep, grid: &Grid, plan_devices: Option<u64>) -> Vec<Exhibit> {
+    let pick = sweep.recommendation.as_ref().and_then(|answer| answer.pick.as_ref());
+    let cell = grid.cell(sweep.focus_lookback, sweep.focus_dwell);
+    let cell = cell.filter(|_| pick.is_none_or(|pick| pick.min_dwell_by_group.is_empty()));
+    let mut lines = cell.map(StatusEstimate::of_cell).unwrap_or_default();
+    // A result from before these figures existed lacks them.
+    lines.retain(|line| line.reported_per_device_day.is_some());
+    estimates::totals(&lines, plan_devices.unwrap_or(grid.devices))
 }
 
 fn remark(sweep: &Sweep, cell: &Cell) -> crate::Cell {

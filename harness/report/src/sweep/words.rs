@@ -48,9 +48,15 @@ pub fn scope(finding: &Finding) -> String {
     if parts.is_empty() { String::new() } else { parts.join(", ") + ": " }
 }
 
+/// Returns what was seen of a goal, or else the most that it can be.
+pub(super) fn figure(finding: &Finding) -> String {
+    let at_most = || finding.upper.map(|upper| format!("up to {}", amount(finding, upper)));
+    finding.estimate.map(|x| amount(finding, x)).or_else(at_most).unwrap_or_else(|| "-".to_owned())
+}
+
 /// What was seen, marked if it breaks the goal.
 pub fn marked(finding: &Finding) -> crate::Cell {
-    let seen = finding.estimate.map_or_else(|| "-".to_owned(), |x| amount(finding, x));
+    let seen = figure(finding);
     let mark = if finding.standing == Standing::Broken { '!' } else { ' ' };
     Tone::from(finding.standing).cell(format!("{seen} {mark}"))
 }

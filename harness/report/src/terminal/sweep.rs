@@ -1,10 +1,10 @@
 //! What a sweep prints: the answer and its reason first, then the evidence.
 
-use crate::sweep::file;
 use crate::sweep::tables::{self, FRONT_MARK};
 use crate::sweep::words::{self, evidence, footnote, marked, resends, scope, title};
+use crate::sweep::{estimates, file};
 use anstyle::Style;
-use dwellbench_record::{Choice, Finding, Grid, Recommendation, Sweep, SweptFile};
+use dwellbench_record::{Choice, Finding, Grid, Recommendation, Record, Sweep, SweptFile};
 
 use super::exhibit;
 use super::{BOLD, DIM, Table, paint, painted, prose, style, wrapped};
@@ -14,22 +14,26 @@ use crate::profile::NO_ARRIVALS;
 const GROUPS_ABREAST: usize = 3;
 /// So many columns of a front fit on a line.
 const FRONT_COLUMNS: usize = 6;
+const HOW_TO_STATE_FILE_GOALS: &str = "To get a recommendation, say what you can live with:
+  --goal \"at most 1 false change per device-day\"   --goal \"at most 15% missed\"";
 const HOW_TO_STATE_GOALS: &str = "To get a recommendation, say what you can live with:
   --goal \"at most 0.5 false changes per device-day\"   --goal \"at most 15% missed\"
   --goal \"p95 detection within 10m\"                   --goal \"at most 0.1% of resends leaked\"";
 
-pub fn summary(sweep: &Sweep) -> String {
+/// The `record` is the one that holds the `sweep`.
+pub fn summary(sweep: &Sweep, record: &Record) -> String {
     if let Some(file) = sweep.file {
-        return of_file(sweep, file);
+        return of_file(sweep, file, record);
     }
     let mut blocks = match &sweep.recommendation {
-        Some(recommendation) => answer(recommendation),
+        Some(recommendation) => answer(recommendation, "afresh", evidence),
         None => vec![paint(BOLD, "No goals were stated, so here is what each choice costs.")],
     };
     for grid in &sweep.grids {
         blocks.push(prose(BOLD, &title(sweep, grid)));
         blocks.extend(costs(sweep, grid));
         blocks.extend(grid.resends.and_then(resends).map(|text| prose(Style::new(), &text)));
+        blocks.extend(tables::totals(sweep, grid, record.plan_devices).into_iter().map(exhibit));
     }
     blocks.push(prose(DIM, &footnote(sweep)));
     if sweep.recommendation.is_none() {
@@ -38,15 +42,32 @@ pub fn summary(sweep: &Sweep) -> String {
     blocks.join("\n\n")
 }
 
-fn of_file(sweep: &Sweep, swept: SweptFile) -> String {
-    let grid = &sweep.grids[0];
-    let lookbacks = file::lookbacks(sweep, grid, swept);
-    let blocks = [
+fn of_file(sweep: &Sweep, swept: SweptFile, record: &Record) -> String {
+    let (grid, found) = (&sweep.grids[0], record.estimates.clone().unwrap_or_default());
+    let (plain, devices) =
+        (|text: &str| prose(Style::new(), text), record.plan_devices.unwrap_or(grid.devices));
+    let (mut blocks, next_step) = (Vec::new(), found.next_step.as_deref().map(plain));
+    if let Some(recommendation) = &sweep.recommendation {
+        let afresh = format!("on {}", found.held_back.as_deref().unwrap_or_default());
+        blocks.extend(answer(recommendation, &afresh, estimates::evidence));
+        blocks.extend(next_step.clone());
+    }
+    blocks.push(format!(
+        "{}\n{}",
         prose(BOLD, &file::title(sweep, grid)),
-        exhibit(file::dwells(sweep, grid, swept)),
-        lookbacks.map_or_else(|| NO_ARRIVALS.to_owned(), exhibit),
-        prose(Style::new(), file::NO_TRUTH),
-    ];
+        plain(&found.basis.join(" "))
+    ));
+    let of_status = |status| exhibit(estimates::of_status(sweep, &found, status, devices));
+    blocks.extend(estimates::statuses(sweep, &found).into_iter().map(of_status));
+    blocks.extend(file::totals(sweep, &found, devices).into_iter().map(exhibit));
+    blocks.push(exhibit(file::dwells(sweep, grid, swept)));
+    blocks.extend(file::fidelity(sweep, grid).map(exhibit));
+    let untested = |why: Option<_>| why.map_or_else(|| NO_ARRIVALS.to_owned(), plain);
+    blocks.push(file::copies(sweep, grid, swept, record).map_or_else(untested, exhibit));
+    if sweep.recommendation.is_none() {
+        blocks.extend(next_step);
+        blocks.push(HOW_TO_STATE_FILE_GOALS.to_owned());
+    }
     blocks.join("\n\n")
 }
 
@@ -71,13 +92,18 @@ fn costs(sweep: &Sweep, grid: &Grid) -> Vec<String> {
     blocks
 }
 
-fn answer(recommendation: &Recommendation) -> Vec<String> {
+/// `afresh` introduces the confirmation, and `evidence` says what was found of a goal.
+fn answer(
+    recommendation: &Recommendation,
+    afresh: &str,
+    evidence: fn(&Finding) -> String,
+) -> Vec<String> {
     let Recommendation { standing, headline, reason, pick, confirmation, front, .. } =
         recommendation;
     let mut blocks =
         vec![format!("{}\n{}", prose(style(*standing), headline), prose(Style::new(), reason))];
     let again = confirmation.as_ref().map_or(&[][..], |again| &again.findings);
-    blocks.extend(pick.as_ref().map(|pick| goals(&pick.findings, again)));
+    blocks.extend(pick.as_ref().map(|pick| goals(&pick.findings, (afresh, again), evidence)));
     if !front.is_empty() {
         blocks.push(paint(
             BOLD,
@@ -88,8 +114,12 @@ fn answer(recommendation: &Recommendation) -> Vec<String> {
     blocks
 }
 
-/// Each goal, and beneath it how each of its findings stands. `again` is from fresh seeds.
-fn goals(findings: &[Finding], again: &[Finding]) -> String {
+/// Each goal, and beneath it how each of its findings stands. `again` is from the confirmation.
+fn goals(
+    findings: &[Finding],
+    (afresh, again): (&str, &[Finding]),
+    evidence: fn(&Finding) -> String,
+) -> String {
     let mut lines = Vec::new();
     let is_first =
         |(at, own): &(usize, &Finding)| findings[..*at].iter().all(|f| f.goal != own.goal);
@@ -99,7 +129,7 @@ fn goals(findings: &[Finding], again: &[Finding]) -> String {
             let mut text = format!("{}{}", scope(finding), evidence(finding));
             let standing = words::standing(finding, again.get(at));
             if let Some(again) = again.get(at) {
-                text = format!("{text}; afresh {}", evidence(again));
+                text = format!("{text}; {afresh} {}", evidence(again));
             }
             let label = standing.to_string();
             let line = wrapped(&format!("{label}: {text}"), "      ");

@@ -13,7 +13,9 @@ const REACH_US: i64 = Span::from_mins(15).micros();
 const EXACT: Span = Span::from_millis(3);
 /// Otherwise a reading may seem to come this much before its episode.
 const ROUGH: Span = Span::from_secs(1);
-/// A clock may drift or be set, so each stretch of so many changes is checked by itself.
+/// A device that is not polled reports a change within this time.
+const PROMPT: Span = Span::from_secs(30);
+/// A clock may be set, so each stretch of so many changes is checked by itself.
 const STRETCH: usize = 12;
 /// A stretch gets an offset of its own only if that fits so many more changes.
 const LEAST_GAIN: usize = 2;
@@ -25,6 +27,8 @@ pub type TrueEpisode = (FleetTime, usize);
 pub struct Clock {
     /// From each time on the device's clock, it is so many microseconds ahead.
     offsets: Vec<(FleetTime, i64)>,
+    /// Before those offsets, the clock gains this share of the time since the first episode.
+    drift: (f64, FleetTime),
     /// The corrected times may still be off by this much.
     pub slack: Span,
     /// So many true changes have a run that begins with them.
@@ -40,7 +44,24 @@ struct Offset {
 
 impl Clock {
     pub fn align(device: &DeviceRuns, episodes: &[TrueEpisode], has_arrivals: bool) -> Self {
-        let changes = episodes.get(1..).unwrap_or_default();
+        let steady = Self::with_drift(device, episodes, has_arrivals, 0.0);
+        if steady.slack == EXACT || device.clock_drift == 0.0 {
+            return steady;
+        }
+        let drifting = Self::with_drift(device, episodes, has_arrivals, device.clock_drift);
+        if drifting.votes > steady.votes { drifting } else { steady }
+    }
+
+    fn with_drift(
+        device: &DeviceRuns,
+        episodes: &[TrueEpisode],
+        has_arrivals: bool,
+        drift: f64,
+    ) -> Self {
+        let drift = (drift, episodes[0].0);
+        let drifted =
+            |(start, status): &TrueEpisode| (shifted(*start, gain(drift, *start)), *status);
+        let changes = &episodes[1..].iter().map(drifted).collect::<Vec<_>>();
         let mut whole = best(device, changes, device.clock_ahead_us);
         // The link may be slow, and not the clock. Without arrivals, the zone may be wrong.
         let zones = (1..=14).flat_map(|hours| [hours, -hours]).filter(|_| !has_arrivals);
@@ -53,15 +74,14 @@ impl Clock {
             }
         }
         let slack = if whole.is_exact { EXACT } else { ROUGH };
-        let mut clock = Self { offsets: vec![(FleetTime::MIN, whole.ahead_us)], slack, votes: 0 };
+        let offsets = vec![(FleetTime::MIN, whole.ahead_us)];
+        let mut clock = Self { offsets, drift, slack, votes: whole.votes };
         for stretch in changes.chunks(STRETCH) {
-            let usual = ranges(&device.runs, stretch, whole.ahead_us);
-            let usual = Offset { votes: votes_for(&usual, whole.ahead_us), ..whole };
+            let usual = votes_for(&ranges(device, stretch, whole.ahead_us), whole.ahead_us);
             let own = best(device, stretch, whole.ahead_us);
-            let taken = if own.votes >= usual.votes + LEAST_GAIN { own } else { usual };
-            let from = FleetTime(stretch[0].0.0.saturating_add(taken.ahead_us)) - ROUGH;
-            clock.offsets.push((from, taken.ahead_us));
-            clock.votes += taken.votes;
+            let is_better = own.votes >= usual + LEAST_GAIN && own.votes * 2 > stretch.len();
+            let ahead_us = if is_better { own.ahead_us } else { whole.ahead_us };
+            clock.offsets.push((shifted(stretch[0].0, ahead_us) - ROUGH, ahead_us));
         }
         clock.offsets.sort_unstable();
         clock
@@ -69,7 +89,8 @@ impl Clock {
 
     pub fn true_time(&self, timestamp: FleetTime) -> FleetTime {
         let begun = &self.offsets[..self.offsets.partition_point(|(from, _)| *from <= timestamp)];
-        FleetTime(timestamp.0.saturating_sub(begun.last().map_or(0, |(_, ahead_us)| *ahead_us)))
+        let time = shifted(timestamp, begun.last().map_or(0, |(_, ahead)| ahead.saturating_neg()));
+        shifted(time, gain(self.drift, time).saturating_neg())
     }
 
     pub fn greatest_offset(&self) -> Span {
@@ -78,8 +99,25 @@ impl Clock {
     }
 }
 
+fn shifted(time: FleetTime, micros: i64) -> FleetTime {
+    FleetTime(time.0.saturating_add(micros))
+}
+
+#[expect(clippy::cast_possible_truncation, reason = "a drift is a tiny share of a time")]
+fn gain((drift, since): (f64, FleetTime), time: FleetTime) -> i64 {
+    (drift * time.0.saturating_sub(since.0) as f64) as i64
+}
+
 /// Returns the offsets, above the first and up to the second, under which a run fits a change.
-fn ranges(runs: &[Run], changes: &[TrueEpisode], guess: i64) -> Vec<(i64, i64)> {
+fn ranges(device: &DeviceRuns, changes: &[TrueEpisode], guess: i64) -> Vec<(i64, i64)> {
+    let runs = &device.runs;
+    let earliest = |run: &Run| {
+        if device.is_polled {
+            run.previous_reading
+        } else {
+            run.previous_reading.max(run.start - PROMPT)
+        }
+    };
     let (least, most) = (guess.saturating_sub(REACH_US), guess.saturating_add(REACH_US));
     let mut ranges = Vec::new();
     for &(start, status) in changes {
@@ -87,7 +125,7 @@ fn ranges(runs: &[Run], changes: &[TrueEpisode], guess: i64) -> Vec<(i64, i64)> 
         let later = runs[runs.partition_point(|run| after(run.start) < least)..].iter();
         let near = later.take_while(|run| after(run.previous_reading) < most);
         let fitting = near.filter(|run| run.status == status && run.previous_reading < run.start);
-        ranges.extend(fitting.map(|run| (after(run.previous_reading), after(run.start))));
+        ranges.extend(fitting.map(|run| (after(earliest(run)), after(run.start))));
     }
     ranges
 }
@@ -97,7 +135,7 @@ fn votes_for(ranges: &[(i64, i64)], offset: i64) -> usize {
 }
 
 fn best(device: &DeviceRuns, changes: &[TrueEpisode], guess: i64) -> Offset {
-    let ranges = ranges(&device.runs, changes, guess);
+    let ranges = ranges(device, changes, guess);
     let (mut froms, mut tos): (Vec<_>, Vec<_>) = ranges.iter().copied().unzip();
     froms.sort_unstable();
     tos.sort_unstable();

@@ -65,7 +65,7 @@ impl Log {
             log.mark(own, &mut runs.devices[own[0].device], tolerance);
         }
         let unmatched = format!(
-            "no run lies within {tolerance} of {} of its {} entries; check --timezone, or raise \
+            "within {tolerance}, no run fits {} of its {} entries; check --timezone, or raise \
              --tolerance",
             format::count(log.unmatched.len() as u64),
             format::count(log.entries),
@@ -89,6 +89,10 @@ impl Log {
             && self.days.contains(&day_of(run.start))
             && run.end >= self.period.start
             && run.start <= self.period.end
+    }
+
+    pub fn names(&self, status: usize) -> bool {
+        self.statuses.contains(&status)
     }
 
     /// Says how far the log is taken to be complete.
@@ -120,7 +124,10 @@ impl Log {
                 let first = runs.partition_point(|run| run.end < start - tolerance);
                 let near = (first..runs.len()).take_while(|at| runs[*at].start <= end + tolerance);
                 let near: Vec<_> = near.filter(|at| runs[*at].status == incident.status).collect();
-                (!near.is_empty()).then_some((start, end, near))
+                // A flap that happens to lie near a long entry does not account for it.
+                let shown: f64 = near.iter().map(|at| runs[*at].length().as_secs_f64()).sum();
+                let least = (end - tolerance).since(start + tolerance).as_secs_f64() / 2.0;
+                (!near.is_empty() && shown >= least).then_some((start, end, near))
             };
             let corrected = is_far_off.then(|| near_at(device.clock_ahead_us)).flatten();
             let Some((start, end, near)) = corrected.or_else(|| near_at(0)) else {

@@ -15,11 +15,13 @@ mod random;
 mod runs;
 mod shares;
 mod sheet;
+mod table;
 mod truth;
 
 use std::collections::{BTreeMap, HashMap};
 
 use dwellbench_proto::Span;
+use rayon::prelude::*;
 
 pub use self::args::EvidenceArgs;
 use self::curve::{Answers, Curve};
@@ -27,7 +29,8 @@ pub use self::incidents::Log;
 use self::labels::Place;
 use self::plausible::{Lines, Plausible};
 pub use self::random::Random;
-pub use self::runs::{BAND_EDGES_S, BANDS, DeviceRuns, Run, Runs, SCORE_MARGIN};
+use self::runs::CONTEXTS;
+pub use self::runs::{BAND_EDGES_S, BANDS, Context, DeviceRuns, Run, Runs, SCORE_MARGIN};
 pub use self::shares::{Share, Shares};
 pub use self::sheet::Conventions;
 pub use self::truth::{KnownTruth, TrueLife};
@@ -101,8 +104,13 @@ impl Evidence {
         let mut by_status = vec![Vec::new(); runs.statuses.len()];
         runs.all().for_each(|run| by_status[run.status].push(run));
         let lines = Lines { flap_below: args.flap_below, real_above: args.real_above };
-        let plausible = by_status.iter().map(|own| Plausible::of(own, lines)).collect();
-        let (curves, sampled) = (Vec::new(), vec![None; runs.statuses.len() * 2]);
+        let usual = runs.usual_status();
+        // With a truth nothing is assumed, so no modes are sought.
+        let of_status = |(status, own): (usize, &Vec<_>)| {
+            Plausible::of(if truth.is_some() { &[] } else { own }, lines, usual == Some(status))
+        };
+        let plausible = by_status.par_iter().enumerate().map(of_status).collect();
+        let (curves, sampled) = (Vec::new(), vec![None; runs.statuses.len() * CONTEXTS]);
         let mut evidence = Self { runs, labels, log, truth, plausible, curves, sampled };
         evidence.fit_curves(&answers, args.complete_above.unwrap_or_default());
         Ok(evidence)
@@ -179,8 +187,9 @@ impl Evidence {
             }
         }
         for class in 0..self.sampled.len() {
-            let (status, of_pieces) = (class / 2, class % 2 == 1);
-            if answers.contains_key(&class) || answers.contains_key(&(class ^ 1)) {
+            let (status, of_pieces) =
+                (class / CONTEXTS, class % CONTEXTS == Context::Piece as usize);
+            if answers.range(status * CONTEXTS..(status + 1) * CONTEXTS).next().is_some() {
                 let least = if self.labels[status] > 0 { Span::ZERO } else { complete_above };
                 self.sampled[class] = Some((self.curves.len(), least));
                 let own = answers.get(&class).copied().unwrap_or_default();

@@ -16,6 +16,10 @@ pub const SCORE_MARGIN: Span = Span::from_mins(15);
 pub const BAND_EDGES_S: [i64; BANDS] =
     [0, 1, 2, 5, 10, 20, 30, 45, 60, 90, 120, 180, 300, 600, 1800, 7200];
 pub const BANDS: usize = 16;
+/// A flap is usually shorter than this.
+pub const BRIEF: Span = Span::from_secs(20);
+/// A run is in a burst if so many other brief runs of its status lie in its surroundings.
+const LEAST_BURST: usize = 3;
 /// The surroundings of a run reach at least this far on each side.
 const LEAST_SURROUNDINGS: Span = Span::from_mins(5);
 
@@ -39,6 +43,8 @@ pub struct DeviceRuns {
     pub is_polled: bool,
     /// By its arrivals, the device's clock is so many microseconds ahead.
     pub clock_ahead_us: i64,
+    /// By its arrivals, the clock gains this share of the time that passes.
+    pub clock_drift: f64,
 }
 
 /// Both ends of a run are times on the device's clock.
@@ -51,14 +57,29 @@ pub struct Run {
     pub previous_reading: FleetTime,
     /// A polled device showed this status at one reading only.
     pub is_one_poll: bool,
-    /// Its own status fills most of the time before or after it. Such a run is usually a piece of a
-    /// longer episode that flaps have cut up, so its length says little.
-    pub is_piece: bool,
+    pub context: Context,
     /// The evidence says whether the device really was in this status.
     pub is_real: Option<bool>,
 }
 
+/// Runs of one length are real more or less often, depending on what surrounds them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Context {
+    Alone,
+    /// Several brief runs of its status lie around it.
+    Burst,
+    /// Only a short run parts it from a stretch that its own status mostly fills. It is usually a
+    /// piece of a longer episode that flaps have cut up, so its length says little.
+    Piece,
+}
+
+pub const CONTEXTS: usize = 3;
+
 impl Run {
+    pub fn is_brief(&self) -> bool {
+        self.length() < BRIEF || self.is_one_poll
+    }
+
     pub fn length(&self) -> Span {
         self.end.since(self.start)
     }
@@ -67,9 +88,9 @@ impl Run {
         band_of(self.length())
     }
 
-    /// Numbers the kinds of run that are estimated apart: two for each status.
+    /// Numbers the kinds of run that are estimated apart: one for each status and context.
     pub fn class(&self) -> usize {
-        self.status * 2 + usize::from(self.is_piece)
+        self.status * CONTEXTS + self.context as usize
     }
 }
 
@@ -142,18 +163,18 @@ impl DeviceRuns {
                 status: statuses.partition_point(|other| *other < status),
                 previous_reading,
                 is_one_poll: is_polled && alike.len() == 1,
-                is_piece: false,
+                context: Context::Alone,
                 is_real: None,
             });
             previous_reading = alike[alike.len() - 1].0;
         }
-        mark_pieces(&mut runs, statuses.len());
+        mark_contexts(&mut runs, statuses.len());
 
-        let lead = |(row, _): (usize, _)| Some(times[row].0?.0.saturating_sub(times[row].1?.0));
-        let leads = model.readings().filter(|_| recording.delivered.has_arrivals).filter_map(lead);
-        // The quickest tenth of the rows waited in no buffer.
-        let clock_ahead_us = quantile(leads.collect(), 9).unwrap_or(0);
-        let found = Self { id: device.id.clone(), runs, is_polled, clock_ahead_us };
+        let stamps = model.readings().filter_map(|(row, _)| times[row].0.zip(times[row].1));
+        let stamps: Vec<_> = stamps.filter(|_| recording.delivered.has_arrivals).collect();
+        let (clock_ahead_us, clock_drift) =
+            (lead(&stamps).unwrap_or(0), drift(&stamps).unwrap_or(0.0));
+        let found = Self { id: device.id.clone(), runs, is_polled, clock_ahead_us, clock_drift };
         (found, statuses.into_iter().map(str::to_owned).collect())
     }
 }
@@ -165,7 +186,22 @@ fn is_polled(readings: &[(FleetTime, &str)]) -> bool {
         pairs.map(|[a, b]| b.0.since(a.0).micros()).collect()
     };
     let medians = quantile(gaps(true), 5).zip(quantile(gaps(false), 5));
-    medians.is_some_and(|(change, repeat)| change.abs_diff(repeat) <= repeat.unsigned_abs() / 8)
+    medians.is_some_and(|(change, repeat)| change >= repeat - repeat / 8 && change / 3 <= repeat)
+}
+
+/// Returns how far the timestamps are ahead of the arrivals, in the quickest tenth of the rows.
+/// Those waited in no buffer.
+fn lead(stamps: &[(FleetTime, FleetTime)]) -> Option<i64> {
+    quantile(stamps.iter().map(|(stamp, arrival)| stamp.0.saturating_sub(arrival.0)).collect(), 9)
+}
+
+fn drift(stamps: &[(FleetTime, FleetTime)]) -> Option<f64> {
+    let third = stamps.len() / 3;
+    let (early, late) = (&stamps[..third], &stamps[stamps.len() - third..]);
+    let gained = lead(late)?.saturating_sub(lead(early)?) as f64;
+    let drift = gained / late[third / 2].0.since(early[third / 2].0).micros() as f64;
+    // A clock that is off by more was set, and did not drift.
+    (drift.abs() < 1e-3).then_some(drift)
 }
 
 fn quantile(mut values: Vec<i64>, tenths: usize) -> Option<i64> {
@@ -173,23 +209,34 @@ fn quantile(mut values: Vec<i64>, tenths: usize) -> Option<i64> {
     Some(*values.select_nth_unstable(place).1)
 }
 
-fn mark_pieces(runs: &mut [Run], statuses: usize) {
-    // Each status gets its runs, with the time that it had filled before each.
+fn mark_contexts(runs: &mut [Run], statuses: usize) {
+    // Each status gets its runs with the time that it had filled before each, and its brief runs.
     let mut filled = vec![Vec::<(FleetTime, FleetTime, f64)>::new(); statuses];
+    let mut brief = vec![Vec::new(); statuses];
     for run in &*runs {
         let own = &mut filled[run.status];
         let before = own.last().map_or(0.0, |(from, to, sum)| sum + to.since(*from).as_secs_f64());
         own.push((run.start, run.end, before));
+        brief[run.status].extend(run.is_brief().then_some(run.start));
     }
-    for run in runs {
-        let own = &filled[run.status];
+    for at in 0..runs.len() {
+        let (run, own) = (runs[at], &filled[runs[at].status]);
         let until = |time: FleetTime| {
             let begun = own[..own.partition_point(|(from, ..)| *from <= time)].last();
             begun.map_or(0.0, |(from, to, sum)| sum + time.min(*to).since(*from).as_secs_f64())
         };
         let reach = run.length().max(LEAST_SURROUNDINGS);
-        let before = until(run.start) - until(run.start - reach);
-        let after = until(run.end + reach) - until(run.end);
-        run.is_piece = before.max(after) > reach.as_secs_f64() / 2.0;
+        let joins = |neighbour: Option<&Run>, from: FleetTime| {
+            neighbour.is_some_and(|other| other.is_brief() || other.length() < run.length())
+                && until(from + reach) - until(from) > reach.as_secs_f64() / 2.0
+        };
+        let begun = |time: FleetTime| brief[run.status].partition_point(|start| *start <= time);
+        let around = begun(run.end + LEAST_SURROUNDINGS)
+            .saturating_sub(begun(run.start - LEAST_SURROUNDINGS));
+        if joins(runs[..at].last(), run.start - reach) || joins(runs.get(at + 1), run.end) {
+            runs[at].context = Context::Piece;
+        } else if around >= LEAST_BURST + usize::from(run.is_brief()) {
+            runs[at].context = Context::Burst;
+        }
     }
 }

@@ -36,11 +36,16 @@ impl TrueLife {
     /// Returns when a reading with this status was really taken.
     pub fn true_time(&self, timestamp: FleetTime, status: Option<usize>) -> FleetTime {
         let time = self.clock.true_time(timestamp);
-        let next = self.episodes.get(self.episodes.partition_point(|(start, _)| *start <= time));
-        let is_just_ahead = |(start, own): &&TrueEpisode| {
-            Some(*own) == status && start.since(time) <= self.clock.slack
-        };
-        next.filter(is_just_ahead).map_or(time, |(start, _)| *start)
+        let begun = self.episodes.partition_point(|(start, _)| *start <= time);
+        let is_own = |at: usize| self.episodes.get(at).is_some_and(|(_, own)| Some(*own) == status);
+        // A reading just outside an episode of its status belongs to it, as clocks are not exact.
+        if is_own(begun) && self.episodes[begun].0.since(time) <= self.clock.slack {
+            return self.episodes[begun].0;
+        }
+        let ended = begun.checked_sub(2).filter(|at| is_own(*at)).map(|at| self.episodes[at + 1].0);
+        ended
+            .filter(|end| time.since(*end) < self.clock.slack)
+            .map_or(time, |end| end - Span::from_micros(1))
     }
 
     pub fn status_at(&self, time: FleetTime) -> Option<usize> {
@@ -71,14 +76,17 @@ impl KnownTruth {
         });
         let lives = || truth.lives.iter().flatten();
         let is_judged = |(start, _): &&TrueEpisode| runs.judged.contains(start);
-        let changes = lives().flat_map(|life| &life.episodes[1..]).filter(is_judged).count();
-        let votes: usize = lives().map(|life| life.clock.votes).sum();
+        // Some offset always fits one change of a device, so that one proves nothing.
+        let changes = lives().map(|life| life.episodes[1..].iter().filter(is_judged).count());
+        let changes: usize = changes.map(|count| count.saturating_sub(1)).sum();
+        let votes: usize = lives().map(|life| life.clock.votes.saturating_sub(1)).sum();
         if lives().all(|life| life.episodes[0].0 > runs.judged.end) {
             return Err(sheet.refusal("it has no device of the export within the export's time"));
         } else if changes >= LEAST_CHANGES && votes * 10 < changes * 3 {
             return Err(sheet.refusal(format!(
-                "only {votes} of its {changes} changes show in the export; check --timezone, and \
-                 that both files name the statuses alike"
+                "only {} of its changes show in the export; check --timezone, and that both files \
+                 name the statuses alike",
+                format::percent(votes as f64 / changes as f64)
             )));
         }
         truth.warn_about_devices(path);

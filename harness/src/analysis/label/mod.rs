@@ -1,24 +1,22 @@
 //! Draws the runs that are most worth a person's time.
 //!
-//! The runs are divided into strata by status, by length and by whether they are pieces. Within a
+//! The runs are divided into strata by status, by length and by what surrounds them. Within a
 //! stratum every run has the same chance, so its answers speak for the others.
 
 mod context;
 
 use std::collections::{BTreeMap, BinaryHeap};
 
-use dwellbench_proto::{Span, id_hash};
+use dwellbench_proto::id_hash;
 
 pub use self::context::write;
 use crate::analysis::evidence::labels::Place;
-use crate::analysis::evidence::{BAND_EDGES_S, Evidence, Random, Run};
+use crate::analysis::evidence::{BAND_EDGES_S, Context, Evidence, Random, Run};
 
-/// A status with many runs below this length probably flaps.
-const BLIP: Span = Span::from_secs(20);
-/// Every status gets this weight, to which its share of blips is added.
+/// Every status gets this weight, to which its share of brief runs is added.
 const LEAST_SUSPICION: f64 = 0.15;
-/// Pieces, and runs of the status that fills most of the time, are seldom flaps.
-const SELDOM_FALSE: f64 = 0.4;
+/// Pieces, runs in bursts and runs of the usual status are mostly of one kind, real or not.
+const SELDOM_IN_DOUBT: f64 = 0.5;
 
 /// Draws up to `count` runs that have no answer yet, of these statuses or else of all. They come
 /// in random order, so that the first half is a fair sample too.
@@ -64,14 +62,13 @@ impl<'a> Worth<'a> {
         let runs = &evidence.runs;
         let mut counts = vec![[0.0, 0.0]; runs.statuses.len()];
         for run in runs.all() {
-            counts[run.status][0] +=
-                f64::from(!run.is_piece && (run.length() < BLIP || run.is_one_poll));
+            counts[run.status][0] += f64::from(run.context != Context::Piece && run.is_brief());
             counts[run.status][1] += 1.0;
         }
         let mut suspicion: Vec<_> =
             counts.iter().map(|[blips, all]| LEAST_SUSPICION + blips / all).collect();
         if let Some(usual) = runs.usual_status() {
-            suspicion[usual] *= SELDOM_FALSE;
+            suspicion[usual] *= SELDOM_IN_DOUBT;
         }
         let doubt = evidence.shares().bands.into_iter().map(|bands| {
             let middles = bands.map(|share| f64::midpoint(share.low, share.high));
@@ -93,7 +90,7 @@ impl<'a> Worth<'a> {
                 _ => 1.2,
             }
         };
-        let kind = if run.is_piece { SELDOM_FALSE } else { 1.0 };
+        let kind = if run.context == Context::Alone { 1.0 } else { SELDOM_IN_DOUBT };
         (runs as f64).sqrt() * prior * kind * self.suspicion[run.status]
     }
 }

@@ -2,14 +2,16 @@
 
 use std::fs;
 
+use dwellbench_files::spreadsheet_text;
 use dwellbench_kql::Options;
 use dwellbench_proto::Pipeline;
-use dwellbench_record::{Cell, Choice, Figure, Sweep};
+use dwellbench_record::{Bounded, Cell, Choice, Estimates, Figure, Sweep};
 
 use crate::error::{Error, Result};
 use crate::out_dir::OutDir;
 
 pub const CSV_FILE: &str = "sweep.csv";
+pub const ESTIMATES_FILE: &str = "estimates.csv";
 pub const KQL_FILE: &str = "pipeline.kql";
 
 const FIRST_COLUMNS: [&str; 4] = ["lookback_s", "min_dwell_s", "duplicates", "changes"];
@@ -24,6 +26,9 @@ const LAST_COLUMNS: [&str; 9] = [
     "varied",
     "vanished",
 ];
+
+const ESTIMATE_COLUMNS: &str = "min_dwell_s,status,reported,false_low,false_per_device_day,\
+                                false_high,miss_low,miss_rate,miss_high,basis";
 
 /// One line for each cell.
 pub fn write_csv(out: &OutDir, sweep: &Sweep) -> Result<()> {
@@ -65,6 +70,27 @@ fn line(cell: &Cell, varied: &str, timed: bool) -> impl Iterator<Item = String> 
         cell.vanished.to_string(),
     ];
     first.into_iter().chain(figures).chain(last)
+}
+
+/// Writes one line for each dwell and status.
+pub fn write_estimates(out: &OutDir, estimates: &Estimates) -> Result<()> {
+    let path = out.file(ESTIMATES_FILE);
+    let cells = |figure: Option<Bounded>| {
+        [figure.map(|it| it.low), figure.and_then(|it| it.estimate), figure.map(|it| it.high)]
+            .map(or_empty)
+    };
+    let write = || -> csv::Result<()> {
+        let mut csv = csv::Writer::from_path(&path)?;
+        csv.write_record(ESTIMATE_COLUMNS.split(','))?;
+        for line in &estimates.by_dwell {
+            let dwell = line.min_dwell.as_secs_f64().to_string();
+            let certain = [dwell, spreadsheet_text(&line.status), line.reported.to_string()];
+            let figures = [certain, cells(line.false_per_device_day), cells(line.miss_rate)];
+            csv.write_record(figures.iter().flatten().chain([&line.basis]))?;
+        }
+        Ok(csv.flush()?)
+    };
+    write().map_err(|cause| Error::file("write", &path, cause))
 }
 
 fn or_empty(value: Option<impl ToString>) -> String {

@@ -3,10 +3,11 @@
 use std::fmt;
 
 use dwellbench_checker::{Breakdown, Score, ScoredEpisode};
-use dwellbench_proto::Span;
+use dwellbench_proto::{FleetTime, Span};
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Ratio, Sample};
+use super::bounds::{Ratio, Sample};
+use super::by_status::outcomes;
 
 const MICROS_PER_DAY: f64 = 86_400e6;
 
@@ -18,6 +19,12 @@ pub struct Goal {
     pub status: Option<String>,
     /// Without one, every device counts.
     pub group: Option<String>,
+    /// A goal on missed changes may concern only the episodes that last so long.
+    #[serde(default)]
+    pub at_least: Option<Span>,
+    /// A rate is per this, such as "device-day".
+    #[serde(default)]
+    pub per: String,
 }
 
 /// What a goal limits.
@@ -30,7 +37,11 @@ pub enum Flaw {
     Missed,
     Phantom,
     Retracted,
+    /// Any change in the output, true or false.
+    Reported,
     TimeWrong,
+    /// The time for which a status was shown less its true time, in either direction.
+    TimeInStatus,
     /// A true change whose detection delay exceeds this. A percentile is a limit on their share.
     Late(Span),
     /// The same for the timing error.
@@ -56,6 +67,8 @@ pub struct Observed<'a> {
     pub score: &'a Score<'a>,
     pub resends: u64,
     pub kept: u64,
+    pub judged_until: FleetTime,
+    pub now: FleetTime,
 }
 
 impl Goal {
@@ -77,19 +90,20 @@ impl Goal {
                 Flaw::Phantom => (figures.phantom_changes.unwrap_or(0), 0),
                 Flaw::Retracted => (figures.retractions.unwrap_or(0), 0),
                 Flaw::TimeWrong => (figures.wrong_us, figures.judged_us),
-                Flaw::Late(_) | Flaw::Mistimed(_) => (0, 0),
+                Flaw::Late(_) | Flaw::Mistimed(_) | Flaw::Reported | Flaw::TimeInStatus => (0, 0),
             }
         });
         Ratio { events, base: if self.is_share() { of } else { breakdown.figures.judged_us } }
     }
 
     /// One device's part of the goal's ratio.
-    pub fn observe(&self, &Observed { added, score, resends, kept }: &Observed<'_>) -> Ratio {
+    pub fn observe(&self, observed: &Observed<'_>) -> Ratio {
+        let &Observed { added, score, resends, kept, judged_until, now } = observed;
+        let concerns = |status: &str| self.status.as_ref().is_none_or(|own| own == status);
+        let episodes = || score.episodes.iter().filter(|scored| concerns(scored.episode.status));
+        let rows = score.rows.iter().filter(|row| concerns(row.change.status));
         let beyond = |limit: Span, of: fn(&ScoredEpisode<'_>) -> Option<Span>| {
-            let episodes = score.episodes.iter().filter(|scored| {
-                self.status.as_ref().is_none_or(|status| status == scored.episode.status)
-            });
-            episodes.filter_map(of).fold(Ratio::default(), |sum, span| Ratio {
+            episodes().filter_map(of).fold(Ratio::default(), |sum, span| Ratio {
                 events: sum.events + u64::from(span > limit),
                 base: sum.base + 1,
             })
@@ -99,8 +113,35 @@ impl Goal {
             Flaw::Lost if self.is_share() => Ratio { base: kept + added.events, ..added },
             Flaw::Late(limit) => beyond(limit, |scored| scored.detection_delay),
             Flaw::Mistimed(limit) => beyond(limit, |scored| scored.timing_error),
+            Flaw::Missed if self.at_least.is_some() => {
+                let long = outcomes(score, now).filter(|(scored, _, length)| {
+                    concerns(scored.episode.status) && Some(*length) >= self.at_least
+                });
+                let each =
+                    long.map(|(_, is_missed, _)| Ratio { events: is_missed.into(), base: 1 });
+                let share = each.fold(Ratio::default(), |sum, one| sum + one);
+                if self.is_share() { share } else { Ratio { base: added.base, ..share } }
+            }
+            Flaw::Reported => {
+                let changes = rows.filter(|row| !row.change.previous_status.is_empty());
+                let events = changes.filter(|row| row.read_at <= judged_until).count() as u64;
+                Ratio { events, ..added }
+            }
+            // A ratio cannot be negative, so this one is 1 plus the signed error.
+            Flaw::TimeInStatus => {
+                let micros = |span: Span| span.micros().unsigned_abs();
+                let base: u64 = score.episodes.iter().map(|scored| micros(scored.judged)).sum();
+                let real: u64 = episodes().map(|scored| micros(scored.judged)).sum();
+                let shown: u64 = rows.map(|row| micros(row.shown_for)).sum();
+                Ratio { events: base - real + shown, base }
+            }
             _ => added,
         }
+    }
+
+    /// Returns whether the lookback alone decides the goal.
+    pub fn is_of_copies(&self) -> bool {
+        matches!(self.flaw, Flaw::Leaked | Flaw::Lost)
     }
 
     pub fn is_share(&self) -> bool {
@@ -134,6 +175,7 @@ impl Goal {
         match (self.flaw, self.limit) {
             (Flaw::Late(_), _) => "later",
             (Flaw::Mistimed(_), _) => "further off",
+            (Flaw::TimeInStatus, _) => "off",
             (_, Limit::Count(_)) => "per run",
             _ => "",
         }
@@ -152,27 +194,28 @@ impl fmt::Display for Goal {
             Flaw::Missed => (format!("missed {status}change"), "changes", "missed".into()),
             Flaw::Phantom => (format!("phantom {status}change"), "", String::new()),
             Flaw::Retracted => (format!("{status}retraction"), "", String::new()),
-            Flaw::TimeWrong => (String::new(), "time", "wrong".into()),
+            Flaw::Reported => (format!("reported {status}change"), "", String::new()),
+            Flaw::TimeWrong | Flaw::TimeInStatus => (String::new(), "time", "wrong".into()),
             Flaw::Late(span) => (String::new(), "changes", format!("detected within {span}")),
             Flaw::Mistimed(span) => (String::new(), "changes", format!("timed within {span}")),
         };
-        let counted = |count: f64, thing: &str| {
-            format!("{count} {thing}{}", if count == 1.0 { "" } else { "s" })
-        };
+        let long = self.at_least.map(|least| format!(" longer than {least}")).unwrap_or_default();
+        let counted =
+            |count: f64| format!("{count} {thing}{}{long}", if count == 1.0 { "" } else { "s" });
         match (self.flaw, self.limit) {
             (Flaw::Late(_) | Flaw::Mistimed(_), Limit::Percent(late)) => {
                 write!(f, "{}% of {status}{whole} {fate}", complement(late))
             }
+            (Flaw::TimeInStatus, Limit::Percent(percent)) => {
+                write!(f, "{status}availability within {percent}%")
+            }
             (_, Limit::Percent(percent)) => {
-                write!(f, "at most {percent}% of {status}{whole} {fate}")
+                write!(f, "at most {percent}% of {status}{whole}{long} {fate}")
             }
-            (_, Limit::Count(0.0)) => write!(f, "no {thing}"),
-            (_, Limit::Count(count)) => write!(f, "at most {}", counted(count, &thing)),
-            (_, Limit::Rate { count, device_days: 1.0 }) => {
-                write!(f, "at most {} per device-day", counted(count, &thing))
-            }
-            (_, Limit::Rate { count, device_days }) => {
-                write!(f, "at most {} per {device_days} device-days", counted(count, &thing))
+            (_, Limit::Count(0.0)) => write!(f, "no {thing}{long}"),
+            (_, Limit::Count(count)) => write!(f, "at most {}", counted(count)),
+            (_, Limit::Rate { count, .. }) => {
+                write!(f, "at most {} per {}", counted(count), self.per)
             }
         }?;
         self.group.as_ref().map_or(Ok(()), |group| write!(f, " in {group}"))

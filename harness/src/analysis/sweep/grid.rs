@@ -8,7 +8,7 @@ use dwellbench_record::{Cell, Figure, Grid, Resends, Scores, ScoresByStatus, Sta
 
 use super::Axes;
 use super::axes::longest_tested;
-use super::evidence::interval;
+use super::bounds::interval;
 use super::judge::Judge;
 use super::recommend::pareto_front;
 use super::study::Study;
@@ -58,7 +58,7 @@ fn cell(study: &Study<'_>, axes: &Axes, at: usize, standing: Option<Standing>) -
     let duration = study.variant.scenario.settings.fleet.duration;
     Cell {
         standing,
-        fidelity: scores(&tally.fidelity.fleet),
+        fidelity: fidelity(tally),
         by_group: groups.map(|(group, breakdown)| (group.clone(), scores(breakdown))).collect(),
         across_seeds: Figure::ALL.into_iter().filter_map(across_seeds).collect(),
         ..counted(tally, axes.settings(at), duration, study.seeds as u64)
@@ -84,6 +84,13 @@ pub fn counted(tally: &CellTally, settings: (Span, Span), duration: Span, seeds:
         by_group: BTreeMap::new(),
         across_seeds: BTreeMap::new(),
     }
+}
+
+/// Returns the figures of all devices together.
+pub fn fidelity(tally: &CellTally) -> ScoresByStatus {
+    let mut scores = scores(&tally.fidelity.fleet);
+    tally.by_status.extend(&mut scores, &tally.fidelity.fleet);
+    scores
 }
 
 fn scores(breakdown: &Breakdown) -> ScoresByStatus {

@@ -4,13 +4,17 @@ use dwellbench_record::{Finding, Standing};
 
 use super::Axes;
 use super::axes::longest_tested;
-use super::evidence::{Clusters, Sample};
+use super::bounds::{Clusters, Sample};
 use super::goal::{Flaw, Goal};
 use super::study::Study;
 use super::tally::CellTally;
 
 /// A sweep that would have to grow by more than a million times is out of reach.
 const MOST_DOUBLINGS: u32 = 20;
+/// A figure sits on its limit if it is within this share of it, and deciding would take so many
+/// times the evidence. The next sweep would find another figure, and so need another size.
+const NEAR_LIMIT: f64 = 0.25;
+const GROWTH_ON_LIMIT: u64 = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Judge<'a> {
@@ -30,12 +34,18 @@ pub struct Assessment {
     pub untested: bool,
     /// How many times the evidence would decide every goal; none if that is out of reach.
     pub growth: Option<u64>,
+    on_limit: Option<usize>,
 }
 
 impl Assessment {
     pub fn standing(&self) -> Standing {
         let at_best = if self.untested { Standing::Inconclusive } else { Standing::Met };
         self.findings.iter().map(|finding| finding.standing).fold(at_best, Ord::max)
+    }
+
+    /// Returns a goal whose figure is too close to its limit for a larger sweep to decide it.
+    pub fn on_its_limit(&self) -> Option<&Finding> {
+        self.on_limit.map(|at| &self.findings[at])
     }
 
     /// Whether what was seen is within every limit, whatever the bounds say.
@@ -50,7 +60,8 @@ impl Judge<'_> {
         let (lookback, _) = self.axes.settings(cell);
         let durations = self.studies.iter().map(|s| s.variant.scenario.settings.fleet.duration);
         let untested = durations.map(longest_tested).any(|longest| lookback > longest);
-        let mut assessment = Assessment { cell, findings: Vec::new(), untested, growth: Some(1) };
+        let mut assessment =
+            Assessment { cell, findings: Vec::new(), untested, growth: Some(1), on_limit: None };
         for (index, goal) in self.goals.iter().enumerate() {
             for study in self.studies.iter().filter(|study| applies(goal, scope, study)) {
                 let group = goal.group.as_deref().or(scope);
@@ -59,6 +70,11 @@ impl Judge<'_> {
                 let measured = sample.map(|sample| Measured::new(goal, sample, study.seeds));
                 let growth = measured.and_then(Measured::growth);
                 assessment.growth = assessment.growth.zip(growth).map(|(a, b)| a.max(b));
+                let is_near = measured
+                    .is_some_and(|it| (it.estimate() - it.limit).abs() <= NEAR_LIMIT * it.limit);
+                if is_near && growth.is_none_or(|growth| growth >= GROWTH_ON_LIMIT) {
+                    assessment.on_limit = Some(assessment.findings.len());
+                }
                 assessment.findings.push(finding(goal, scope, study, measured));
             }
         }
@@ -69,7 +85,8 @@ impl Judge<'_> {
 /// A group is not held to another's goal, nor to detecting a status that it is never in.
 fn applies(goal: &Goal, scope: Scope<'_>, study: &Study<'_>) -> bool {
     let Some(group) = scope else { return true };
-    let is_of_real_states = !matches!(goal.flaw, Flaw::False | Flaw::Phantom | Flaw::Retracted);
+    let is_of_real_states =
+        !matches!(goal.flaw, Flaw::False | Flaw::Phantom | Flaw::Retracted | Flaw::Reported);
     let groups = &study.variant.scenario.settings.group;
     let lacks = |status: &String| {
         let own = groups.iter().find(|own| own.name == group);
@@ -103,7 +120,7 @@ fn finding(goal: &Goal, scope: Scope<'_>, study: &Study<'_>, seen: Option<Measur
         is_share: goal.is_share(),
         unit: goal.unit().to_owned(),
         limit: goal.allowed(),
-        estimate: seen.map(|seen| seen.sample.events * seen.scale / seen.sample.base),
+        estimate: seen.map(Measured::estimate),
         lower: bounds.map(|[lower, _]| lower),
         upper: bounds.map(|[_, upper]| upper.min(most)),
     }
@@ -116,21 +133,30 @@ struct Measured {
     /// Turns the sample's ratio into the unit of the limit.
     scale: f64,
     limit: f64,
+    /// The ratio is 1 plus a signed error, and the limit is on the size of that error.
+    is_signed: bool,
 }
 
 impl Measured {
     fn new(goal: &Goal, sample: Sample, seeds: usize) -> Self {
-        Self { sample, scale: goal.scale(sample, seeds), limit: goal.allowed() }
+        let is_signed = goal.flaw == Flaw::TimeInStatus;
+        Self { sample, scale: goal.scale(sample, seeds), limit: goal.allowed(), is_signed }
+    }
+
+    fn estimate(self) -> f64 {
+        (self.sample.events * self.scale / self.sample.base - f64::from(self.is_signed)).abs()
     }
 
     fn bounds(self) -> Option<[f64; 2]> {
-        Some(self.sample.bounds()?.map(|bound| bound * self.scale))
+        let [lower, upper] = self.sample.bounds()?.map(|bound| bound * self.scale);
+        let sizes = [(lower - 1.0).max(1.0 - upper).max(0.0), (upper - 1.0).max(1.0 - lower)];
+        Some(if self.is_signed { sizes } else { [lower, upper] })
     }
 
     /// No upper bound is zero, so a limit of zero asks only that none was seen.
     fn standing(self) -> Standing {
         match self.bounds() {
-            _ if self.limit == 0.0 && self.sample.events > 0.0 => Standing::Broken,
+            _ if self.limit == 0.0 && self.estimate() > 0.0 => Standing::Broken,
             Some([_, upper]) if upper <= self.limit || self.limit == 0.0 => Standing::Met,
             Some([lower, _]) if lower > self.limit => Standing::Broken,
             _ => Standing::Inconclusive,

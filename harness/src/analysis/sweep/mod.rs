@@ -5,7 +5,8 @@
 //! cells of the result, and [`judge`] and [`recommend`] hold them against the user's [`goal`]s.
 
 mod axes;
-mod evidence;
+mod bounds;
+mod by_status;
 mod file;
 mod files;
 mod goal;
@@ -16,6 +17,7 @@ mod judge;
 mod reason;
 mod recommend;
 mod replay;
+mod side_effects;
 mod study;
 mod tally;
 mod trial;
@@ -24,11 +26,11 @@ mod vary;
 use std::slice;
 use std::time::Instant;
 
-use dwellbench_record::{Sweep, Throughput};
+use dwellbench_record::{Standing, Sweep, Throughput};
 
 pub use axes::{Axes, Spans};
-pub use file::of_file;
-pub use files::{CSV_FILE, KQL_FILE, write_csv, write_kql};
+pub use file::FileRequest;
+pub use files::{CSV_FILE, ESTIMATES_FILE, KQL_FILE, write_csv, write_estimates, write_kql};
 pub use job::TallyJob;
 pub use replay::{Replayer, Telemetry};
 pub use vary::Vary;
@@ -58,15 +60,22 @@ pub struct Request {
 }
 
 impl Request {
-    /// The goals are the scenario's.
+    /// The goals are the scenario's. Their totals are of `plan_devices`, or else of its devices.
     pub fn new(
         mut scenario: Scenario,
         axes: Axes,
         seeds: usize,
         vary: Option<Vary>,
+        plan_devices: Option<u64>,
     ) -> Result<Self> {
         limit_cells(axes.cells() * vary.as_ref().map_or(1, |vary| vary.values.len()))?;
-        let (goals, per_group) = (read_goals(&scenario)?, scenario.settings.goals.per_group);
+        let (stated, names) = (&scenario.settings.goals, Names::of(&scenario, plan_devices));
+        let (goals, per_group) = (read_goals(&stated.meet, &names)?, stated.per_group);
+        if per_group && goals.is_empty() {
+            return Err(Error::input(
+                "a dwell per group is chosen by goals; state some with --goal",
+            ));
+        }
         let own_dwells = &mut scenario.settings.pipeline.min_dwell_by_prefix;
         if per_group {
             own_dwells.clear();
@@ -116,7 +125,7 @@ impl Request {
         let mut in_focus = scenario.clone();
         let pipeline = &mut in_focus.settings.pipeline;
         (pipeline.lookback, pipeline.min_dwell) = (focus_lookback, focus_dwell);
-        Ok(Sweep {
+        let mut sweep = Sweep {
             name: scenario.name.clone(),
             seeds,
             file: None,
@@ -129,7 +138,14 @@ impl Request {
             grids: studies.iter().map(grid).collect(),
             timelines: timeline::of_examples(&in_focus, &studies[0].examples[focus]),
             throughput,
-        })
+        };
+        let side_effects = side_effects::of_scenario(goals, &sweep, !self.per_group);
+        if let Some(answer) =
+            sweep.recommendation.as_mut().filter(|it| it.standing == Standing::Met)
+        {
+            answer.reason = [vec![answer.reason.clone()], side_effects].concat().join(" ");
+        }
+        Ok(sweep)
     }
 
     /// As many as the pick is chosen on, and none of those.
@@ -155,16 +171,12 @@ fn limit_cells(cells: usize) -> Result<()> {
     Ok(())
 }
 
-fn read_goals(scenario: &Scenario) -> Result<Vec<Goal>> {
-    let stated = &scenario.settings.goals;
-    if stated.meet.len() > MAX_GOALS {
+fn read_goals(texts: &[String], names: &Names) -> Result<Vec<Goal>> {
+    if texts.len() > MAX_GOALS {
         return Err(Error::Input(format!("a sweep takes at most {MAX_GOALS} goals")));
     }
-    if stated.per_group && stated.meet.is_empty() {
-        return Err(Error::input("a dwell per group is chosen by goals; state some with --goal"));
-    }
-    let (names, mut goals) = (Names::of(scenario), Vec::new());
-    for text in &stated.meet {
+    let mut goals = Vec::new();
+    for text in texts {
         let refuse = |problem| Error::Input(format!("the goal {text:?}: {problem}"));
         let goal = names.read(text).map_err(refuse)?;
         if !goals.contains(&goal) {

@@ -60,10 +60,17 @@ pub fn inconclusive(
         doubts.push("has a lookback beyond half the run, which is untested".to_owned());
     }
     let (settings, doubts) = (settings(choice), doubts.join(", and "));
-    let advice = needs.map_or_else(
-        || "More devices alone will not settle it: loosen that goal, or run for longer.".to_owned(),
-        |needs| advice(request, needs),
-    );
+    let advice = match (needs, doubtful.iter().find_map(Assessment::on_its_limit)) {
+        (Some(needs), _) => advice(request, needs),
+        (None, Some(finding)) => format!(
+            "The figure sits on the limit of {}, so a larger fleet will hardly settle it: loosen \
+             that goal a little, or try settings between those tried.",
+            named(finding)
+        ),
+        (None, None) => {
+            "More devices alone will not settle it: loosen that goal, or run for longer.".to_owned()
+        }
+    };
     if unconfirmed {
         let fresh = seeds(&request.fresh_seeds());
         format!("At first {settings} met every goal, but on fresh {fresh} it {doubts}. {advice}")

@@ -118,6 +118,9 @@ fn needed(
     unconfirmed: bool,
 ) -> Option<Needs> {
     let fleet = &request.scenario().settings.fleet;
+    if doubtful.iter().any(|one| one.on_its_limit().is_some()) {
+        return None;
+    }
     let growth = doubtful.iter().try_fold(1, |most, one| Some(one.growth?.max(most)))?;
     // With just enough evidence the next sweep would be a toss-up, so twice that is asked for.
     let growth = if growth > 1 || unconfirmed { growth * 2 } else { 1 };

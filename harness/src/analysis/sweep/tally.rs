@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use dwellbench_checker::{Fidelity, Spread};
 use serde::{Deserialize, Serialize};
 
-use super::evidence::Clusters;
+use super::bounds::Clusters;
+use super::by_status::ByStatus;
 use super::replay::{Answer, Deduplicated};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +27,8 @@ pub struct CellTally {
     pub retractions: u64,
     pub vanished: u64,
     pub fidelity: Fidelity,
+    #[serde(default)]
+    pub by_status: ByStatus,
     /// By the index of the group, then for each goal.
     pub evidence: BTreeMap<usize, Vec<Clusters>>,
 }
@@ -70,6 +73,7 @@ impl CellTally {
         self.retractions += other.retractions;
         self.vanished += other.vanished;
         self.fidelity.merge(other.fidelity);
+        self.by_status.merge(&other.by_status);
         for (group, by_goal) in other.evidence {
             let own = self.evidence_mut(group, by_goal.len());
             own.iter_mut().zip(&by_goal).for_each(|(own, other)| own.merge(other));

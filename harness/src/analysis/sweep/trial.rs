@@ -105,11 +105,14 @@ impl<'a> Trial<'a> {
         };
         let before = totals(cell);
         cell.fidelity.add(device.id, self.groups[device.group], score);
+        let now = self.scenario.fleet.end();
+        let judged_until = now - self.scenario.settings.score.margin;
+        cell.by_status.add(score, judged_until, now);
         let added = totals(cell).into_iter().zip(before).map(|(after, before)| after - before);
         let evidence = cell.evidence_mut(device.group, self.goals.len());
         for ((goal, clusters), added) in self.goals.iter().zip(evidence).zip(added) {
-            let observed =
-                Observed { added, score, resends: device.resends, kept: deduplicated.kept };
+            let (resends, kept) = (device.resends, deduplicated.kept);
+            let observed = Observed { added, score, resends, kept, judged_until, now };
             clusters.add(device.cluster, goal.observe(&observed));
         }
     }

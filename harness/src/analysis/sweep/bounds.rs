@@ -5,7 +5,7 @@
 //! how many, and the exact Poisson bound is taken of that number.
 
 use std::collections::BTreeMap;
-use std::ops::Sub;
+use std::ops::{Add, Sub};
 
 use dwellbench_record::Interval;
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,14 @@ const LEAST_CLUSTERS: f64 = 5.0;
 pub struct Ratio {
     pub events: u64,
     pub base: u64,
+}
+
+impl Add for Ratio {
+    type Output = Self;
+
+    fn add(self, more: Self) -> Self {
+        Self { events: self.events + more.events, base: self.base + more.base }
+    }
 }
 
 impl Sub for Ratio {

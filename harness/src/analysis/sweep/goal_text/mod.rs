@@ -1,24 +1,41 @@
 //! Reads a goal as people say it. The order of the words is free, and each must be known.
 
-use std::collections::BTreeSet;
+mod rate;
+#[cfg(test)]
+mod tests;
 
-use dwellbench_proto::Span;
+use std::collections::{BTreeMap, BTreeSet};
 
+use dwellbench_engine::layers::Cleaner;
+use dwellbench_proto::{Fate, Pipeline, Span};
+
+use self::rate::Per;
 use super::goal::{Flaw, Goal, Limit, complement};
+use crate::analysis::recording::Recording;
 use crate::scenario::{Scenario, closest};
 
-const FIGURES: [(&[&str], Flaw); 9] = [
+const FIGURES: [(&[&str], Flaw); 11] = [
     (&["false"], Flaw::False),
     (&["missed", "miss", "misses"], Flaw::Missed),
     (&["leaked", "leak", "leaks"], Flaw::Leaked),
     (&["lost"], Flaw::Lost),
     (&["phantom", "phantoms"], Flaw::Phantom),
     (&["retractions", "retraction", "retracted"], Flaw::Retracted),
+    (&["reported", "pages", "page"], Flaw::Reported),
     (&["wrong"], Flaw::TimeWrong),
+    (&["availability"], Flaw::TimeInStatus),
     (&["detected", "detection", "delay"], Flaw::Late(Span::ZERO)),
     (&["timed", "timing"], Flaw::Mistimed(Span::ZERO)),
 ];
-const FILLERS: [&str; 21] = [
+/// These words make a duration the least length of the episodes that count.
+const LENGTH_WORDS: [&str; 3] = ["longer", "over", "lasting"];
+/// The error in availability is that of this status, unless the goal names another.
+const AVAILABLE: &str = "RUNNING";
+const FILLERS: [&str; 25] = [
+    "a",
+    "than",
+    "episode",
+    "episodes",
     "at",
     "most",
     "of",
@@ -49,6 +66,10 @@ const EXAMPLES: &str = "write it like \"at most 1 false FAULT per 1000 device-da
 pub struct Names {
     statuses: BTreeSet<String>,
     groups: BTreeSet<String>,
+    /// Each group has this share of the devices.
+    shares: BTreeMap<String, f64>,
+    /// A total is of so many devices, unless the goal says otherwise.
+    devices: u64,
 }
 
 /// What the words have said so far.
@@ -60,27 +81,51 @@ struct Said {
     count: Option<f64>,
     percent: Option<f64>,
     percentile: Option<f64>,
-    device_days: Option<f64>,
+    per: Per,
+    fleet: Option<f64>,
     span: Option<Span>,
+    names_length: bool,
 }
 
 impl Names {
-    pub fn of(scenario: &Scenario) -> Self {
-        Self {
-            statuses: scenario.statuses(),
-            groups: scenario.fleet.group_names().map(str::to_owned).collect(),
+    pub fn of(scenario: &Scenario, plan_devices: Option<u64>) -> Self {
+        let (fleet, mut shares) = (&scenario.fleet, BTreeMap::new());
+        let mut counts = vec![0_u32; fleet.group_names().len()];
+        (0..fleet.devices()).for_each(|device| counts[fleet.group_of(device)] += 1);
+        for (group, count) in fleet.group_names().zip(counts) {
+            shares.insert(group.to_owned(), f64::from(count) / f64::from(fleet.devices()));
         }
+        let (groups, statuses) = (shares.keys().cloned().collect(), scenario.statuses());
+        Self { statuses, groups, shares, devices: plan_devices.unwrap_or(fleet.devices().into()) }
+    }
+
+    pub fn of_file(recording: &Recording, devices: u64) -> Self {
+        let rows = recording.batches.iter().flat_map(dwellbench_proto::Batch::rows);
+        let raw: rustc_hash::FxHashSet<_> = rows.map(|row| row.status).collect();
+        let cleaner = Cleaner::new(&Pipeline::default());
+        let routed = raw.into_iter().map(|status| cleaner.status(status));
+        let states = routed.filter(|(status, fate)| *fate == Fate::Kept && !status.is_empty());
+        let statuses = states.map(|(status, _)| status).collect();
+        Self { statuses, groups: BTreeSet::new(), shares: BTreeMap::new(), devices }
     }
 
     /// The goal that `text` states, or what is wrong with it.
     pub fn read(&self, text: &str) -> Result<Goal, String> {
-        let text = text.replace(['<', '=', '≤'], " ").replace(" %", "%");
+        let text = text.replace(['<', '=', '≤', '±'], " ").replace(" %", "%");
         let (words, mut said) = (words(&text), Said::default());
         let mut rest = &words[..];
         while !rest.is_empty() {
             rest = &rest[self.take(rest, &mut said)?..];
         }
-        said.goal()
+        if said.flaw == Some(Flaw::TimeInStatus) && said.status.is_none() {
+            let usual = self.statuses.get(AVAILABLE).cloned();
+            let refusal =
+                || format!("name the status that means available: {}", list(&self.statuses));
+            said.status = Some(usual.ok_or_else(refusal)?);
+        }
+        let share = said.group.as_ref().and_then(|group| self.shares.get(group));
+        let share = share.copied().unwrap_or(1.0);
+        said.goal(self.devices as f64, share)
     }
 
     /// Notes what the first words say, and tells how many those are.
@@ -103,7 +148,7 @@ impl Names {
         match words.get(1).filter(|_| named == 1) {
             Some(name) => {
                 let known = if word == "status" { &self.statuses } else { &self.groups };
-                Err(format!("the scenario has no {word} `{name}`; it has {}", list(known)))
+                Err(format!("the fleet has no {word} `{name}`; it has {}", list(known)))
             }
             None => Err(self.unknown(words[0])),
         }
@@ -131,7 +176,8 @@ impl Names {
 }
 
 fn list(names: &BTreeSet<String>) -> String {
-    names.iter().cloned().collect::<Vec<_>>().join(", ")
+    let named = names.iter().take(30).cloned().collect::<Vec<_>>().join(", ");
+    if named.is_empty() { "none".to_owned() } else { named }
 }
 
 /// Underscores part words too, so that `false_changes` reads as it does in the results.
@@ -167,11 +213,28 @@ fn number(word: &str) -> Option<f64> {
     word.replace(',', "").parse().ok().filter(|x: &f64| grouped && digits && *x < 1e15)
 }
 
+/// Reads "fleet of 500", "fleet of 500 machines" or "500 machines", and tells how many words that is.
+fn fleet_size(word: &str, following: &[&str]) -> Option<(f64, usize)> {
+    let is_device = |at: usize| following.get(at).is_some_and(|word| rate::is_device(word));
+    let (size, taken) = match (word, following) {
+        ("fleet", [of, size, ..]) if of.eq_ignore_ascii_case("of") => {
+            (*size, 3 + usize::from(is_device(2)))
+        }
+        _ => (word, is_device(0).then_some(2)?),
+    };
+    Some((number(size).filter(|devices| *devices >= 1.0)?, taken))
+}
+
 impl Said {
     /// How many words were taken, if `word` is a number or one of ours.
     fn take_keyword(&mut self, word: &str, following: &[&str]) -> Result<Option<usize>, String> {
-        if word == "per" {
-            return self.take_device_days(following).map(|taken| Some(taken + 1));
+        let next = following.first().copied().unwrap_or_default();
+        if word == "per" || (matches!(word, "a" | "an") && rate::is_time(next)) {
+            let taken = self.per.take(following, number(next)).ok_or(rate::ADVICE)?;
+            return Ok(Some(taken + 1));
+        }
+        if let Some((devices, taken)) = fleet_size(word, following) {
+            return once(&mut self.fleet, devices, "size of fleet").map(|()| Some(taken));
         }
         if let Some((_, flaw)) = FIGURES.iter().find(|(words, _)| words.contains(&word)) {
             once(&mut self.flaw, *flaw, "figure")?;
@@ -183,40 +246,47 @@ impl Said {
             once(&mut self.percentile, percentile, "percentile")?;
         } else if let Ok(span) = word.parse() {
             once(&mut self.span, span, "duration")?;
+        } else if LENGTH_WORDS.contains(&word) {
+            self.names_length = true;
         } else if !FILLERS.contains(&word) {
             return Ok(None);
         }
         Ok(Some(1))
     }
 
-    fn take_device_days(&mut self, words: &[&str]) -> Result<usize, String> {
-        let given = words.first().and_then(|word| number(word)).filter(|days| *days > 0.0);
-        let skipped = usize::from(given.is_some());
-        let is_unit = |end: &usize| {
-            let unit = words[skipped..*end].join(" ").to_lowercase().replace('-', " ");
-            matches!(unit.trim_end_matches('s'), "device day" | "device per day")
-        };
-        let taken = (skipped..=words.len().min(skipped + 3))
-            .find(is_unit)
-            .ok_or("write a rate like \"per device-day\" or \"per 1000 device-days\"")?;
-        once(&mut self.device_days, given.unwrap_or(1.0), "rate").map(|()| taken)
-    }
-
-    fn goal(self) -> Result<Goal, String> {
+    /// The goal concerns this `share` of a fleet of so many `devices`.
+    fn goal(mut self, devices: f64, share: f64) -> Result<Goal, String> {
+        let at_least = self.span.take_if(|_| self.names_length);
+        if self.names_length && (at_least.is_none() || self.flaw != Some(Flaw::Missed)) {
+            return Err(
+                "only missed changes take a length, like \"no missed FAULT longer than 5m\"".into(),
+            );
+        }
+        if self.fleet.is_some() && !self.per.is_total() {
+            return Err("the size of a fleet goes with a total, like \"2 false per hour\"".into());
+        }
+        let rate =
+            (!self.per.is_empty()).then(|| self.per.resolve(self.fleet.unwrap_or(devices), share));
+        let (device_days, per) = rate.transpose()?.unzip();
         let (flaw, limit) = match self.flaw {
             None => return Err(format!("it names no figure; {EXAMPLES}")),
-            Some(Flaw::Late(_)) => self.percentile(Flaw::Late)?,
-            Some(Flaw::Mistimed(_)) => self.percentile(Flaw::Mistimed)?,
-            Some(flaw) => (flaw, self.limit(flaw)?),
+            Some(Flaw::Late(_)) => self.percentile(Flaw::Late, device_days)?,
+            Some(Flaw::Mistimed(_)) => self.percentile(Flaw::Mistimed, device_days)?,
+            Some(flaw) => (flaw, self.limit(flaw, device_days)?),
         };
         if matches!(flaw, Flaw::Leaked | Flaw::Lost) && self.status.is_some() {
             return Err("deduplication does not look at the status; leave it out".to_owned());
         }
-        Ok(Goal { flaw, limit, status: self.status, group: self.group })
+        let per = per.unwrap_or_default();
+        Ok(Goal { flaw, limit, status: self.status, group: self.group, at_least, per })
     }
 
-    fn percentile(&self, beyond: fn(Span) -> Flaw) -> Result<(Flaw, Limit), String> {
-        match (self.span, self.percentile.xor(self.percent), self.count.or(self.device_days)) {
+    fn percentile(
+        &self,
+        beyond: fn(Span) -> Flaw,
+        device_days: Option<f64>,
+    ) -> Result<(Flaw, Limit), String> {
+        match (self.span, self.percentile.xor(self.percent), self.count.or(device_days)) {
             (Some(span), Some(within @ 50.0..=100.0), None) => {
                 Ok((beyond(span), Limit::Percent(complement(within))))
             }
@@ -226,11 +296,11 @@ impl Said {
         }
     }
 
-    fn limit(&self, flaw: Flaw) -> Result<Limit, String> {
+    fn limit(&self, flaw: Flaw, device_days: Option<f64>) -> Result<Limit, String> {
         if self.span.is_some() || self.percentile.is_some() {
             return Err("only detection and timing take a percentile or a duration".to_owned());
         }
-        let limit = match (self.count, self.percent, self.device_days) {
+        let limit = match (self.count, self.percent, device_days) {
             (None, Some(percent @ ..=100.0), None) => Limit::Percent(percent),
             (Some(count), None, Some(device_days)) => Limit::Rate { count, device_days },
             (Some(count), None, None) if count.fract() == 0.0 => Limit::Count(count),
@@ -244,71 +314,13 @@ impl Said {
             (Flaw::TimeWrong, Limit::Count(_) | Limit::Rate { .. }) => {
                 Err("time wrong is a share; write it like \"at most 1% of time wrong\"".to_owned())
             }
-            (Flaw::Phantom | Flaw::Retracted, Limit::Percent(_)) => {
+            (Flaw::TimeInStatus, Limit::Count(_) | Limit::Rate { .. }) => {
+                Err("availability is a share; write it like \"availability within 0.5%\"".into())
+            }
+            (Flaw::Phantom | Flaw::Retracted | Flaw::Reported, Limit::Percent(_)) => {
                 Err("this figure has no share; give a count, or a rate per device-day".to_owned())
             }
             _ => Ok(limit),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn read(text: &str) -> Result<Goal, String> {
-        let statuses = ["FAULT", "E_STOP", "LOST"].map(String::from).into();
-        Names { statuses, groups: ["pump".to_owned()].into() }.read(text)
-    }
-
-    #[test]
-    fn a_goal_is_read_as_people_say_it() {
-        for (typed, meant) in [
-            (
-                "at most 1 false FAULT per 1,000 device-days",
-                "at most 1 false FAULT change per 1000 device-days",
-            ),
-            ("at most 1% of FAULTs missed", "at most 1% of FAULT changes missed"),
-            ("p95 detection within 5m", "95% of changes detected within 5m"),
-            ("no leaked duplicate", "no leaked duplicate"),
-            ("false_changes<=5", "at most 5 false changes"),
-            ("miss_rate e_stop ≤ 0.5 % for pumps", "at most 0.5% of E_STOP changes missed in pump"),
-            ("p99.9 timing error < 90s", "99.9% of changes timed within 1m30s"),
-            ("0.2 phantoms per device per day", "at most 0.2 phantom changes per device-day"),
-            ("time wrong <= 2%", "at most 2% of time wrong"),
-        ] {
-            let goal = read(typed).unwrap();
-            assert_eq!(goal.to_string(), meant);
-            assert_eq!(read(meant), Ok(goal));
-        }
-    }
-
-    #[test]
-    fn a_status_that_is_one_of_our_words_can_be_named() {
-        assert_eq!(read("no false status LOST").unwrap().status.unwrap(), "LOST");
-    }
-
-    #[test]
-    fn a_goal_that_could_mean_something_else_is_refused() {
-        for (typed, complaint) in [
-            ("at most 1% of FALTs missed", "did you mean `FAULT`?"),
-            ("at most 1% mised", "did you mean `missed`?"),
-            ("at least 1% missed", "`least`"),
-            ("missed > 1%", "`>`"),
-            ("missed <= 0.01", "a share up to 100%"),
-            ("missed <= 0,500%", "unknown word"),
-            ("missed <= -1", "unknown word"),
-            ("1 false per day", "per device-day"),
-            ("1 false per 0 device-days", "per device-day"),
-            ("p95 detection within 300", "with its unit"),
-            ("detection within 5m", "a percentile"),
-            ("no false missed", "more than one figure"),
-            ("no false status", "unknown word"),
-            ("no false status MISSED", "has no status `MISSED`; it has"),
-            ("", "names no figure"),
-        ] {
-            let refusal = read(typed).unwrap_err();
-            assert!(refusal.contains(complaint), "{typed}: {refusal}");
         }
     }
 }

@@ -1,0 +1,101 @@
+//! What each dwell reports of a file. All of this is certain.
+
+use dwellbench_checker::DeviceModel;
+use dwellbench_proto::{FleetTime, Pipeline, Span};
+use rayon::prelude::*;
+
+use super::counts::{Aim, Counts, Parts};
+use super::split::Split;
+use crate::analysis::evidence::{Run, Runs};
+use crate::analysis::recording::Recording;
+use crate::analysis::sweep::goal::Flaw;
+
+/// The output of one dwell.
+pub struct Shown {
+    /// Each device has the indexes of the runs that begin its result rows.
+    pub results: Vec<Vec<usize>>,
+    /// If a goal needs the feed, each device has the time at which each of those first settled.
+    pub settled: Vec<Vec<Option<FleetTime>>>,
+    /// Each status has so many changes in the whole file, its last minutes included.
+    pub reported: Vec<u64>,
+    pub counts: Parts,
+}
+
+impl Shown {
+    pub fn new(
+        recording: &Recording,
+        runs: &Runs,
+        (lookback, dwell): (Span, Span),
+        aims: &[Aim<'_>],
+    ) -> Self {
+        let (split, statuses) = (Split::of(runs), runs.statuses.len());
+        let results = runs.devices.iter().map(|device| debounce(&device.runs, dwell)).collect();
+        let (settled, reported) = (Vec::new(), vec![0; statuses]);
+        let mut shown = Self { results, settled, reported, counts: Counts::parts(statuses, aims) };
+        for (index, (device, results)) in runs.devices.iter().zip(&shown.results).enumerate() {
+            let since = device.runs.first().map_or(FleetTime::MAX, |first| first.start);
+            for (counts, seconds) in
+                shown.counts.iter_mut().zip(split.divide(index, since, FleetTime::MAX))
+            {
+                counts.judged_s += seconds;
+            }
+            for (turn, run) in results.iter().map(|at| &device.runs[*at]).enumerate() {
+                let until =
+                    results.get(turn + 1).map_or(FleetTime::MAX, |next| device.runs[*next].start);
+                for (counts, seconds) in
+                    shown.counts.iter_mut().zip(split.divide(index, run.start, until))
+                {
+                    counts.by_status[run.status].shown_less_true += seconds;
+                }
+                shown.reported[run.status] += u64::from(turn > 0);
+                let sums = &mut shown.counts[split.part(index, run.start)].by_status[run.status];
+                sums.reported += f64::from(turn > 0 && run.start <= runs.judged.end);
+            }
+        }
+        if aims.iter().any(|(goal, _)| matches!(goal.flaw, Flaw::Late(_) | Flaw::Retracted)) {
+            shown.follow_feed(recording, runs, lookback, dwell);
+        }
+        shown
+    }
+
+    fn follow_feed(&mut self, recording: &Recording, runs: &Runs, lookback: Span, dwell: Span) {
+        let (pipeline, now) =
+            (Pipeline { lookback, ..Pipeline::default() }, recording.delivered.now);
+        let of_device = |index: usize| {
+            let (all, results) = (&runs.devices[index].runs, &self.results[index]);
+            let model = DeviceModel::new(recording.rows(&recording.devices[index]), &pipeline, now);
+            let (mut settled, mut retracted) = (vec![None; results.len()], Vec::new());
+            for message in model.feed(now, dwell) {
+                let (at, status) = (message.change.changed_at, runs.status(message.change.status));
+                if message.retracted {
+                    retracted.extend(status.map(|status| (status, message.at)));
+                    continue;
+                }
+                let first = results.partition_point(|run| all[*run].start < at);
+                let mut tied =
+                    (first..results.len()).take_while(|turn| all[results[*turn]].start == at);
+                if let Some(turn) = tied.find(|turn| Some(all[results[*turn]].status) == status) {
+                    settled[turn].get_or_insert(message.at);
+                }
+            }
+            (settled, retracted)
+        };
+        let (settled, retracted): (_, Vec<_>) =
+            (0..runs.devices.len()).into_par_iter().map(of_device).unzip();
+        self.settled = settled;
+        let split = Split::of(runs);
+        for (device, own) in retracted.into_iter().enumerate() {
+            for (status, at) in own {
+                self.counts[split.part(device, at)].by_status[status].retractions += 1.0;
+            }
+        }
+    }
+}
+
+/// Applies steps 2 and 3 of the rule for changes.
+fn debounce(runs: &[Run], dwell: Span) -> Vec<usize> {
+    let lasts = |at: &usize| runs[*at].end >= runs[*at].start + dwell;
+    let mut results: Vec<_> = (0..runs.len()).filter(lasts).collect();
+    results.dedup_by_key(|at| runs[*at].status);
+    results
+}

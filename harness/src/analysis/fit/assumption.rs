@@ -6,7 +6,9 @@ use dwellbench_proto::Span;
 use dwellbench_record::HeldOut;
 
 use super::text::{Toml, key, number, string};
-use crate::analysis::evidence::{BAND_EDGES_S, BANDS, Belief, Evidence, Random, Share, Shares};
+use crate::analysis::evidence::{
+    BAND_EDGES_S, BANDS, Belief, Context, Evidence, Random, Share, Shares,
+};
 use crate::analysis::profile::Run;
 
 /// The chance of a sampled run is the mean of so many draws.
@@ -42,7 +44,7 @@ impl<'a> Assumption<'a> {
                 *mean += drawn / f64::from(DRAWS);
             }
         }
-        Self { evidence, shares: evidence.shares_of(|run| !run.is_piece), sampled }
+        Self { evidence, shares: evidence.shares_of(|run| run.context != Context::Piece), sampled }
     }
 
     /// A run that is not in the file, such as a simulated one, is like those of its length.

@@ -8,12 +8,18 @@ root=$PWD work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 cd "$work"
 
-dwellbench() { "$DWELLBENCH" "$@" || (($? == 3)); }
-"$DWELLBENCH" generate factory --devices 30 --duration 6h --out export.csv
-for guide in choosing own-data; do
-    source <(sed -n '/^```sh$/,/^```$/{/^```/!p}' "$root/docs/$guide.md") >"$guide.log"
-done
+# A script answers the labels in place of a person.
+dwellbench() {
+    "$DWELLBENCH" "$@" || (($? == 3))
+    [[ $1 != label ]] || python "$root/integrations/advice/evidence.py" labels.csv
+}
+follow() { source <(sed -n '/^```sh$/,/^```$/{/^```/!p}' "$root/docs/$1.md") >"$1.log"; }
+
+python "$root/integrations/advice/generate.py" plant --seed 11 --devices 60 --days 5 --out .
+follow choosing
 [[ -s choice/pipeline.kql ]]
+"$DWELLBENCH" generate factory --devices 30 --duration 6h --out export.csv
+follow own-data
 
 "$DWELLBENCH" init
 "$DWELLBENCH" schema >schema.json

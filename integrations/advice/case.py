@@ -2,20 +2,17 @@
 
 import csv
 import json
-import random
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import evidence
 import scorer
-from fleet import iso, milliseconds
 from generate import GENERATORS
 
 DWELLS = [0, 5, 10, 20, 30, 45, 60, 90, 120, 180, 300, 600]
 DEVICES_AND_DAYS = {"plant": (30, 5), "pumps": (16, 2), "conveyors": (24, 4)}
-# The maintenance log has the real FAULTs of this length, on two devices in three.
-LOGGED_FROM, LOG_ERROR = 120, 150
 
 
 @dataclass
@@ -34,27 +31,15 @@ class Case:
     def generate(self) -> None:
         fleet = GENERATORS[self.kind](self.seed, *DEVICES_AND_DAYS[self.kind], self.clear)
         fleet.write(self.folder)
-        runs, rng = scorer.runs_by_device(fleet), random.Random(self.seed)
-        flaps = [
-            f"{row.device} {round(row.timestamp * 1000)} {row.status}"
-            for device, own in runs.items()
-            for row in own
-            if scorer.status_at(fleet.truth[device], row.true_time) != row.status
-        ]
-        with (self.folder / "incidents.csv").open("w", newline="") as out:
-            log = csv.writer(out)
-            log.writerow(["device_id", "started_at", "ended_at", "status"])
-            for device, life in [it for at, it in enumerate(fleet.truth.items()) if at % 3 < 2]:
-                for (start, status), (stop, _) in zip(life, [*life[1:], (fleet.end, "")], strict=True):
-                    if status == "FAULT" and stop - start >= LOGGED_FROM:
-                        times = sorted(at + rng.uniform(-1, 1) * LOG_ERROR for at in (start, stop))
-                        log.writerow([device, *map(iso, times), status])
+        evidence.write_flaps(fleet, self.folder)
+        evidence.write_log(fleet, self.folder, self.seed)
+        runs = scorer.runs_by_device(fleet)
         figures = {str(dwell): scorer.score(fleet, runs, dwell) for dwell in DWELLS}
-        (self.folder / "known.json").write_text(json.dumps({"figures": figures, "flaps": flaps}))
+        (self.folder / "known.json").write_text(json.dumps(figures))
 
     def truth(self, dwell: float, status: str = "FAULT") -> dict[str, float]:
         """Returns the true figures. Those that the fleet cannot give are left out."""
-        figures = self.known["figures"][str(round(dwell))].get(status, {})
+        figures = self.known[str(round(dwell))].get(status, {})
         return {name: value for name, value in figures.items() if value is not None}
 
     def run(self, *arguments: str) -> int:
@@ -74,15 +59,7 @@ class Case:
 
     def label(self, *options: str) -> None:
         """Has `label` draw 200 runs, and answers them from the truth."""
-        path, flaps = self.folder / "labels.csv", set(self.known["flaps"])
+        path = self.folder / "labels.csv"
         path.unlink(missing_ok=True)
         self.run("label", "export.csv", "--out", path.name, "--count", "200", *options)
-        with path.open(newline="") as drawn:
-            lines = list(csv.DictReader(drawn))
-        for line in lines:
-            run = f"{line['device_id']} {milliseconds(line['started_at'])} {line['status']}"
-            line["real"] = "no" if run in flaps else "yes"
-        with path.open("w", newline="") as out:
-            table = csv.DictWriter(out, list(lines[0]))
-            table.writeheader()
-            table.writerows(lines)
+        evidence.answer(path)

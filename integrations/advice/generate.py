@@ -1,10 +1,11 @@
-"""Writes one fleet that dwellbench's simulator did not make: OUT/export.csv and OUT/truth.csv."""
+"""Writes one fleet that dwellbench's simulator did not make, with its truth and a log."""
 
 import argparse
 from collections.abc import Callable
 from pathlib import Path
 
 import conveyors
+import evidence
 import plant
 import pumps
 from fleet import Fleet
@@ -33,6 +34,8 @@ def main() -> None:
     else:
         parser.error("--interval is for the plant")
     fleet.write(args.out)
+    evidence.write_flaps(fleet, args.out)
+    evidence.write_log(fleet, args.out, args.seed)
 
 
 if __name__ == "__main__":

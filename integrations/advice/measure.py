@@ -12,7 +12,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from case import DWELLS, LOGGED_FROM, Case
+from case import DWELLS, Case
+from evidence import LOGGED_FROM
 from generate import GENERATORS
 
 # Each pair limits false FAULTs per device-day, and the share of FAULTs missed.

@@ -1,9 +1,9 @@
 """Pumping stations that a SCADA server polls at a fixed rate, and that never report by themselves.
 
 So every length is a multiple of the poll, and an episode between two polls is never seen. True
-lengths follow gamma distributions. The line is good or bad by turns (a Gilbert-Elliott channel), and
-a bad line misreads in both directions: it invents FAULTs, and it cuts real ones into pieces. Each
-clock drifts. The export keeps only the polls around a change, and one in 60 of the others.
+lengths follow gamma distributions. The line is good or bad by turns (a Gilbert-Elliott channel),
+and a bad line misreads in both directions: it invents FAULTs, and it cuts real ones into pieces.
+Each clock drifts. The export keeps only the polls around a change, and one in 60 of the others.
 """
 
 import random

@@ -17,11 +17,8 @@ const LEVEL_STEP: f64 = 1.0 / 3.0;
 /// standard deviation for a length that grows by a factor of e.
 const STEPS: [(f64, f64, f64); 2] = [(0.85, 1.2, 1.3), (0.15, 1.0, 3.5)];
 /// These are the mean and the standard deviation of the log-odds in the first band.
-const START: (f64, f64) = (-3.0, 4.0);
-const START_OF_PIECES: (f64, f64) = (1.0, 4.0);
-/// In this share of the draws, no run is false beyond the bands in which one was found, and
-/// likewise none is real. A share of exactly 0 or 1 is common, and no log-odds can express it.
-const SHARP_DRAWS: f64 = 0.125;
+const START: (f64, f64) = (-4.5, 3.5);
+const START_OF_PIECES: (f64, f64) = (0.0, 4.5);
 
 /// The answers in one band. An answer that is not independent of the others counts less than 1.
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,8 +52,9 @@ impl Curve {
         Self { answers, origins, last: belief }
     }
 
-    /// Draws the share of real runs in each band from the posterior.
-    pub fn draw(&self, random: &mut Random) -> [f64; BANDS] {
+    /// Draws the share of real runs in each band from the posterior. In a sharp draw, no run is a
+    /// flap above the bands in which one was found, and none is real below those with a real one.
+    pub fn draw(&self, random: &mut Random, is_sharp: bool) -> [f64; BANDS] {
         let (mut shares, mut level) = ([0.0; BANDS], random.weighted(&self.last));
         for band in (0..BANDS).rev() {
             shares[band] = logistic(log_odds(level) + (random.uniform() - 0.5) * LEVEL_STEP);
@@ -64,7 +62,7 @@ impl Curve {
                 level = random.weighted(&self.origins[band - 1][level]);
             }
         }
-        if random.uniform() < SHARP_DRAWS {
+        if is_sharp {
             let first_real = self.answers.iter().position(|band| band.real > 0.0);
             let last_flap = self.answers.iter().rposition(|band| band.flaps > 0.0);
             for (band, share) in shares.iter_mut().enumerate() {
@@ -125,7 +123,7 @@ mod tests {
     /// Returns the 95% interval of the share in one band.
     fn interval(answers: [Answers; BANDS], band: usize) -> [f64; 2] {
         let (curve, mut random) = (Curve::new(answers, false), Random::new(1));
-        let mut shares: Vec<_> = (0..400).map(|_| curve.draw(&mut random)[band]).collect();
+        let mut shares: Vec<_> = (0..400).map(|_| curve.draw(&mut random, false)[band]).collect();
         shares.sort_by(f64::total_cmp);
         [shares[10], shares[389]]
     }

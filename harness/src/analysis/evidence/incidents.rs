@@ -16,6 +16,8 @@ use crate::error::Result;
 use crate::output::{self, format};
 
 const DAY: Span = Span::from_hours(24);
+/// An entry shows a run to be real only if it is at most so many times as long as the run.
+const LONGEST_ENTRY: i64 = 8;
 
 /// One line of the log.
 #[derive(Clone, Copy, Debug)]
@@ -137,7 +139,9 @@ impl Log {
             // The longest run near it is the incident, and not a flap beside it. The others stay
             // unknown, except those that lie within it however far its times are off.
             let unclaimed = near.iter().filter(|at| device.runs[**at].is_real.is_none());
-            let best = unclaimed.max_by_key(|at| device.runs[**at].length()).copied();
+            let length = |at: &usize| device.runs[*at].length().micros();
+            let best = unclaimed.copied().max_by_key(length);
+            let best = best.filter(|at| length(at) >= end.since(start).micros() / LONGEST_ENTRY);
             for at in near {
                 let run = &mut device.runs[at];
                 is_near_entry[at] = true;

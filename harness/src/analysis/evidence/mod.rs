@@ -42,6 +42,9 @@ const LOG_TOLERANCE: Span = Span::from_mins(5);
 /// runs of one device and kind are worth only so many labels.
 const LABELS_PER_LOGGED_DEVICE: f64 = 2.0;
 
+/// A share of exactly 0 or 1 is common, and no log-odds can express it. So this share of the draws
+/// is sharp.
+const SHARP_DRAWS: f64 = 0.15;
 /// A sentence names so many statuses at most.
 const MOST_NAMED: usize = 5;
 
@@ -128,7 +131,8 @@ impl Evidence {
 
     /// Draws the chance that a sampled run is real, for each curve and band.
     pub fn draw(&self, random: &mut Random) -> Vec<[f64; BANDS]> {
-        self.curves.iter().map(|curve| curve.draw(random)).collect()
+        let is_sharp = random.uniform() < SHARP_DRAWS;
+        self.curves.iter().map(|curve| curve.draw(random, is_sharp)).collect()
     }
 
     /// Returns whether some run of each status rests on an assumption.

@@ -76,6 +76,13 @@ impl<'a> Accounts<'a> {
         for device in 0..self.beliefs.len() {
             self.add_device(&mut by_dwell, device, &mut account);
         }
+        // A polled fleet can lack an episode even if no poll saw another as short.
+        if self.evidence.runs.devices.iter().any(|device| device.is_polled) {
+            for status in 0..self.evidence.runs.statuses.len() {
+                let part = usize::from(account.random.uniform() < 0.5);
+                self.add_unseen(&mut by_dwell, status, part, &mut account);
+            }
+        }
         for incident in self.evidence.log.iter().flat_map(|log| &log.unmatched) {
             if account.random.uniform() < account.unseen {
                 let missed = Judged::missed(incident.status, incident.end.since(incident.start));
@@ -132,14 +139,7 @@ impl<'a> Accounts<'a> {
         let changes = episodes.iter().skip(1).take_while(|(first, _)| *first < judged);
         let changes: Vec<_> = changes.map(change).collect();
         for seen in changes.iter().filter(|it| it.first == it.last && runs[it.first].is_one_poll) {
-            let mut unseen = account.unseen + account.random.uniform();
-            while unseen >= 1.0 {
-                let missed = Judged::missed(seen.missed.status, Span::ZERO);
-                by_dwell
-                    .iter_mut()
-                    .for_each(|parts| parts[seen.part].add_episode(self.aims, &missed));
-                unseen -= 1.0;
-            }
+            self.add_unseen(by_dwell, seen.missed.status, seen.part, account);
         }
         let is_real = &is_real[..];
         let needs_time_wrong = self.aims.iter().any(|(goal, _)| goal.flaw == Flaw::TimeWrong);
@@ -153,6 +153,21 @@ impl<'a> Accounts<'a> {
             if needs_time_wrong {
                 self.add_time_wrong(parts, &shown.results[index], index, &episodes);
             }
+        }
+    }
+
+    fn add_unseen(
+        &self,
+        by_dwell: &mut [Parts],
+        status: usize,
+        part: usize,
+        account: &mut Account,
+    ) {
+        let (missed, mut unseen) =
+            (Judged::missed(status, Span::ZERO), account.unseen + account.random.uniform());
+        while unseen >= 1.0 {
+            by_dwell.iter_mut().for_each(|parts| parts[part].add_episode(self.aims, &missed));
+            unseen -= 1.0;
         }
     }
 

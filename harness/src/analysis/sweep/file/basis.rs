@@ -72,7 +72,7 @@ pub fn next_step(
     verdicts: &[Vec<Verdict<'_>>],
     pick: usize,
 ) -> Option<String> {
-    if evidence.truth.is_some() {
+    if evidence.truth.is_some() || evidence.runs.statuses.is_empty() {
         return None;
     }
     let (picked, standing) = (&verdicts[pick], verdict::standing(&verdicts[pick]));

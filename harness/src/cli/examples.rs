@@ -40,7 +40,9 @@ pub fn add(command: clap::Command) -> clap::Command {
     if own.is_empty() {
         command
     } else {
-        command.after_help(format!("Examples:\n{}", own.join("\n")))
+        let earlier =
+            command.get_after_help().map(|text| format!("{text}\n\n")).unwrap_or_default();
+        command.after_help(format!("{earlier}Examples:\n{}", own.join("\n")))
     }
 }
 

@@ -56,7 +56,9 @@ impl Args {
         label::write(&out, &recording, runs, &drawn)?;
 
         let mut counts = vec![0; runs.statuses.len()];
-        drawn.iter().for_each(|(device, run)| counts[runs.devices[*device].runs[*run].status] += 1);
+        for (device, run) in &drawn {
+            counts[runs.devices[*device].runs[*run].status] += 1;
+        }
         let by_status = runs.statuses.iter().zip(counts).filter(|(_, count)| *count > 0);
         let by_status: Vec<_> =
             by_status.map(|(status, count)| format!("{count} {status}")).collect();

@@ -100,6 +100,8 @@ fn a_truth_that_does_not_belong_to_the_export_is_refused_and_a_short_one_is_not_
     let truth = shop.sandbox.read("truth.csv");
     shop.sandbox.write("local.csv", truth.replace("Z,", "+05:00,"));
     shop.sweep(2, "--truth local.csv", &[]).complains(&["--timezone"]);
+    shop.sandbox.write("spelt.csv", truth.replacen("FAULT", "FAULT.", 1));
+    shop.sweep(0, "--truth spelt.csv --min-dwell 1m", &[]).complains(&["\"FAULT.\"", "spelling"]);
     let early = truth.lines().take_while(|line| !line.contains("2026-03-06"));
     shop.sandbox.write("early.csv", early.collect::<Vec<_>>().join("\n"));
     shop.sweep(0, "--truth early.csv --min-dwell 1m", &[]).complains(&["seems to end"]);

@@ -23,6 +23,7 @@ fn the_starter_scenario_runs_and_replaces_no_file() {
 fn help_has_examples_and_completions_have_flags() {
     let sandbox = Sandbox::new();
     assert!(sandbox.exits(0, "run --help").stdout.contains("  dwellbench run factory"));
+    assert!(sandbox.exits(0, "sweep --help").stdout.contains("no missed FAULT longer than 5m"));
     for shell in ["bash", "zsh", "fish", "powershell"] {
         assert!(sandbox.exits(0, &format!("completions {shell}")).stdout.contains("min-dwell"));
     }

@@ -116,7 +116,7 @@ pub(super) fn page(sweep: &Sweep, grid: &Grid, file: SweptFile, record: &Record)
     };
     match found {
         Some(found) => {
-            add_estimates(&mut page, sweep, found, record.plan_devices.unwrap_or(grid.devices))
+            add_estimates(&mut page, sweep, found, record.plan_devices.unwrap_or(grid.devices));
         }
         None => page.line(NO_TRUTH),
     }
@@ -151,11 +151,15 @@ fn add_estimates(page: &mut Page, sweep: &Sweep, found: &Estimates, devices: u64
         page.section(answer::goals(answer, &afresh, estimates::evidence));
     }
     let mut section = Section::new("Totals");
-    totals(sweep, found, devices).into_iter().for_each(|exhibit| section.exhibit(exhibit));
+    for exhibit in totals(sweep, found, devices) {
+        section.exhibit(exhibit);
+    }
     page.section(section);
     for status in estimates::statuses(sweep, found) {
         let mut section = Section::from(estimates::of_status(sweep, found, status, devices));
-        estimates::charts(sweep, found, status).into_iter().for_each(|chart| section.chart(chart));
+        for chart in estimates::charts(sweep, found, status) {
+            section.chart(chart);
+        }
         section.heading("Which runs are real");
         section.table(estimates::real_shares(found, status));
         page.section(section);

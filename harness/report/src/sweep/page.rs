@@ -29,9 +29,9 @@ pub fn page(sweep: &Sweep, record: &Record) -> Page {
         page.section(sweep.recommendation.as_ref().map(goals));
         let mut totals = Section::new("Totals");
         each_grid(&mut totals, sweep, |section, grid| {
-            tables::totals(sweep, grid, record.plan_devices)
-                .into_iter()
-                .for_each(|it| section.exhibit(it));
+            for it in tables::totals(sweep, grid, record.plan_devices) {
+                section.exhibit(it);
+            }
         });
         page.section(totals);
         page.section(dwells(sweep));

@@ -39,14 +39,14 @@ impl Curve {
     pub fn new(answers: [Answers; BANDS], of_pieces: bool) -> Self {
         let (mean, deviation) = if of_pieces { START_OF_PIECES } else { START };
         let prior = array::from_fn(|level| normal(log_odds(level), mean, deviation));
-        let (mut belief, mut origins) = (updated(prior, answers[0]), Vec::new());
+        let (mut belief, mut origins) = (updated(&prior, answers[0]), Vec::new());
         for (band, answers) in answers.iter().enumerate().skip(1) {
             let steps = step_odds(log_middle(band) - log_middle(band - 1));
             let staying = |from: usize| steps[LEVELS - 1 - from..][..LEVELS].iter().sum::<f64>();
             let leaving: [f64; LEVELS] = array::from_fn(|from| belief[from] / staying(from));
             let into = |to| array::from_fn(|from| leaving[from] * steps[LEVELS - 1 + to - from]);
             let by_level: Vec<[f64; LEVELS]> = (0..LEVELS).map(into).collect();
-            belief = updated(array::from_fn(|to| by_level[to].iter().sum()), *answers);
+            belief = updated(&array::from_fn(|to| by_level[to].iter().sum()), *answers);
             origins.push(by_level);
         }
         Self { answers, origins, last: belief }
@@ -107,7 +107,7 @@ fn step_odds(distance: f64) -> Vec<f64> {
 }
 
 /// Applies Bayes' rule. The greatest of the odds becomes 1, so that many answers cannot underflow.
-fn updated(prior: [f64; LEVELS], Answers { real, flaps }: Answers) -> [f64; LEVELS] {
+fn updated(prior: &[f64; LEVELS], Answers { real, flaps }: Answers) -> [f64; LEVELS] {
     let logs: [f64; LEVELS] = array::from_fn(|level| {
         let share = logistic(log_odds(level));
         prior[level].ln() + real * share.ln() + flaps * (1.0 - share).ln()

@@ -188,7 +188,8 @@ fn read(sheet: &Sheet, path: &Path, runs: &Runs) -> Result<Vec<Incident>> {
         }
         Ok(())
     })?;
-    for (kind, (count, name)) in ["device", "status"].iter().flat_map(|k| strays.get_key_value(k)) {
+    for (kind, (count, name)) in ["device", "status"].iter().filter_map(|k| strays.get_key_value(k))
+    {
         output::warn(format_args!(
             "{}: the export lacks the {kind} of {}, such as {name:?}. They are left out, so a run \
              that one of them meant may count as a flap.",

@@ -159,8 +159,8 @@ impl Evidence {
             }
         }
         let clause = |(claim, alike): &(String, Vec<&str>)| {
-            let named = if alike.len() > MOST_NAMED { "the".into() } else { alike.join(" and ") };
-            format!("{named} runs {claim}")
+            let which = if alike.len() > MOST_NAMED { "the".into() } else { alike.join(" and ") };
+            format!("{which} runs {claim}")
         };
         let mut clauses: Vec<_> = by_claim.iter().take(MOST_NAMED).map(clause).collect();
         if by_claim.len() > MOST_NAMED {
@@ -187,7 +187,9 @@ impl Evidence {
             }
             for runs in logged.values() {
                 let weight = (LABELS_PER_LOGGED_DEVICE / runs.len() as f64).min(1.0);
-                runs.iter().for_each(|run| add(run, weight));
+                for run in runs {
+                    add(run, weight);
+                }
             }
         }
         for class in 0..self.sampled.len() {

@@ -41,13 +41,13 @@ impl Evidence {
             shares.sort_by(f64::total_cmp);
             [DRAWS / 40, DRAWS / 2, DRAWS - 1 - DRAWS / 40].map(|at| shares[at])
         };
-        let mut drawn = std::collections::HashMap::new();
+        let mut known_bounds = std::collections::HashMap::new();
         let mut bands = vec![[Share::default(); BANDS]; self.runs.statuses.len()];
         for run in self.runs.all().filter(|run| wanted(run)) {
             let [low, estimate, high] = match self.belief(run) {
                 Belief::Known(is_real) => [f64::from(is_real); 3],
                 Belief::Sampled { curve, band } => {
-                    *drawn.entry((curve, band)).or_insert_with(|| bounds(curve, band))
+                    *known_bounds.entry((curve, band)).or_insert_with(|| bounds(curve, band))
                 }
                 Belief::Assumed([low, high]) => [low, f64::midpoint(low, high), high],
             };

@@ -64,7 +64,16 @@ impl KnownTruth {
         runs: &mut Runs,
     ) -> Result<Self> {
         let sheet = Sheet::read(path, conventions, &["device_id", "started_at", "status"], &[])?;
+        let known = runs.statuses.len();
         let mut truth = Self::read(&sheet, runs)?;
+        if let Some(example) = runs.statuses.get(known) {
+            output::warn(format_args!(
+                "{}: no row of the export has some of its statuses, such as {example:?}. Those \
+                 episodes count as missed, and what was reported during them as false; check \
+                 the spelling.",
+                path.display()
+            ));
+        }
         truth.lives.par_iter_mut().zip(&mut runs.devices).for_each(|(life, device)| {
             let Some(life) = life else { return };
             life.clock = Clock::align(device, &life.episodes, has_arrivals);
@@ -156,7 +165,7 @@ impl KnownTruth {
     /// A truth has no end of its own. If it covers only the first days, all later runs would seem
     /// to be flaps.
     fn stop_at_its_end(&self, sheet: &Sheet, runs: &mut Runs) -> Result<()> {
-        let starts = self.lives.iter().flatten().flat_map(|life| life.episodes.last());
+        let starts = self.lives.iter().flatten().filter_map(|life| life.episodes.last());
         let last = starts.map(|(start, _)| *start).max().unwrap_or_default();
         let long = runs.all().filter(|run| run.length() >= LONG && run.is_real.is_some());
         let (later, earlier): (Vec<_>, Vec<_>) = long.partition(|run| run.start > last);

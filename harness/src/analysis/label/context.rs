@@ -58,7 +58,9 @@ fn values(recording: &Recording, device: usize) -> Values<'_> {
             values.entry(row.sensor).or_default().push(reading);
         }
     }
-    values.values_mut().for_each(|own| own.sort_by_key(|(time, _)| *time));
+    for own in values.values_mut() {
+        own.sort_by_key(|(time, _)| *time);
+    }
     values
 }
 
@@ -81,7 +83,7 @@ fn line(runs: &Runs, (device, at): Place, values: &Values<'_>) -> [String; HEADE
         run.end.to_string(),
         status.clone(),
         String::new(),
-        format::fleet(run.length()).to_string(),
+        format::fleet(run.length()),
         neighbour(all[..at].last()),
         neighbour(all.get(at + 1)),
         alike.to_string(),

@@ -87,7 +87,9 @@ impl<'a> Accounts<'a> {
             if account.random.uniform() < account.unseen {
                 let missed = Judged::missed(incident.status, incident.end.since(incident.start));
                 let part = self.split.part(incident.device, incident.start);
-                by_dwell.iter_mut().for_each(|parts| parts[part].add_episode(self.aims, &missed));
+                for parts in &mut *by_dwell {
+                    parts[part].add_episode(self.aims, &missed);
+                }
             }
         }
         by_dwell
@@ -103,7 +105,7 @@ impl<'a> Accounts<'a> {
         let unseen = if self.is_sampled {
             -UNSEEN_PER_ONE_POLL * (1.0 - random.uniform()).ln()
         } else {
-            f64::from(number % 3 != 0)
+            f64::from(!number.is_multiple_of(3))
         };
         Account { random, curves, ends, unseen }
     }
@@ -166,7 +168,9 @@ impl<'a> Accounts<'a> {
         let (missed, mut unseen) =
             (Judged::missed(status, Span::ZERO), account.unseen + account.random.uniform());
         while unseen >= 1.0 {
-            by_dwell.iter_mut().for_each(|parts| parts[part].add_episode(self.aims, &missed));
+            for parts in &mut *by_dwell {
+                parts[part].add_episode(self.aims, &missed);
+            }
             unseen -= 1.0;
         }
     }

@@ -115,12 +115,20 @@ pub fn next_step(
             status_flags(verdicts[at].iter().filter(|one| one.standing() != Standing::Met)),
         ),
         (None, Standing::Met) => "More labels are unlikely to change this answer.".to_owned(),
-        (None, _) => {
-            "More labels are unlikely to help, since no dwell seems to lie clearly within \
-                      every limit. Loosen a goal, or try other values of --min-dwell."
+        (None, _) if standing == Standing::Inconclusive && picked.iter().any(is_open) => {
+            "More labels would narrow the ranges, but it may take very many, since a figure seems to \
+             lie at or beyond its limit. Loosening that goal is quicker."
                 .to_owned()
         }
+        (None, _) => "More labels would not help. Loosen a goal, or try other values of \
+                      --min-dwell or a longer export."
+            .to_owned(),
     })
+}
+
+/// Returns whether the range of a figure has its limit inside it.
+fn is_open(verdict: &Verdict<'_>) -> bool {
+    verdict.scopes().any(|figure| verdict.within(Some(figure)) == Standing::Inconclusive)
 }
 
 fn labels(evidence: &Evidence, status: Option<usize>) -> u64 {

@@ -127,7 +127,9 @@ impl Counts {
         let mut sums = Sums::default();
         let concerned =
             status.map_or(&self.by_status[..], |status| &self.by_status[status..=status]);
-        concerned.iter().for_each(|own| sums.merge(own));
+        for own in concerned {
+            sums.merge(own);
+        }
         match goal.flaw {
             Flaw::Missed if goal.at_least.is_none() => (sums.missed, sums.missed + sums.found),
             Flaw::Missed | Flaw::Late(_) | Flaw::Mistimed(_) => self.picked[at],

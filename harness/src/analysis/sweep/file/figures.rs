@@ -21,7 +21,8 @@ pub struct Figures {
 /// Returns every figure of one dwell under one account. One that has no base is not finite.
 pub fn values(parts: &Parts, aims: &[Aim<'_>]) -> Vec<f64> {
     let whole = Counts::whole(parts);
-    let (mut values, days) = (Vec::new(), whole.judged_s / SECONDS_PER_DAY);
+    // The last digits of a sum depend on the order in which threads finish.
+    let (mut values, days) = (Vec::new(), whole.judged_s.round() / SECONDS_PER_DAY);
     for sums in &whole.by_status {
         values.extend([
             sums.reported / days,

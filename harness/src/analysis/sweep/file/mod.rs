@@ -88,18 +88,18 @@ impl FileRequest<'_> {
         let evidence = Evidence::gather(recording, lookback, self.evidence, self.conventions)?;
         let runs = &evidence.runs;
         let aims = work.goals.iter().map(|goal| aim(goal, runs)).collect::<Result<Vec<_>>>()?;
-        let estimated =
+        let figured =
             Estimated::new(&Scoring { recording, runs, axes, aims: &aims, focus }, &evidence);
 
         let verdicts: Vec<_> =
-            (0..axes.dwells.len()).map(|at| work.judge(&estimated, &aims, focus, at)).collect();
-        let mut estimates = work.estimates(&evidence, &estimated);
+            (0..axes.dwells.len()).map(|at| work.judge(&figured, &aims, focus, at)).collect();
+        let mut estimates = work.estimates(&evidence, &figured);
         let (recommendation, pick) =
             work.advise(&evidence, &estimates, &verdicts, lookback).unzip();
         let pick = pick
             .unwrap_or(axes.nearest(lookback, Pipeline::default().min_dwell) % axes.dwells.len());
         estimates.next_step = basis::next_step(&evidence, &axes.dwells, &verdicts, pick);
-        let grid = work.grid(&estimated, &verdicts, focus, duration);
+        let grid = work.grid(&figured, &verdicts, focus, duration);
         let in_focus = Pipeline { lookback, min_dwell: axes.dwells[pick], ..Pipeline::default() };
         let sweep = Sweep {
             name: recording.name.clone(),
@@ -192,21 +192,21 @@ impl Work<'_> {
 
     fn judge<'g>(
         &self,
-        estimated: &Estimated,
+        figured: &Estimated,
         aims: &[Aim<'g>],
         lookback: usize,
         dwell: usize,
     ) -> Vec<Verdict<'g>> {
-        let figures = &estimated.by_dwell[dwell].figures.by_goal;
+        let figures = &figured.by_dwell[dwell].figures.by_goal;
         let verdict = |(aim, figures): (&Aim<'g>, &_)| {
-            let is_assumed = estimated.is_assumed(*aim, dwell);
+            let is_assumed = figured.is_assumed(*aim, dwell);
             let of_changes = || Verdict::new(*aim, *figures, is_assumed, self.is_divided);
             self.of_copies(aim.0, lookback).unwrap_or_else(of_changes)
         };
         aims.iter().zip(figures).map(verdict).collect()
     }
 
-    fn estimates(&self, evidence: &Evidence, estimated: &Estimated) -> Estimates {
+    fn estimates(&self, evidence: &Evidence, figured: &Estimated) -> Estimates {
         let cost = |(lookback, [first, second]): (&Span, &[copies::Copies; 2])| LookbackCost {
             lookback: *lookback,
             leaked_duplicates: first.leaked + second.leaked,
@@ -217,11 +217,11 @@ impl Work<'_> {
         estimates.basis = basis::sentences(evidence);
         estimates.advises_lookback = self.goals.iter().any(Goal::is_of_copies);
         estimates.held_back = self.is_divided.then(|| Split::of(&evidence.runs).names()[1].into());
-        estimates.device_days = estimated.device_days;
-        estimates.by_dwell = estimated.lines(evidence);
+        estimates.device_days = figured.device_days;
+        estimates.by_dwell = figured.lines(evidence);
         estimates.by_lookback =
             self.axes.lookbacks.iter().zip(&self.replayed.copies).map(cost).collect();
-        estimates.real_shares = estimated.real_shares(evidence);
+        estimates.real_shares = figured.real_shares(evidence);
         estimates
     }
 
@@ -255,7 +255,7 @@ impl Work<'_> {
     /// Only the cells at the lookback in focus are judged against the goals.
     fn grid(
         &self,
-        estimated: &Estimated,
+        figured: &Estimated,
         verdicts: &[Vec<Verdict<'_>>],
         focus: usize,
         duration: Span,
@@ -264,7 +264,7 @@ impl Work<'_> {
         let cell = |at: usize| Cell {
             standing: (at / dwells == focus && !self.goals.is_empty())
                 .then(|| verdict::standing(&verdicts[at % dwells])),
-            fidelity: estimated
+            fidelity: figured
                 .scored
                 .as_ref()
                 .map(|all| grid::fidelity(&all.cells[at]))

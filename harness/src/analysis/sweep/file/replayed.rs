@@ -40,7 +40,9 @@ impl Replayed {
             let readings = shows_copies.then(|| Readings::new(&rows, telemetry, index, split));
             replayer.replay(&axes.lookbacks, |alike, shaped| {
                 if let Some(copies) = readings.as_ref().map(|readings| readings.copies(&alike[0])) {
-                    alike.iter().for_each(|one| sums.add_copies(one.lookback, copies));
+                    for one in alike {
+                        sums.add_copies(one.lookback, copies);
+                    }
                 }
                 for (column, dwell) in axes.dwells.iter().enumerate() {
                     let answer = shaped.answer(*dwell);

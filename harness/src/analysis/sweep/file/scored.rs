@@ -95,11 +95,11 @@ impl Scoring<'_> {
         let model = DeviceModel::new(rows.iter().copied(), &pipeline, now);
         let truth = Truth::new(&model, Life { episodes, rows: truths }, judged.end);
         replayer.replay(&self.axes.lookbacks, |alike, shaped| {
-            let scorer = truth.scorer(|row| alike[0].keeps(row));
+            let of_lookback = truth.scorer(|row| alike[0].keeps(row));
             for (column, dwell) in self.axes.dwells.iter().enumerate() {
                 let answer = shaped.answer(*dwell);
                 let feed = delivered.has_arrivals.then_some(&answer.feed[..]);
-                let score = scorer.score(*dwell, &answer.changes, feed);
+                let score = of_lookback.score(*dwell, &answer.changes, feed);
                 for lookback in alike.iter().map(|deduplicated| deduplicated.lookback) {
                     let cell = &mut scored.tally.cells[self.axes.cell(lookback, column)];
                     cell.fidelity.add(id, "", &score);

@@ -176,8 +176,8 @@ impl Names {
 }
 
 fn list(names: &BTreeSet<String>) -> String {
-    let named = names.iter().take(30).cloned().collect::<Vec<_>>().join(", ");
-    if named.is_empty() { "none".to_owned() } else { named }
+    let text = names.iter().take(30).cloned().collect::<Vec<_>>().join(", ");
+    if text.is_empty() { "none".to_owned() } else { text }
 }
 
 /// Underscores part words too, so that `false_changes` reads as it does in the results.

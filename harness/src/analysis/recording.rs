@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 
 /// Without arrivals, a clock counts as broken this far beyond the times that most rows have.
 const FAR_OFF: Span = Span::from_hours(365 * 24);
+/// Without a value to go by, a row with another timestamp is a copy only if it follows this soon.
+const RESTAMPED_WITHIN: Span = Span::from_mins(10);
 
 #[derive(Debug)]
 pub struct Recording {
@@ -29,6 +31,15 @@ pub struct Device {
     pub id: String,
     /// A batch, and a row of it.
     places: Vec<(u32, u32)>,
+}
+
+/// Returns whether a row with the id of an `original` repeats its reading. Otherwise the id was
+/// used again, as after a reboot.
+pub fn is_copy(row: &Row<'_>, original: &Row<'_>) -> bool {
+    let times = row.timestamp.zip(original.timestamp);
+    let apart = times.map_or(Span::ZERO, |(own, first)| own.since(first).max(first.since(own)));
+    let says_the_same = (row.status, row.value) == (original.status, original.value);
+    apart == Span::ZERO || (says_the_same && (row.value.is_some() || apart <= RESTAMPED_WITHIN))
 }
 
 impl Recording {

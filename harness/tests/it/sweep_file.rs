@@ -225,3 +225,18 @@ fn what_a_file_cannot_show_is_not_claimed() {
     shop.sweep(2, "", &["no false FALT"]).complains(&["did you mean `FAULT`?"]);
     shop.sandbox.exits(2, "sweep factory --truth truth.csv").complains(&["--truth is for a file"]);
 }
+
+#[test]
+fn a_generated_file_with_its_truth_gives_the_figures_of_its_scenario() {
+    let sandbox = crate::support::Sandbox::new();
+    let (fleet, axes) = ("clock-skew --devices 20 --duration 3h", "--lookback 1h --min-dwell 0s");
+    sandbox.exits(0, &format!("generate {fleet} --out events.csv --truth truth.csv"));
+    let [simulated, found] = [fleet, "events.csv --truth truth.csv"].map(|input| {
+        sandbox.exits(0, &format!("sweep {input} {axes} --out out"));
+        sandbox.json("out/result.json")["grids"][0]["cells"][0]["fidelity"]["all"].take()
+    });
+    for name in ["true_changes", "false_changes", "time_wrong"] {
+        let ratio = found[name].as_f64().unwrap() / simulated[name].as_f64().unwrap();
+        assert!((ratio - 1.0).abs() < 0.05, "{name}: {found} {simulated}");
+    }
+}

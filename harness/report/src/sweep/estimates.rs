@@ -36,12 +36,13 @@ fn or_dash(figure: Option<Bounded>, write: impl Fn(f64) -> String) -> String {
     figure.map_or_else(|| "-".to_owned(), |figure| ranged(figure, write))
 }
 
-/// A range claims no more than two digits.
+/// A range claims few digits.
 fn rough(value: f64) -> String {
     match value {
         0.0 => "0".to_owned(),
+        ..0.005 => "<0.01".to_owned(),
         ..0.995 => format!("{value:.2}"),
-        ..9.95 => format!("{value:.1}"),
+        ..19.95 => format!("{value:.1}"),
         _ => number(value.round()),
     }
 }

@@ -68,7 +68,7 @@ fn of_file(sweep: &Sweep, swept: SweptFile, record: &Record) -> String {
         blocks.extend(next_step);
         blocks.push(HOW_TO_STATE_FILE_GOALS.to_owned());
     }
-    blocks.join("\n\n")
+    blocks.iter().map(|block| block.trim_end()).collect::<Vec<_>>().join("\n\n")
 }
 
 /// What each dwell and each lookback costs.

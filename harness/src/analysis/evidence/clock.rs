@@ -45,7 +45,7 @@ struct Offset {
 impl Clock {
     pub fn align(device: &DeviceRuns, episodes: &[TrueEpisode], has_arrivals: bool) -> Self {
         let steady = Self::with_drift(device, episodes, has_arrivals, 0.0);
-        if steady.slack == EXACT || device.clock_drift == 0.0 {
+        if steady.is_exact() || device.clock_drift == 0.0 {
             return steady;
         }
         let drifting = Self::with_drift(device, episodes, has_arrivals, device.clock_drift);
@@ -91,6 +91,10 @@ impl Clock {
         let begun = &self.offsets[..self.offsets.partition_point(|(from, _)| *from <= timestamp)];
         let time = shifted(timestamp, begun.last().map_or(0, |(_, ahead)| ahead.saturating_neg()));
         shifted(time, gain(self.drift, time).saturating_neg())
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.slack <= EXACT
     }
 
     pub fn greatest_offset(&self) -> Span {

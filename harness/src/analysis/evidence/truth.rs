@@ -35,17 +35,25 @@ pub struct TrueLife {
 impl TrueLife {
     /// Returns when a reading with this status was really taken.
     pub fn true_time(&self, timestamp: FleetTime, status: Option<usize>) -> FleetTime {
-        let time = self.clock.true_time(timestamp);
+        self.placed(self.clock.true_time(timestamp), status, Span::ZERO)
+    }
+
+    /// Moves a reading that lies just outside an episode of its status into it, since clocks are not
+    /// exact. Its `time` may be off by `slack`, or by as much as the device's corrected clock.
+    pub fn placed(&self, time: FleetTime, status: Option<usize>, slack: Span) -> FleetTime {
+        let slack = slack.max(self.clock.slack);
         let begun = self.episodes.partition_point(|(start, _)| *start <= time);
         let is_own = |at: usize| self.episodes.get(at).is_some_and(|(_, own)| Some(*own) == status);
-        // A reading just outside an episode of its status belongs to it, as clocks are not exact.
-        if is_own(begun) && self.episodes[begun].0.since(time) <= self.clock.slack {
+        if is_own(begun) && self.episodes[begun].0.since(time) <= slack {
             return self.episodes[begun].0;
         }
         let ended = begun.checked_sub(2).filter(|at| is_own(*at)).map(|at| self.episodes[at + 1].0);
-        ended
-            .filter(|end| time.since(*end) < self.clock.slack)
-            .map_or(time, |end| end - Span::from_micros(1))
+        ended.filter(|end| time.since(*end) < slack).map_or(time, |end| end - Span::from_micros(1))
+    }
+
+    /// Returns whether one offset puts most changes within milliseconds of their runs.
+    pub fn has_exact_clock(&self) -> bool {
+        self.clock.is_exact()
     }
 
     pub fn status_at(&self, time: FleetTime) -> Option<usize> {

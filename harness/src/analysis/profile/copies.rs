@@ -8,9 +8,8 @@ use rustc_hash::FxHashMap;
 use super::Spreads;
 use super::device::Timed;
 use super::timing::Timing;
+use crate::analysis::recording::is_copy;
 
-/// Without a value to go by, a row with another timestamp is a copy only if it follows this soon.
-const RESTAMPED_WITHIN: Span = Span::from_mins(10);
 /// A row that arrived longer than this before an outage had its ack.
 const UNACKED_WITHIN: Span = Span::from_mins(2);
 
@@ -63,7 +62,9 @@ impl<'a> Repeated<'a> {
         for row in rows {
             let (counted, place) = (u64::from(row.is_telemetry()), originals.len());
             match has_ids.then(|| known.entry(row.row.event_id)) {
-                Some(Entry::Occupied(entry)) if is_copy(&row, &originals[entry.get().place]) => {
+                Some(Entry::Occupied(entry))
+                    if is_copy(row.row, originals[entry.get().place].row) =>
+                {
                     let known = entry.into_mut();
                     let (original, last) = (&originals[known.place], known.last_copy);
                     known.last_copy = Some(row.arrival);
@@ -93,14 +94,6 @@ impl<'a> Repeated<'a> {
         }
         Self { originals, copies, resends }
     }
-}
-
-fn is_copy(row: &Timed<'_>, original: &Timed<'_>) -> bool {
-    let apart =
-        row.timestamp.since(original.timestamp).max(original.timestamp.since(row.timestamp));
-    let says_the_same =
-        (row.row.status, row.row.value) == (original.row.status, original.row.value);
-    apart == Span::ZERO || (says_the_same && (row.row.value.is_some() || apart <= RESTAMPED_WITHIN))
 }
 
 impl Copies {

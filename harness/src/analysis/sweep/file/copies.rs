@@ -1,10 +1,10 @@
-//! What each lookback leaks and loses. A file shows that by itself, if it has ids and arrivals: two
-//! rows are copies of one reading if they have the same id, sensor and timestamp.
+//! What each lookback leaks and loses. A file shows that by itself, if it has ids and arrivals.
 
 use dwellbench_proto::Row;
 use rustc_hash::FxHashMap;
 
 use super::split::{PARTS, Split};
+use crate::analysis::recording::is_copy;
 use crate::analysis::sweep::replay::{Deduplicated, Telemetry};
 
 /// The counts of one lookback in one part of the file.
@@ -19,9 +19,8 @@ pub struct Copies {
 /// The readings of one device.
 pub struct Readings<'a> {
     telemetry: &'a [Telemetry],
-    /// Each row has the number of its reading.
-    numbers: Vec<usize>,
-    /// Each reading has the part in which it first arrived.
+    originals: Vec<usize>,
+    /// Each row has the part in which it arrived.
     parts: Vec<usize>,
 }
 
@@ -34,26 +33,38 @@ impl Copies {
     }
 }
 
+/// Returns, for each row of the `telemetry`, the index of the first row that brought its reading.
+pub fn originals(rows: &[Row<'_>], telemetry: &[Telemetry]) -> Vec<usize> {
+    let (mut by_timestamp, mut latest) = (FxHashMap::default(), FxHashMap::<_, usize>::default());
+    let original = |(at, row): (usize, &Telemetry)| {
+        let id = (row.id_hash, rows[row.row].sensor);
+        *by_timestamp.entry((id, row.timestamp)).or_insert_with(|| {
+            let earlier = latest.entry(id).or_insert(at);
+            if !is_copy(&rows[row.row], &rows[telemetry[*earlier].row]) {
+                *earlier = at;
+            }
+            *earlier
+        })
+    };
+    telemetry.iter().enumerate().map(original).collect()
+}
+
 impl<'a> Readings<'a> {
     pub fn new(rows: &[Row<'_>], telemetry: &'a [Telemetry], device: usize, split: &Split) -> Self {
-        let (mut known, mut parts) = (FxHashMap::default(), Vec::new());
-        let number = |row: &Telemetry| {
-            *known.entry((row.id_hash, row.timestamp, rows[row.row].sensor)).or_insert_with(|| {
-                parts.push(split.part(device, row.arrival));
-                parts.len() - 1
-            })
-        };
-        Self { telemetry, numbers: telemetry.iter().map(number).collect(), parts }
+        let parts = telemetry.iter().map(|row| split.part(device, row.arrival)).collect();
+        Self { telemetry, originals: originals(rows, telemetry), parts }
     }
 
     pub fn copies(&self, deduplicated: &Deduplicated) -> [Copies; PARTS] {
         let mut counts = vec![(0_u64, 0_u64); self.parts.len()];
-        for (row, number) in self.telemetry.iter().zip(&self.numbers) {
-            counts[*number].0 += 1;
-            counts[*number].1 += u64::from(deduplicated.keeps(row.row));
+        for (row, original) in self.telemetry.iter().zip(&self.originals) {
+            counts[*original].0 += 1;
+            counts[*original].1 += u64::from(deduplicated.keeps(row.row));
         }
         let mut copies = [Copies::default(); PARTS];
-        for ((sent, kept), part) in counts.into_iter().zip(&self.parts) {
+        for ((sent, kept), part) in
+            counts.into_iter().zip(&self.parts).filter(|((sent, _), _)| *sent > 0)
+        {
             let (leaked, lost) = (kept.saturating_sub(1), u64::from(kept == 0));
             copies[*part].merge(Copies { resends: sent - 1, leaked, lost, kept });
         }

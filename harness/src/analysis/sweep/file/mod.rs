@@ -16,6 +16,7 @@ mod replayed;
 mod scored;
 mod shown;
 mod split;
+mod true_times;
 mod verdict;
 
 use std::time::Instant;

@@ -2,24 +2,19 @@
 
 use std::collections::HashMap;
 
-use dwellbench_checker::{DeviceModel, Episode, Life, RowTruth, Score, Truth};
-use dwellbench_proto::{FleetTime, Pipeline, Row, Span};
+use dwellbench_checker::{DeviceModel, Episode, Life, Score, Truth};
+use dwellbench_proto::{FleetTime, Pipeline, Row};
 use rayon::iter::{ParallelBridge, ParallelIterator};
-use rustc_hash::FxHashMap;
 
 use super::counts::{Aim, Counts, Judged, Parts};
 use super::split::Split;
+use super::true_times::row_truths;
 use crate::analysis::evidence::{KnownTruth, Runs, TrueLife};
 use crate::analysis::recording::Recording;
 use crate::analysis::sweep::replay::Replayer;
 use crate::analysis::sweep::tally::Tally;
 use crate::analysis::sweep::{Axes, by_status};
 use crate::output::Progress;
-
-/// A reading cannot be taken later than this after its arrival, nor so long before the file begins.
-/// If it seems to be, its clock was broken, and its arrival is the better time.
-const LATEST: Span = Span::from_secs(1);
-const EARLIEST: Span = Span::from_hours(30 * 24);
 
 pub struct Scoring<'a> {
     pub recording: &'a Recording,
@@ -78,7 +73,8 @@ impl Scoring<'_> {
         let (now, judged) = (delivered.now, &self.runs.judged);
         let mut replayer = Replayer::new(&pipeline, now);
         replayer.load(rows.iter().copied());
-        let truths = self.row_truths(&replayer, rows.len(), life, numbers);
+        let arrivals_from = delivered.has_arrivals.then_some(judged.start);
+        let truths = row_truths(&rows, &replayer, (life, numbers), arrivals_from);
         // The truth says nothing about what was read before its first episode.
         let begins = life.episodes[0].0;
         let (rows, truths): (Vec<_>, Vec<_>) =
@@ -110,32 +106,6 @@ impl Scoring<'_> {
                 }
             }
         });
-    }
-
-    /// Rows that are no telemetry play no part in a score, and get the latest time.
-    fn row_truths(
-        &self,
-        replayer: &Replayer,
-        rows: usize,
-        life: &TrueLife,
-        numbers: &HashMap<&str, usize>,
-    ) -> Vec<RowTruth> {
-        let mut truths = vec![RowTruth { true_time: FleetTime::MAX, misreported: false }; rows];
-        let mut first_arrivals = FxHashMap::default();
-        for row in replayer.telemetry() {
-            let status = numbers.get(replayer.status(row.status)).copied();
-            let arrival =
-                *first_arrivals.entry((row.id_hash, row.timestamp)).or_insert(row.arrival);
-            let mut true_time = life.true_time(row.timestamp, status);
-            let is_possible =
-                (self.runs.judged.start - EARLIEST..=arrival + LATEST).contains(&true_time);
-            if self.recording.delivered.has_arrivals && !is_possible {
-                true_time = arrival;
-            }
-            let misreported = status.is_some() && life.status_at(true_time) != status;
-            truths[row.row] = RowTruth { true_time, misreported };
-        }
-        truths
     }
 
     fn count(

@@ -106,12 +106,12 @@ impl GroupModel {
     pub fn flips_per_second(&self, flaps: &Flaps) -> f64 {
         let variants = self.behaviour.iter().flat_map(|own| &own.settings.variants);
         let factor = variants.map(|variant| variant.flaps).fold(0.0, f64::max);
-        let flips = |weights: &Vec<f64>| {
+        let mean = |weights: &Vec<f64>| {
             let states = self.flaps.iter().zip(weights);
-            let flips = states.map(|(own, time)| time * own.edges_per_second(flaps, factor));
-            flips.sum::<f64>() / weights.iter().sum::<f64>()
+            let each = states.map(|(own, time)| time * own.edges_per_second(flaps, factor));
+            each.sum::<f64>() / weights.iter().sum::<f64>()
         };
-        self.first.iter().map(flips).fold(0.0, f64::max)
+        self.first.iter().map(mean).fold(0.0, f64::max)
     }
 
     /// About how many rows a device reads in a second, noise aside.

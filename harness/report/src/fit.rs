@@ -1,13 +1,14 @@
 //! A file beside the simulation that was fitted to it.
 
 use dwellbench_proto::Span;
-use dwellbench_record::{Fit, FitVerdict, HeldOut, Likeness, Timeline};
+use dwellbench_record::{Fit, FitVerdict, HeldOut, Likeness, Sweep, Timeline};
 
 use crate::profile::{at, changes, share, spreads};
 use crate::{Cell, Exhibit, Page, Section, Table, Tone, format, timeline};
 
 /// With fewer changes than this, chance alone often moves their count by more than the tolerance.
 const FEW_CHANGES: u64 = 400;
+const MOST_CLAIMS: usize = 6;
 
 /// Each figure that the file has, of both.
 pub fn side_by_side(fit: &Fit) -> Exhibit {
@@ -61,7 +62,8 @@ pub fn held_out(test: &HeldOut) -> Exhibit {
     for own in &test.changes {
         let off = own.off().map_or(Tone::Dim.cell("too few"), |off| {
             let tone = if off.abs() > HeldOut::TOLERANCE { Tone::Bad } else { Tone::Plain };
-            tone.cell(format!("{:+.0}%", 100.0 * off))
+            // Adding zero turns a negative zero into a positive one.
+            tone.cell(format!("{:+}%", (100.0 * off).round() + 0.0))
         });
         let figures = [format::count(own.file), hourly(own.file as f64), hourly(own.simulation)];
         table.row(
@@ -105,6 +107,24 @@ pub fn verdict(test: &HeldOut) -> String {
          show which of them were real.{}",
         unjudged.unwrap_or_default()
     )
+}
+
+/// Says what every figure of a sweep rests on, if its scenario was fitted to a file.
+pub(crate) fn assumption(sweep: &Sweep) -> Option<String> {
+    let assumed = sweep.grids.first()?.scenario.get("assumed")?;
+    let statuses = assumed["status"].as_object().into_iter().flat_map(|all| all.values());
+    let claims: Vec<_> =
+        statuses.filter_map(|own| own["that"].as_str()).take(MOST_CLAIMS).collect();
+    let start = "This fleet was fitted to a file, which does not say which runs were real.";
+    Some(if claims.is_empty() {
+        format!("{start} Its false and missed changes rest on a guess, and may be far off.")
+    } else {
+        format!(
+            "{start} It assumes that {}. The figures as fitted are one guess, and those with the \
+             fewest and the most real runs are the ends of the plausible range.",
+            claims.join(", and that ")
+        )
+    })
 }
 
 /// How good a verdict is.

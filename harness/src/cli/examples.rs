@@ -11,6 +11,7 @@ sweep export.csv
 sweep export.csv --labels labels.csv --goal "at most 1 false FAULT per device-day"
 label export.csv --out labels.csv --status FAULT
 explain factory --device pump-000007
+explain export.csv --device PR003 --min-dwell 30s
 report results/reference/factory
 compare results/base results/candidate
 compare ./old-dwellbench ./new-dwellbench -- bench --devices 1000

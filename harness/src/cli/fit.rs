@@ -36,17 +36,18 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Exit> {
-        let Self { out, report, files, evidence } = self;
+        let Self { out, report, files, evidence: given } = self;
         let reported = report.iter().flat_map(|folder| REPORT_FILES.map(|name| folder.join(name)));
         for output in reported.chain([out.clone()]) {
-            let mut inputs = files.paths.iter().chain(evidence.paths());
+            let mut inputs = files.paths.iter().chain(given.paths());
             inputs.try_for_each(|input| keep_apart(input, &output))?;
         }
         let (conventions, pipeline) = (files.conventions(), Pipeline::default());
         let recording = files.read(None)?;
-        let evidence = Evidence::gather(&recording, pipeline.lookback, &evidence, &conventions)?;
+        let evidence = Evidence::gather(&recording, pipeline.lookback, &given, &conventions)?;
         let survey = Survey::of_file(&recording)?;
-        let Fitted { scenario, comparison, held_out } = fit::fit(&recording, &survey, &evidence)?;
+        let Fitted { scenario, comparison, held_out } =
+            fit::fit(&recording, &survey, &evidence, given.flap_below)?;
         fs::write(&out, scenario).map_err(|cause| Error::file("write", &out, cause))?;
 
         output::print(terminal::exhibit(shown::side_by_side(&comparison)));

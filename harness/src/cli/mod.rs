@@ -80,7 +80,7 @@ enum Command {
     Shape(shape::Args),
     /// Measure the noise in a file: repeats, duplicates, lateness, clocks, outages, flaps
     Profile(Box<profile::Args>),
-    /// Write a scenario that resembles a file
+    /// Write a scenario that resembles a file, and test it on days that it did not see
     Fit(Box<fit::Args>),
     /// Replay a file as load against a target, and check its answers
     Play(Box<play::Args>),

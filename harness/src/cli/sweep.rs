@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use dwellbench_proto::Pipeline;
 use dwellbench_record::{Command, Estimates, RESULT_FILE, Record, Standing, Sweep};
 use dwellbench_report::REPORT_FILE;
 use dwellbench_report::terminal;
@@ -15,7 +14,7 @@ use crate::analysis::sweep::{CSV_FILE, ESTIMATES_FILE, KQL_FILE};
 use crate::cli::input::{Files, Input, InputArgs};
 use crate::error::{Error, Exit, Result};
 use crate::out_dir::{OutDir, keep_apart};
-use crate::scenario::{Count, Devices, ScenarioArgs};
+use crate::scenario::{Count, Devices, Scenario, ScenarioArgs};
 use crate::workers::{AgentArgs, Crew};
 use crate::{machine, output, runtime};
 
@@ -106,7 +105,7 @@ impl Args {
             conventions: &files.conventions(),
         };
         let (result, estimates) = request.sweep(&files.read(None)?, started)?;
-        self.conclude(&out, &result, Some(estimates), &Pipeline::default())
+        self.conclude(&out, &result, Some(estimates), None)
     }
 
     fn plan_devices(&self) -> Option<u64> {
@@ -136,16 +135,16 @@ impl Args {
         let result = runtime::on_this_thread(Box::pin(async {
             request.sweep(&Crew::gather(&agents, Duration::MAX).await?).await
         }))?;
-        self.conclude(&out, &result, None, &request.scenario().settings.pipeline)
+        self.conclude(&out, &result, None, Some(request.scenario()))
     }
 
-    /// Prints and saves the result. A confirmed pick is written into `pipeline` as a script.
+    /// Prints and saves the result. A confirmed pick is also written as a script.
     fn conclude(
         &self,
         out: &OutDir,
         result: &Sweep,
         estimates: Option<Estimates>,
-        pipeline: &Pipeline,
+        scenario: Option<&Scenario>,
     ) -> Result<Exit> {
         let mut record = Record::new(machine::describe(), Command::Sweep(Box::new(result.clone())));
         (record.estimates, record.plan_devices) = (estimates, self.plan_devices());
@@ -165,7 +164,7 @@ impl Args {
         let answer = result.recommendation.as_ref();
         let confirmed = answer.filter(|answer| answer.standing == Standing::Met);
         if let Some(pick) = confirmed.and_then(|answer| answer.pick.as_ref()) {
-            sweep::write_kql(out, pipeline, pick)?;
+            sweep::write_kql(out, scenario, pick)?;
             output::print(format_args!("To deploy:  {}", path(KQL_FILE)));
             if record.estimates.is_some_and(|estimates| !estimates.advises_lookback) {
                 output::print("No goal chose the lookback in that script, so it is no advice.");

@@ -18,6 +18,8 @@ pub struct Assumed {
     /// By how much the fit may be off: 0.15 for 15%. Without it, the fit counts as untested.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fit_error: Option<f64>,
+    /// The file had no ids or no arrivals, so the scenario says nothing about a lookback.
+    pub copies_unknown: bool,
     /// By status. All runs of any other status are real.
     pub status: BTreeMap<String, AssumedStatus>,
     /// What a sweep takes for the truth. It tries each in turn, whatever stands here.
@@ -91,8 +93,13 @@ impl Assumed {
 }
 
 impl Settings {
-    /// Whether `fit` wrote this scenario without a record of what it assumed.
-    pub fn hides_its_assumption(&self) -> bool {
-        self.assumed.is_none() && self.description.starts_with(FITTED)
+    /// Returns the `[assumed]` table. Earlier versions of `fit` wrote none and tested nothing, so
+    /// their scenarios get that of an untested fit.
+    pub fn assumed_or_untested(&self) -> Option<Assumed> {
+        let untested = || Assumed {
+            copies_unknown: self.noise.resends.is_none() || self.noise.delay.is_none(),
+            ..Assumed::default()
+        };
+        self.assumed.clone().or_else(|| self.description.starts_with(FITTED).then(untested))
     }
 }

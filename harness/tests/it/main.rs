@@ -22,6 +22,7 @@ mod export;
 #[cfg(unix)]
 mod faults;
 mod fit;
+mod fitted;
 mod generate;
 mod label;
 mod limits;

@@ -21,6 +21,9 @@ pub fn page(sweep: &Sweep, record: &Record) -> Page {
         page.line("To get a recommendation, say what you can live with, such as --goal \"at most 15% missed\".");
         page
     };
+    if let Some(text) = crate::fit::assumption(sweep) {
+        page.warning(text);
+    }
     let Some(first) = sweep.grids.first() else { return page };
     page.line(format!("{}. {}", words::title(sweep, first), words::footnote(sweep)));
     if let Some(cell) = first.cell(sweep.focus_lookback, sweep.focus_dwell) {

@@ -29,6 +29,7 @@ pub fn summary(sweep: &Sweep, record: &Record) -> String {
         Some(recommendation) => answer(recommendation, "afresh", evidence),
         None => vec![paint(BOLD, "No goals were stated, so here is what each choice costs.")],
     };
+    blocks.extend(crate::fit::assumption(sweep).map(|text| prose(Style::new(), &text)));
     for grid in &sweep.grids {
         blocks.push(prose(BOLD, &title(sweep, grid)));
         blocks.extend(costs(sweep, grid));

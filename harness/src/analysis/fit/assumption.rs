@@ -6,10 +6,9 @@ use dwellbench_proto::Span;
 use dwellbench_record::HeldOut;
 
 use super::text::{Toml, key, number, string};
-use crate::analysis::evidence::{
-    BAND_EDGES_S, BANDS, Belief, Context, Evidence, Random, Share, Shares,
-};
-use crate::analysis::profile::Run;
+use crate::analysis::evidence::{BAND_EDGES_S, BANDS, Belief, Context, Evidence};
+use crate::analysis::evidence::{Random, Share, Shares};
+use crate::analysis::profile::{Run, Setting};
 
 /// The chance of a sampled run is the mean of so many draws.
 const DRAWS: u8 = 40;
@@ -22,20 +21,21 @@ pub struct Assumption<'a> {
     shares: Shares,
     /// By curve, then by band.
     sampled: Vec<[f64; BANDS]>,
+    /// The user said that shorter runs are flaps. It is zero if they did not.
+    pub flap_below: Span,
 }
 
 /// The chance that a run is real.
 #[derive(Clone, Copy, Debug)]
 pub enum Chance {
-    Known(bool),
-    /// This share of such runs is real, by the evidence on others.
+    /// The evidence speaks of this run, or of others like it.
     Estimated(f64),
     /// Anything from the first to the second is plausible.
     Between([f64; 2]),
 }
 
 impl<'a> Assumption<'a> {
-    pub fn new(evidence: &'a Evidence) -> Self {
+    pub fn new(evidence: &'a Evidence, flap_below: Option<Span>) -> Self {
         let (mut random, mut sampled) = (Random::new(0), Vec::new());
         for _ in 0..DRAWS {
             let curves = evidence.draw(&mut random);
@@ -44,7 +44,12 @@ impl<'a> Assumption<'a> {
                 *mean += drawn / f64::from(DRAWS);
             }
         }
-        Self { evidence, shares: evidence.shares_of(|run| run.context != Context::Piece), sampled }
+        Self {
+            evidence,
+            shares: evidence.shares_of(|run| run.context != Context::Piece),
+            sampled,
+            flap_below: flap_below.unwrap_or_default(),
+        }
     }
 
     /// A run that is not in the file, such as a simulated one, is like those of its length.
@@ -58,7 +63,7 @@ impl<'a> Assumption<'a> {
             own.start == run.start && self.evidence.runs.statuses[own.status] == status
         });
         match found.map(|own| self.evidence.belief(own)) {
-            Some(Belief::Known(is_real)) => Chance::Known(is_real),
+            Some(Belief::Known(is_real)) => Chance::Estimated(is_real.into()),
             Some(Belief::Sampled { curve, band }) => Chance::Estimated(self.sampled[curve][band]),
             Some(Belief::Assumed(range)) => Chance::Between(range),
             None => match self.shares.real(status, run.length) {
@@ -73,12 +78,21 @@ impl<'a> Assumption<'a> {
         self.evidence.assumption(|_| true)
     }
 
-    pub fn write(&self, toml: &mut Toml, statuses: &BTreeSet<&str>, test: &HeldOut) {
+    pub fn write(
+        &self,
+        toml: &mut Toml,
+        statuses: &BTreeSet<&str>,
+        file: &Setting,
+        test: &HeldOut,
+    ) {
         let remark = "For each status and length, the least and the greatest share of real runs that \
                       the file and its evidence allow. A sweep recommends only what holds at both ends.";
         toml.table("[assumed]", remark);
         if let Some(error) = fit_error(test) {
             toml.set("fit_error", number(error, 2));
+        }
+        if !(file.has_ids && file.has_arrivals) {
+            toml.set("copies_unknown", "true # The file lacks ids or arrivals.");
         }
         for (status, bands) in self.evidence.runs.statuses.iter().zip(&self.shares.bands) {
             if !statuses.contains(status.as_str()) || bands.iter().all(|band| band.runs == 0) {

@@ -157,6 +157,6 @@ mod tests {
             if seconds < 150.0 { sample.add(seconds) } else { sample.add_at_least(150.0) }
         }
         let fitted = sample.fit().unwrap();
-        assert!((fitted.median_s() - 100.0).abs() < 2.0 && (fitted.sigma - 1.0).abs() < 0.03);
+        assert!((fitted.mu.exp() - 100.0).abs() < 2.0 && (fitted.sigma - 1.0).abs() < 0.03);
     }
 }

@@ -9,12 +9,9 @@ use super::groups::Group;
 use super::lengths::{LogNormal, Sample};
 use super::quantiles::Histogram;
 use super::shifts::Week;
-use super::split::{Judged, LONGEST_GAP};
+use super::split::{Judged, LONG, LONGEST_GAP};
 use crate::analysis::profile::Run;
 
-/// Shorter episodes keep their measured distribution, since a dwell cuts through it. Of longer
-/// ones the mean matters most.
-pub const LONG: Span = Span::from_mins(15);
 /// A status is the one between shifts if it fills this share of that time.
 const REST_SHARE: f64 = 0.7;
 /// Devices are silent between shifts if they send less than this share of their periodic readings.
@@ -42,6 +39,8 @@ pub struct State {
     /// How often each state followed.
     pub next: Vec<f64>,
     long: Sample,
+    /// How many more long episodes were seen to end than to begin.
+    long_surplus: i64,
 }
 
 /// What happened in one state, and in how much time.
@@ -101,6 +100,10 @@ impl Life {
             }
             life.devices.push(own);
         }
+        // A state's only long episode may be the one that was under way when the file began.
+        for state in &mut life.states {
+            (0..state.long_surplus).for_each(|_| state.lengths.add(LONG, true));
+        }
         let all_s: f64 = rested_s.iter().sum();
         life.rest = rested_s.iter().position(|seconds| *seconds > REST_SHARE * all_s);
         let due = group.cadence.interval.map(|interval| all_s / interval.as_secs_f64());
@@ -125,11 +128,12 @@ impl Life {
             }
             if length >= LONG {
                 own.excess_s += seconds - LONG.as_secs_f64();
+                state.long_surplus += i64::from(next.is_some()) - i64::from(at > 0);
                 own.long_ends += f64::from(next.is_some());
                 if next.is_some() {
-                    state.long.add(seconds)
+                    state.long.add(seconds);
                 } else {
-                    state.long.add_at_least(seconds)
+                    state.long.add_at_least(seconds);
                 }
             }
             own.calm_s += seconds;

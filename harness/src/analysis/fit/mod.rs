@@ -43,8 +43,9 @@ use crate::output::format;
 use crate::scenario::{FITTED, Scenario, Source};
 
 /// Simulations have about so many rows, or so many devices, so that chance plays a small part.
-const SIMULATED_ROWS: f64 = 1_200_000.0;
-const MOST_DEVICES: f64 = 2000.0;
+const TESTED_ROWS: f64 = 1_200_000.0;
+const COMPARED_ROWS: f64 = 500_000.0;
+const MOST_DEVICES: f64 = 500.0;
 
 /// A scenario's text, and how its simulation compares with the file.
 #[derive(Debug)]
@@ -63,21 +64,26 @@ struct Estimate<'a> {
     downtime: &'a Downtime,
 }
 
-pub fn fit(recording: &Recording, survey: &Survey, evidence: &Evidence) -> Result<Fitted> {
+pub fn fit(
+    recording: &Recording,
+    survey: &Survey,
+    evidence: &Evidence,
+    flap_below: Option<Span>,
+) -> Result<Fitted> {
     let (groups, name) = (&groups(survey), &survey.name);
     if groups.is_empty() || survey.duration() < Span::from_secs(1) {
         let problem = "has no telemetry that spans a second or more, so there is nothing to fit";
         return Err(Error::Input(format!("{name} {problem}")));
     }
-    let assumption = &Assumption::new(evidence);
+    let assumption = &Assumption::new(evidence, flap_below);
     let (runs, downtime) = (split(groups, assumption), &Downtime::new(survey));
     let estimate = |seen: &[Range<FleetTime>]| {
         let life = |(group, runs): (_, &Vec<Vec<Judged>>)| Life::new(group, runs, seen);
         Estimate { survey, groups, lives: groups.iter().zip(&runs).map(life).collect(), downtime }
     };
     let whole = estimate(slice::from_ref(&survey.setting.period));
-    let (fleet, days) = (whole.fleet()?, Days::of(&survey.setting.period));
-    let held_out = days.test(recording, whole.devices(), &estimate(&days.seen).fleet()?);
+    let (fleet, days) = (whole.fleet(COMPARED_ROWS)?, Days::of(&survey.setting.period));
+    let held_out = days.test(recording, whole.devices(), &estimate(&days.seen).fleet(TESTED_ROWS)?);
 
     let simulated = survey.of_fleet_like(&fleet);
     let simulation = likeness(&simulated, &split(&self::groups(&simulated), assumption));
@@ -85,7 +91,7 @@ pub fn fit(recording: &Recording, survey: &Survey, evidence: &Evidence) -> Resul
     let verdict = dwellbench_report::fit::verdict(&held_out);
     let mut toml = whole.text(&[slice::from_ref(&verdict), &caveats].concat());
     let statuses = groups.iter().flat_map(|group| &group.statuses).copied().collect();
-    assumption.write(&mut toml, &statuses, &held_out);
+    assumption.write(&mut toml, &statuses, &survey.setting, &held_out);
     let comparison =
         Fit { file: likeness(survey, &runs), simulation, caveats, tuned_at: Vec::new() };
     Ok(Fitted { scenario: toml.0, comparison, held_out })
@@ -142,7 +148,7 @@ impl Estimate<'_> {
     /// A whole number of copies of the file's fleet. It is read from the text, so that what is
     /// measured is what the user gets.
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is clamped")]
-    fn fleet(&self) -> Result<Fleet> {
+    fn fleet(&self, wanted_rows: f64) -> Result<Fleet> {
         let source = Source::of_text("the fitted scenario", self.text(&[]).0);
         let of_copies = |copies: u32| -> Result<Fleet> {
             let mut settings = source.parse()?;
@@ -152,8 +158,7 @@ impl Estimate<'_> {
         let rows = of_copies(1)?.rows_per_second() * self.survey.duration().as_secs_f64();
         let rows = rows.max(self.survey.counts().rows() as f64);
         of_copies(
-            (SIMULATED_ROWS / rows).min(MOST_DEVICES / self.devices() as f64).round().max(1.0)
-                as u32,
+            (wanted_rows / rows).min(MOST_DEVICES / self.devices() as f64).round().max(1.0) as u32
         )
     }
 }

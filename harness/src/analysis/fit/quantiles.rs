@@ -7,8 +7,8 @@ use dwellbench_proto::Span;
 use super::text::number;
 
 const MOST_POINTS: usize = 32;
-/// By how much a share may be off. In the upper half that shrinks with the share that is left,
-/// since a dwell lets only the longest through.
+/// By how much a share may be off, beyond chance. In the upper half that shrinks with the share
+/// that is left, since a dwell lets only the longest through.
 const TOLERANCE: f64 = 0.02;
 
 /// Lengths, rounded to three digits.
@@ -55,7 +55,7 @@ impl Histogram {
         for point in &mut points {
             point.0 /= share;
         }
-        Some((share, simplified(&points, whole)))
+        Some((share, simplified(&points, whole, share)))
     }
 
     pub fn quantiles(&self) -> Vec<Point> {
@@ -63,13 +63,16 @@ impl Histogram {
     }
 }
 
-/// Starts with the two ends, and adds the point that is furthest off until all are close.
-fn simplified(points: &[Point], count: f64) -> Vec<Point> {
+/// Starts with the two ends, and adds the point that is furthest off until all are close. The
+/// points rest on `count` lengths, which are `share` of all.
+fn simplified(points: &[Point], count: f64, share: f64) -> Vec<Point> {
     let log = |point: Point| point.1.as_secs_f64().ln();
     let error = |from: Point, to: Point, point: Point| {
         let part = (log(point) - log(from)) / (log(to) - log(from));
         let off = if from.1 == to.1 { 0.0 } else { from.0 + part * (to.0 - from.0) - point.0 };
-        off.abs() / (TOLERANCE * (2.0 * (1.0 - point.0)).min(1.0) + 1.5 / count)
+        let left = (1.0 / share - point.0).max(0.0);
+        let chance = (0.5 * (count * left.min(point.0)).sqrt() + 1.0) / count;
+        off.abs() / (TOLERANCE * (2.0 * left).min(1.0)).max(chance)
     };
     let mut kept = vec![0, points.len() - 1];
     while kept.len() < MOST_POINTS {

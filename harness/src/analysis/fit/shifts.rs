@@ -143,6 +143,11 @@ fn slots(group: &Group<'_>, seen: &[Range<FleetTime>], all: Range<usize>) -> Vec
             slot.is_seen = true;
         }
     }
+    // Near either end of the file, a rest may be cut too short to be known as one.
+    let (margin, count) = (slot_of(FleetTime(LONG_RUN.micros())) + EDGE_SLOTS, slots.len());
+    for at in (0..margin).chain(count - margin..count) {
+        slots[at].is_seen &= slots[at].is_quiet;
+    }
     slots
 }
 

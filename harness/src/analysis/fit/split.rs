@@ -1,9 +1,8 @@
 //! Splits the runs of each device into real episodes and flaps: the fit's best guess.
 //!
-//! Where the [`Assumption`] gives only a share of real runs, it does not say which ones they are. Runs
-//! that come in chatter are then the first to be taken for flaps.
-
-use std::collections::HashMap;
+//! Where the [`Assumption`] leaves a range, the guess lies within it: at the low end for chatter, at the
+//! high end for long runs, and otherwise halfway. A restless device has no state to flap from, so its
+//! runs are real unless the user says otherwise.
 
 use dwellbench_proto::{Span, id_hash};
 
@@ -12,6 +11,9 @@ use super::groups::{Group, is_restless};
 use crate::analysis::excursions::true_statuses;
 use crate::analysis::profile::{Device, Run};
 
+/// Shorter episodes keep their measured distribution, since a dwell cuts through it. Of longer
+/// ones the mean matters most, and only evidence makes a flap of such a run.
+pub const LONG: Span = Span::from_mins(15);
 /// So many runs in a row are chatter, if each is shorter than the longest gap of a burst.
 const CHATTER_RUNS: usize = 7;
 pub const LONGEST_GAP: Span = Span::from_mins(5);
@@ -27,41 +29,32 @@ pub struct Judged {
 
 /// By group, then by device.
 pub fn split(groups: &[Group<'_>], assumption: &Assumption<'_>) -> Vec<Vec<Vec<Judged>>> {
-    // By status and octave of length: the runs that stand alone, and those in chatter.
-    let mut counts = HashMap::<_, [f64; 2]>::new();
-    for group in groups {
-        for (run, in_chatter) in group.devices.iter().flat_map(|device| runs(group, device)) {
-            counts.entry(kind(group, &run)).or_default()[usize::from(in_chatter)] += 1.0;
-        }
-    }
     let of_device = |group: &Group<'_>, device: &Device| -> Vec<_> {
-        let (runs, is_restless) = (runs(group, device), is_restless(device));
-        let chance = |&(run, in_chatter): &(Run, bool)| {
+        let (runs, is_restless) =
+            (runs(group, device), group.cadence.on_change && is_restless(device));
+        let chance = |(at, &(run, in_chatter)): (usize, &(Run, bool))| {
             let is_lone =
                 !group.cadence.on_change && run.readings == 1 && run.length < LONE_READING;
+            // A simulated flap returns to the status that it left, so other runs fit better as real.
+            let around = runs.get(at.wrapping_sub(1)).zip(runs.get(at + 1));
+            let returns = around.is_some_and(|(before, after)| before.0.status == after.0.status);
             let chance = match assumption.chance(&device.id, group.statuses[run.status], &run) {
-                Chance::Known(is_real) => f64::from(is_real),
-                Chance::Estimated(share) => {
-                    let [alone, chatter] = counts[&kind(group, &run)];
-                    let real = share * (alone + chatter);
-                    if in_chatter { (real - alone) / chatter } else { real / alone }
-                }
-                Chance::Between([_, high]) if is_restless && group.cadence.on_change => high,
-                Chance::Between([low, _]) if in_chatter || is_lone => low,
+                Chance::Estimated(share) => share,
+                Chance::Between([low, _]) if is_lone => low,
+                Chance::Between(_) if is_restless && run.length >= assumption.flap_below => 1.0,
+                Chance::Between([_, high]) if run.length >= LONG || !returns => high,
+                Chance::Between([low, _]) if in_chatter => low,
                 Chance::Between([low, high]) => f64::midpoint(low, high),
             };
             (run.status, run.length, chance)
         };
-        let truths = true_statuses(runs.iter().map(chance), id_hash(device.id.as_bytes()));
+        let truths =
+            true_statuses(runs.iter().enumerate().map(chance), id_hash(device.id.as_bytes()));
         runs.into_iter().zip(truths).map(|((run, _), truth)| Judged { run, truth }).collect()
     };
     let of_group =
         |group: &Group<'_>| group.devices.iter().map(|own| of_device(group, own)).collect();
     groups.iter().map(of_group).collect()
-}
-
-fn kind<'a>(group: &Group<'a>, run: &Run) -> (&'a str, Option<u32>) {
-    (group.statuses[run.status], run.length.micros().checked_ilog2())
 }
 
 /// Returns the runs that have one of the group's statuses, and whether each is in chatter.

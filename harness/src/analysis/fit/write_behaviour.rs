@@ -4,8 +4,9 @@ use dwellbench_proto::Span;
 
 use super::groups::Group;
 use super::lengths::rounded;
-use super::lives::{LONG, Life};
+use super::lives::Life;
 use super::quantiles::Point;
+use super::split::LONG;
 use super::text::{Toml, key, number, string};
 use super::variants;
 use crate::output::format;

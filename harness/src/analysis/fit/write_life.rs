@@ -2,7 +2,8 @@
 
 use super::groups::Group;
 use super::lengths::quoted;
-use super::lives::{LONG, Life};
+use super::lives::Life;
+use super::split::LONG;
 use super::text::{Toml, inline_table, key, number, string};
 use crate::analysis::profile::Moments;
 use crate::output::format;

@@ -151,8 +151,12 @@ impl Cadence {
                     extra: repeats as u64,
                 };
             }
-            let interval = Some(Span::from_secs_f64(time / steps.len() as f64));
-            return Self { interval, jitter: 1.0, on_change: false, extra: 0 };
+            let mean_s = time / steps.len() as f64;
+            // Changes that come far quicker than the readings do are reported when they happen.
+            let quick = changes().filter(|gap| gap.as_secs_f64() < 0.2 * mean_s).count();
+            let (interval, on_change) =
+                (Some(Span::from_secs_f64(mean_s)), 2 * quick > changes().count());
+            return Self { interval, jitter: 1.0, on_change, extra: 0 };
         };
         let is_early = |gap: &Span| gap.as_secs_f64() < interval.as_secs_f64() * (0.8 - jitter);
         let on_change = 5 * changes().filter(is_early).count() > 2 * changes().count();

@@ -9,6 +9,7 @@ use dwellbench_record::{Bounded, Cell, Choice, Estimates, Figure, Sweep};
 
 use crate::error::{Error, Result};
 use crate::out_dir::OutDir;
+use crate::scenario::Scenario;
 
 pub const CSV_FILE: &str = "sweep.csv";
 pub const ESTIMATES_FILE: &str = "estimates.csv";
@@ -97,12 +98,16 @@ fn or_empty(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// The script that deploys `pipeline` with the settings of `pick`.
-pub fn write_kql(out: &OutDir, pipeline: &Pipeline, pick: &Choice) -> Result<()> {
-    let mut pipeline =
-        Pipeline { lookback: pick.lookback, min_dwell: pick.min_dwell, ..pipeline.clone() };
-    let by_group = pick.min_dwell_by_group.iter();
-    pipeline.min_dwell_by_prefix.extend(by_group.map(|(name, dwell)| (format!("{name}-"), *dwell)));
+/// The script that deploys the scenario's pipeline, or the default one, with the settings of `pick`.
+pub fn write_kql(out: &OutDir, scenario: Option<&Scenario>, pick: &Choice) -> Result<()> {
+    let own = scenario.map(|scenario| scenario.settings.pipeline.clone()).unwrap_or_default();
+    let mut pipeline = Pipeline { lookback: pick.lookback, min_dwell: pick.min_dwell, ..own };
+    if let Some(scenario) = scenario {
+        for (group, dwell) in &pick.min_dwell_by_group {
+            let prefix = scenario.prefix_of(group).map_err(Error::Input)?;
+            pipeline.min_dwell_by_prefix.insert(prefix, *dwell);
+        }
+    }
     let (path, script) =
         (out.file(KQL_FILE), dwellbench_kql::script(&pipeline, &Options::default()));
     fs::write(&path, script).map_err(|cause| Error::file("write", &path, cause))

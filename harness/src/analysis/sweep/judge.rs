@@ -2,12 +2,12 @@
 
 use dwellbench_record::{Finding, Standing};
 
-use super::Axes;
 use super::axes::longest_tested;
 use super::bounds::{Clusters, Sample};
 use super::goal::{Flaw, Goal};
 use super::study::Study;
 use super::tally::CellTally;
+use super::{Axes, assumed};
 
 /// A sweep that would have to grow by more than a million times is out of reach.
 const MOST_DOUBLINGS: u32 = 20;
@@ -63,11 +63,12 @@ impl Judge<'_> {
         let mut assessment =
             Assessment { cell, findings: Vec::new(), untested, growth: Some(1), on_limit: None };
         for (index, goal) in self.goals.iter().enumerate() {
+            let first = assessment.findings.len();
             for study in self.studies.iter().filter(|study| applies(goal, scope, study)) {
                 let group = goal.group.as_deref().or(scope);
                 let clusters = pooled(study, &study.tally.cells[cell], group, index);
                 let sample = clusters.sample(goal.grain());
-                let measured = sample.map(|sample| Measured::new(goal, sample, study.seeds));
+                let measured = sample.map(|sample| Measured::new(goal, sample, study));
                 let growth = measured.and_then(Measured::growth);
                 assessment.growth = assessment.growth.zip(growth).map(|(a, b)| a.max(b));
                 let is_near = measured
@@ -76,6 +77,10 @@ impl Judge<'_> {
                     assessment.on_limit = Some(assessment.findings.len());
                 }
                 assessment.findings.push(finding(goal, scope, study, measured));
+            }
+            let scenario = &self.studies[0].variant.scenario;
+            if assumed::weaken(scenario, goal, &mut assessment.findings[first..]) {
+                assessment.growth = None;
             }
         }
         assessment
@@ -135,12 +140,21 @@ struct Measured {
     limit: f64,
     /// The ratio is 1 plus a signed error, and the limit is on the size of that error.
     is_signed: bool,
+    /// The bounds widen by this factor for the error of a fitted scenario.
+    widening: f64,
 }
 
 impl Measured {
-    fn new(goal: &Goal, sample: Sample, seeds: usize) -> Self {
+    fn new(goal: &Goal, sample: Sample, study: &Study<'_>) -> Self {
+        let widening = assumed::widening(&study.variant.scenario, goal);
         let is_signed = goal.flaw == Flaw::TimeInStatus;
-        Self { sample, scale: goal.scale(sample, seeds), limit: goal.allowed(), is_signed }
+        Self {
+            sample,
+            scale: goal.scale(sample, study.seeds),
+            limit: goal.allowed(),
+            is_signed,
+            widening,
+        }
     }
 
     fn estimate(self) -> f64 {
@@ -150,7 +164,8 @@ impl Measured {
     fn bounds(self) -> Option<[f64; 2]> {
         let [lower, upper] = self.sample.bounds()?.map(|bound| bound * self.scale);
         let sizes = [(lower - 1.0).max(1.0 - upper).max(0.0), (upper - 1.0).max(1.0 - lower)];
-        Some(if self.is_signed { sizes } else { [lower, upper] })
+        let [lower, upper] = if self.is_signed { sizes } else { [lower, upper] };
+        Some([lower / self.widening, upper * self.widening])
     }
 
     /// No upper bound is zero, so a limit of zero asks only that none was seen.

@@ -4,6 +4,7 @@
 //! scores the answers into a [`tally`]. A [`study`] adds up the seeds. From there [`grid`] makes the
 //! cells of the result, and [`judge`] and [`recommend`] hold them against the user's [`goal`]s.
 
+mod assumed;
 mod axes;
 mod bounds;
 mod by_status;
@@ -76,6 +77,9 @@ impl Request {
                 "a dwell per group is chosen by goals; state some with --goal",
             ));
         }
+        for group in scenario.fleet.group_names().filter(|_| per_group) {
+            scenario.prefix_of(group).map_err(Error::Input)?;
+        }
         let own_dwells = &mut scenario.settings.pipeline.min_dwell_by_prefix;
         if per_group {
             own_dwells.clear();
@@ -94,7 +98,16 @@ impl Request {
                 vary.values.iter().map(variant).collect::<Result<_>>()?
             }
         };
-        Ok(Self { varied: vary.map(|vary| vary.key), variants, axes, seeds, goals, per_group })
+        let variants: Vec<_> = variants.into_iter().flat_map(assumed::readings).collect();
+        let by_reading = || (variants.len() > 1).then(|| assumed::KEY.to_owned());
+        Ok(Self {
+            varied: vary.map(|vary| vary.key).or_else(by_reading),
+            variants,
+            axes,
+            seeds,
+            goals,
+            per_group,
+        })
     }
 
     /// With the first value of the varied setting.
@@ -113,7 +126,8 @@ impl Request {
         let judge = Judge { studies: &studies, axes, goals };
         let mut recommendation = None;
         if !goals.is_empty() {
-            recommendation = Some(recommend::recommend(self, judge, crew).await?);
+            let answer = recommendation.insert(recommend::recommend(self, judge, crew).await?);
+            assumed::qualify(scenario, goals, answer);
         }
         let pipeline = &scenario.settings.pipeline;
         let focus = match recommendation.as_ref().and_then(|answer| answer.pick.as_ref()) {

@@ -1,14 +1,14 @@
 //! Generates each device of one fleet once, replays it over a grid and scores it against its truth.
 
-use dwellbench_checker::{DeviceModel, Life, Score, Truth};
+use dwellbench_checker::{DeviceModel, Score, Truth};
 use dwellbench_proto::Dwell;
 use dwellbench_simulator::History;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use super::Axes;
 use super::goal::{Goal, Observed};
 use super::replay::{Deduplicated, Replayer};
 use super::tally::{CellTally, Tally};
+use super::{Axes, assumed};
 use crate::output::Progress;
 use crate::scenario::Scenario;
 
@@ -68,7 +68,11 @@ impl<'a> Trial<'a> {
         fleet.history(index, history);
         tally.rows += history.len() as u64;
         let model = DeviceModel::new(history.rows(), &settings.pipeline, fleet.end());
-        let truth = Truth::new(&model, Life::from(&*history), fleet.end() - settings.score.margin);
+        let truth = Truth::new(
+            &model,
+            assumed::life(self.scenario, history, &model),
+            fleet.end() - settings.score.margin,
+        );
         let device = Device {
             id: history.device_id(),
             group: fleet.group_of(index),

@@ -10,6 +10,7 @@ mod dashboard;
 mod distribution;
 mod equipment;
 mod faults;
+mod held_out;
 mod limit;
 mod load;
 mod mistakes;
@@ -19,6 +20,7 @@ mod profile;
 mod remarks;
 mod run;
 mod sweep;
+mod sweep_estimates;
 mod sweep_recommendation;
 mod sweep_scores;
 mod timeline;
@@ -34,6 +36,7 @@ pub use dashboard::{Dashboard, Freshness, Tile};
 pub use distribution::{Distribution, Percentiles};
 pub use equipment::{Equipment, Outliers, TimedQuery};
 pub use faults::{Fault, FaultKind, Faults};
+pub use held_out::{FitVerdict, HeldOut, HeldOutChanges};
 pub use limit::LimitResult;
 pub use load::{Delivery, Latency, Lateness, Load, Point};
 pub use mistakes::{Cost, FleetSort, Mistake, MistakeResult, Mistakes};
@@ -45,6 +48,7 @@ pub use profile::{
 pub use remarks::Remarks;
 pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};
 pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep, SweptFile};
+pub use sweep_estimates::{Bounded, Estimates, LookbackCost, RealShareByLength, StatusEstimate};
 pub use sweep_recommendation::{Choice, Confirmation, Finding, Needs, Recommendation, Standing};
 pub use sweep_scores::{Figure, Interval, Scores};
 pub use timeline::{Readings, SettledChange, Stretch, Subject, Timeline, TrueEpisode};
@@ -63,8 +67,20 @@ pub struct Record {
     /// What was done, and what came of it.
     #[serde(flatten)]
     pub command: Command,
+    /// For `profile` and `fit`: close-ups of some of the file's own devices.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub file_timelines: Vec<Timeline>,
+    /// For `fit`: how it did on days that it did not see.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_out: Option<HeldOut>,
     /// Where the harness ran.
     pub machine: Machine,
+    /// For a sweep of a file: its false and missed changes, as far as they can be told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimates: Option<Estimates>,
+    /// For a sweep: the size of the fleet that totals are given for, if the user stated one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan_devices: Option<u64>,
 }
 
 /// The result of one command. The key `command` says which.
@@ -150,7 +166,17 @@ pub enum ReadError {
 impl Record {
     /// A record in the current format.
     pub fn new(machine: Machine, command: Command) -> Self {
-        Self { format: FORMAT, version: env!("CARGO_PKG_VERSION").to_owned(), command, machine }
+        let version = env!("CARGO_PKG_VERSION").to_owned();
+        Self {
+            format: FORMAT,
+            version,
+            command,
+            file_timelines: Vec::new(),
+            held_out: None,
+            machine,
+            estimates: None,
+            plan_devices: None,
+        }
     }
 
     /// Reads the text of a `result.json`.

@@ -16,6 +16,7 @@ pub mod profile;
 mod remarks;
 mod rows;
 pub mod run;
+mod run_lengths;
 mod shape;
 pub mod sweep;
 mod table;
@@ -43,9 +44,9 @@ fn page(record: &Record) -> Option<Page> {
         Command::Capacity(capacity) => Some(capacity::page(capacity)),
         Command::Shape(shape) => Some(shape::page(shape)),
         Command::Run(run) => Some(run::page(run)),
-        Command::Sweep(sweep) => Some(sweep::page(sweep)),
-        Command::Profile(profile) => Some(profile::page(profile)),
-        Command::Fit(fit) => Some(fit::page(fit)),
+        Command::Sweep(sweep) => Some(sweep::page(sweep, record)),
+        Command::Profile(profile) => Some(profile::page(profile, &record.file_timelines)),
+        Command::Fit(fit) => Some(fit::page(fit, record.held_out.as_ref(), &record.file_timelines)),
         Command::Mistakes(_) | Command::Check(_) => None,
     }
 }

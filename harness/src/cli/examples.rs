@@ -8,7 +8,10 @@ run bench --rate 1M --repeat 3
 sweep factory --lookback 10m,1h,6h --min-dwell 0s..5m/30s
 sweep factory --goal "at most 1 false FAULT per device-day"
 sweep export.csv
+sweep export.csv --labels labels.csv --goal "at most 1 false FAULT per device-day"
+label export.csv --out labels.csv --status FAULT
 explain factory --device pump-000007
+explain export.csv --device PR003 --min-dwell 30s
 report results/reference/factory
 compare results/base results/candidate
 compare ./old-dwellbench ./new-dwellbench -- bench --devices 1000
@@ -38,7 +41,9 @@ pub fn add(command: clap::Command) -> clap::Command {
     if own.is_empty() {
         command
     } else {
-        command.after_help(format!("Examples:\n{}", own.join("\n")))
+        let earlier =
+            command.get_after_help().map(|text| format!("{text}\n\n")).unwrap_or_default();
+        command.after_help(format!("{earlier}Examples:\n{}", own.join("\n")))
     }
 }
 

@@ -6,6 +6,7 @@ mod access;
 #[cfg(unix)]
 mod agent_faults;
 mod agents;
+mod behaviour;
 mod capacity;
 mod cases;
 mod check;
@@ -22,7 +23,9 @@ mod export;
 #[cfg(unix)]
 mod faults;
 mod fit;
+mod fitted;
 mod generate;
+mod label;
 mod limits;
 mod mistakes;
 mod nasty_stream;
@@ -39,5 +42,7 @@ mod shape;
 mod suite;
 mod support;
 mod sweep;
+mod sweep_file;
 mod targets;
 mod usage;
+mod workshop;

@@ -74,11 +74,14 @@ impl OutDir {
 
     /// Writes `result.json`, and `report.html` from it.
     pub fn write_result_and_report(&self, command: Command) -> Result<Record> {
-        let record = self.write_result(command)?;
-        if let Some(html) = dwellbench_report::html(&record) {
-            self.write(REPORT_FILE, &html)?;
-        }
-        Ok(record)
+        let record = Record::new(machine::describe(), command);
+        self.write_record_and_report(&record).map(|()| record)
+    }
+
+    /// Does the same for a record that holds more than its command's result.
+    pub fn write_record_and_report(&self, record: &Record) -> Result<()> {
+        self.write(RESULT_FILE, &record.to_json())?;
+        dwellbench_report::html(record).map_or(Ok(()), |html| self.write(REPORT_FILE, &html))
     }
 }
 

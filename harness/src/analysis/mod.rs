@@ -1,7 +1,10 @@
 //! The commands that judge rows and settings without a target.
 
 pub mod check;
+pub mod evidence;
+mod excursions;
 pub mod fit;
+pub mod label;
 pub mod mistakes;
 pub mod profile;
 pub mod shape;

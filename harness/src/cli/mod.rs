@@ -19,6 +19,7 @@ mod input;
 mod kafka;
 #[cfg(feature = "kafka")]
 mod kafka_node;
+mod label;
 mod listen;
 mod mistakes;
 mod play;
@@ -65,7 +66,9 @@ enum Command {
     Run(Box<run::Args>),
     /// Show what each lookback and dwell costs, and recommend a pair
     Sweep(Box<sweep::Args>),
-    /// Show one device's real life beside its readings and its reported changes
+    /// Draw runs of a file for a person to mark as real or not, as evidence for a sweep
+    Label(Box<label::Args>),
+    /// Show one device's readings and reported changes, and for a simulated one its real life
     Explain(Box<explain::Args>),
     /// Render report.html again from a result.json
     Report(report::Args),
@@ -83,7 +86,7 @@ enum Command {
     Shape(shape::Args),
     /// Measure the noise in a file: repeats, duplicates, lateness, clocks, outages, flaps
     Profile(Box<profile::Args>),
-    /// Write a scenario that resembles a file
+    /// Write a scenario that resembles a file, and test it on days that it did not see
     Fit(Box<fit::Args>),
     /// Replay a file as load against a target, and check its answers
     Play(Box<play::Args>),
@@ -134,6 +137,7 @@ impl Cli {
             Command::Mistakes(args) => args.execute(),
             Command::Query(args) => args.execute(),
             Command::Sweep(args) => args.execute(),
+            Command::Label(args) => args.execute(),
             Command::Compare(args) => args.execute(),
             Command::Suite(args) => on_this_thread(args.execute()),
             Command::Engine(args) => args.execute(),

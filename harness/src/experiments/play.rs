@@ -3,9 +3,11 @@
 
 use std::sync::Arc;
 
+use dwellbench_checker::Verdict;
 use serde_json::json;
 
 use super::Outcome;
+use crate::analysis::timeline;
 use crate::driver::{self, Coverage, TargetSettings};
 use crate::interrupt::Interrupt;
 use crate::scenario::Settings;
@@ -18,12 +20,16 @@ pub async fn play(
     target: &TargetSettings,
     interrupt: &Interrupt,
 ) -> Outcome {
-    let source = LoadSource::Recorded(Arc::new(load));
+    let (recording, source) = (Arc::clone(&load.recording), LoadSource::Recorded(Arc::new(load)));
     let seen =
         Box::pin(driver::drive(&source, target, rate, Coverage::Everything, interrupt)).await;
     let mut outcome = Outcome::new(&source, target, rate, seen);
     let Settings { pipeline, load, .. } = source.settings();
     outcome.run.scenario = json!({ "pipeline": pipeline, "load": load });
     outcome.run.samples = vec![(&outcome.run).into()];
+    // Timelines show the model's answers, which are the target's only if it passed.
+    if outcome.run.verdict == Verdict::Pass {
+        outcome.run.timelines = timeline::of_recording(&recording, pipeline);
+    }
     outcome
 }

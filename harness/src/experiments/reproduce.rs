@@ -21,8 +21,10 @@ pub fn first_difference(experiment: &Experiment, run: &Run) -> Option<String> {
         ("min-dwell", pipeline.min_dwell.to_string()),
         ("batch-rows", scenario.settings.load.batch_rows.get().to_string()),
     ];
-    let group = device.rsplit_once('-')?.0;
-    let group_dwell = pipeline.min_dwell_by_prefix.get(&format!("{group}-"));
+    let group = scenario.fleet.group_of(scenario.fleet.index_of(device)?);
+    let group = scenario.fleet.group_names().nth(group)?;
+    let group_dwell =
+        scenario.prefix_of(group).ok().and_then(|it| pipeline.min_dwell_by_prefix.get(&it));
     flags.extend(group_dwell.map(|dwell| ("group-dwell", format!("{group}={dwell}"))));
     flags.extend(match &target.data_dir {
         Some(folder) => Some(("data-dir", folder.display().to_string())),

@@ -66,6 +66,7 @@ mod counter_ids;
 mod delay;
 mod dirty_rows;
 mod downtime;
+mod flap_patterns;
 mod flaps;
 mod heartbeats;
 mod loss;
@@ -77,14 +78,17 @@ mod resends;
 mod storms;
 mod unknown_kinds;
 
+use std::collections::BTreeMap;
+
 use dwellbench_proto::Dictionaries;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{broken_clocks::BrokenClock, clocks::Clock, counter_ids::Counter};
-pub(crate) use self::{chatter::Chatter, chatter::Remark, downtime::Downtime, flaps::Flapper};
-use crate::SettingError;
+pub(crate) use self::{chatter::Chatter, chatter::Remark, downtime::Downtime};
+pub(crate) use self::{flap_patterns::Misreporter, flap_patterns::StateFlaps};
 use crate::random::Salt;
 use crate::settings::Place;
+use crate::{Behaviour, SettingError};
 
 /// Declares every noise by its key, which also names its module and its random draws.
 macro_rules! noises {
@@ -96,6 +100,10 @@ macro_rules! noises {
         #[allow(missing_docs, reason = "each table's type says what it is")]
         pub struct Noise {
             $(#[serde(skip_serializing_if = "Option::is_none")] pub $key: Option<$table>,)*
+            /// The scenario's `[behaviour]` tables, by group. They are no part of `[noise]`, and stand
+            /// here because a field added to `Group` would break the programs that build one.
+            #[serde(skip)]
+            pub behaviour: BTreeMap<String, Behaviour>,
         }
 
         $(pub use self::$key::$table;)*

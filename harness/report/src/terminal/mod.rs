@@ -3,6 +3,7 @@
 pub mod capacity;
 pub mod check;
 pub mod mistakes;
+pub mod profile;
 pub mod run;
 pub mod sweep;
 mod table;

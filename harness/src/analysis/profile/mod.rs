@@ -16,8 +16,8 @@ use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Span};
 use dwellbench_simulator::{Fleet, History};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-pub use device::{DWELLS, Device, Remark, changes_by_dwell};
-pub use readings::{Cadence, Moments};
+pub use device::{DWELLS, Device, Remark};
+pub use readings::{Cadence, Moments, Run};
 pub use result::DEVICES_FILE;
 pub use timing::{LATE, Outage};
 
@@ -65,16 +65,22 @@ pub struct Spreads {
 /// What one thread has gathered.
 type Gathered = (Vec<Device>, Spreads);
 
-impl Survey {
+impl Setting {
     pub fn of_file(recording: &Recording) -> Result<Self> {
         let delivered = &recording.delivered;
-        let setting = Setting {
+        Ok(Self {
             period: recording.period()?,
             has_arrivals: delivered.has_arrivals,
             has_ids: delivered.notes.has_ids,
             now: delivered.now,
             pipeline: Pipeline::default(),
-        };
+        })
+    }
+}
+
+impl Survey {
+    pub fn of_file(recording: &Recording) -> Result<Self> {
+        let setting = Setting::of_file(recording)?;
         let (devices, spreads) = gather(recording.devices.iter(), |(), device, spreads| {
             Device::new(&device.id, &recording.rows(device).collect::<Vec<_>>(), &setting, spreads)
         });

@@ -2,14 +2,17 @@
 
 use std::fs;
 
+use dwellbench_files::spreadsheet_text;
 use dwellbench_kql::Options;
 use dwellbench_proto::Pipeline;
-use dwellbench_record::{Cell, Choice, Figure, Sweep};
+use dwellbench_record::{Bounded, Cell, Choice, Estimates, Figure, Sweep};
 
 use crate::error::{Error, Result};
 use crate::out_dir::OutDir;
+use crate::scenario::Scenario;
 
 pub const CSV_FILE: &str = "sweep.csv";
+pub const ESTIMATES_FILE: &str = "estimates.csv";
 pub const KQL_FILE: &str = "pipeline.kql";
 
 const FIRST_COLUMNS: [&str; 4] = ["lookback_s", "min_dwell_s", "duplicates", "changes"];
@@ -24,6 +27,9 @@ const LAST_COLUMNS: [&str; 9] = [
     "varied",
     "vanished",
 ];
+
+const ESTIMATE_COLUMNS: &str = "min_dwell_s,status,reported,false_low,false_per_device_day,\
+                                false_high,miss_low,miss_rate,miss_high,basis";
 
 /// One line for each cell.
 pub fn write_csv(out: &OutDir, sweep: &Sweep) -> Result<()> {
@@ -67,16 +73,41 @@ fn line(cell: &Cell, varied: &str, timed: bool) -> impl Iterator<Item = String> 
     first.into_iter().chain(figures).chain(last)
 }
 
+/// Writes one line for each dwell and status.
+pub fn write_estimates(out: &OutDir, estimates: &Estimates) -> Result<()> {
+    let path = out.file(ESTIMATES_FILE);
+    let cells = |figure: Option<Bounded>| {
+        [figure.map(|it| it.low), figure.and_then(|it| it.estimate), figure.map(|it| it.high)]
+            .map(or_empty)
+    };
+    let write = || -> csv::Result<()> {
+        let mut csv = csv::Writer::from_path(&path)?;
+        csv.write_record(ESTIMATE_COLUMNS.split(','))?;
+        for line in &estimates.by_dwell {
+            let dwell = line.min_dwell.as_secs_f64().to_string();
+            let certain = [dwell, spreadsheet_text(&line.status), line.reported.to_string()];
+            let figures = [certain, cells(line.false_per_device_day), cells(line.miss_rate)];
+            csv.write_record(figures.iter().flatten().chain([&line.basis]))?;
+        }
+        Ok(csv.flush()?)
+    };
+    write().map_err(|cause| Error::file("write", &path, cause))
+}
+
 fn or_empty(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// The script that deploys `pipeline` with the settings of `pick`.
-pub fn write_kql(out: &OutDir, pipeline: &Pipeline, pick: &Choice) -> Result<()> {
-    let mut pipeline =
-        Pipeline { lookback: pick.lookback, min_dwell: pick.min_dwell, ..pipeline.clone() };
-    let by_group = pick.min_dwell_by_group.iter();
-    pipeline.min_dwell_by_prefix.extend(by_group.map(|(name, dwell)| (format!("{name}-"), *dwell)));
+/// The script that deploys the scenario's pipeline, or the default one, with the settings of `pick`.
+pub fn write_kql(out: &OutDir, scenario: Option<&Scenario>, pick: &Choice) -> Result<()> {
+    let own = scenario.map(|scenario| scenario.settings.pipeline.clone()).unwrap_or_default();
+    let mut pipeline = Pipeline { lookback: pick.lookback, min_dwell: pick.min_dwell, ..own };
+    if let Some(scenario) = scenario {
+        for (group, dwell) in &pick.min_dwell_by_group {
+            let prefix = scenario.prefix_of(group).map_err(Error::Input)?;
+            pipeline.min_dwell_by_prefix.insert(prefix, *dwell);
+        }
+    }
     let (path, script) =
         (out.file(KQL_FILE), dwellbench_kql::script(&pipeline, &Options::default()));
     fs::write(&path, script).map_err(|cause| Error::file("write", &path, cause))

@@ -4,8 +4,10 @@
 //! scores the answers into a [`tally`]. A [`study`] adds up the seeds. From there [`grid`] makes the
 //! cells of the result, and [`judge`] and [`recommend`] hold them against the user's [`goal`]s.
 
+mod assumed;
 mod axes;
-mod evidence;
+mod bounds;
+mod by_status;
 mod file;
 mod files;
 mod goal;
@@ -16,6 +18,7 @@ mod judge;
 mod reason;
 mod recommend;
 mod replay;
+mod side_effects;
 mod study;
 mod tally;
 mod trial;
@@ -24,11 +27,11 @@ mod vary;
 use std::slice;
 use std::time::Instant;
 
-use dwellbench_record::{Sweep, Throughput};
+use dwellbench_record::{Standing, Sweep, Throughput};
 
 pub use axes::{Axes, Spans};
-pub use file::of_file;
-pub use files::{CSV_FILE, KQL_FILE, write_csv, write_kql};
+pub use file::FileRequest;
+pub use files::{CSV_FILE, ESTIMATES_FILE, KQL_FILE, write_csv, write_estimates, write_kql};
 pub use job::TallyJob;
 pub use replay::{Replayer, Telemetry};
 pub use vary::Vary;
@@ -58,15 +61,25 @@ pub struct Request {
 }
 
 impl Request {
-    /// The goals are the scenario's.
+    /// The goals are the scenario's. Their totals are of `plan_devices`, or else of its devices.
     pub fn new(
         mut scenario: Scenario,
         axes: Axes,
         seeds: usize,
         vary: Option<Vary>,
+        plan_devices: Option<u64>,
     ) -> Result<Self> {
         limit_cells(axes.cells() * vary.as_ref().map_or(1, |vary| vary.values.len()))?;
-        let (goals, per_group) = (read_goals(&scenario)?, scenario.settings.goals.per_group);
+        let (stated, names) = (&scenario.settings.goals, Names::of(&scenario, plan_devices));
+        let (goals, per_group) = (read_goals(&stated.meet, &names)?, stated.per_group);
+        if per_group && goals.is_empty() {
+            return Err(Error::input(
+                "a dwell per group is chosen by goals; state some with --goal",
+            ));
+        }
+        for group in scenario.fleet.group_names().filter(|_| per_group) {
+            scenario.prefix_of(group).map_err(Error::Input)?;
+        }
         let own_dwells = &mut scenario.settings.pipeline.min_dwell_by_prefix;
         if per_group {
             own_dwells.clear();
@@ -85,7 +98,16 @@ impl Request {
                 vary.values.iter().map(variant).collect::<Result<_>>()?
             }
         };
-        Ok(Self { varied: vary.map(|vary| vary.key), variants, axes, seeds, goals, per_group })
+        let variants: Vec<_> = variants.into_iter().flat_map(assumed::readings).collect();
+        let by_reading = || (variants.len() > 1).then(|| assumed::KEY.to_owned());
+        Ok(Self {
+            varied: vary.map(|vary| vary.key).or_else(by_reading),
+            variants,
+            axes,
+            seeds,
+            goals,
+            per_group,
+        })
     }
 
     /// With the first value of the varied setting.
@@ -104,7 +126,8 @@ impl Request {
         let judge = Judge { studies: &studies, axes, goals };
         let mut recommendation = None;
         if !goals.is_empty() {
-            recommendation = Some(recommend::recommend(self, judge, workers).await?);
+            let answer = recommendation.insert(recommend::recommend(self, judge, workers).await?);
+            assumed::qualify(scenario, goals, answer);
         }
         let pipeline = &scenario.settings.pipeline;
         let focus = match recommendation.as_ref().and_then(|answer| answer.pick.as_ref()) {
@@ -116,7 +139,7 @@ impl Request {
         let mut in_focus = scenario.clone();
         let pipeline = &mut in_focus.settings.pipeline;
         (pipeline.lookback, pipeline.min_dwell) = (focus_lookback, focus_dwell);
-        Ok(Sweep {
+        let mut sweep = Sweep {
             name: scenario.name.clone(),
             seeds,
             file: None,
@@ -129,7 +152,14 @@ impl Request {
             grids: studies.iter().map(grid).collect(),
             timelines: timeline::of_examples(&in_focus, &studies[0].examples[focus]),
             throughput,
-        })
+        };
+        let side_effects = side_effects::of_scenario(goals, &sweep, !self.per_group);
+        if let Some(answer) =
+            sweep.recommendation.as_mut().filter(|it| it.standing == Standing::Met)
+        {
+            answer.reason = [vec![answer.reason.clone()], side_effects].concat().join(" ");
+        }
+        Ok(sweep)
     }
 
     /// As many as the pick is chosen on, and none of those.
@@ -155,16 +185,12 @@ fn limit_cells(cells: usize) -> Result<()> {
     Ok(())
 }
 
-fn read_goals(scenario: &Scenario) -> Result<Vec<Goal>> {
-    let stated = &scenario.settings.goals;
-    if stated.meet.len() > MAX_GOALS {
+fn read_goals(texts: &[String], names: &Names) -> Result<Vec<Goal>> {
+    if texts.len() > MAX_GOALS {
         return Err(Error::Input(format!("a sweep takes at most {MAX_GOALS} goals")));
     }
-    if stated.per_group && stated.meet.is_empty() {
-        return Err(Error::input("a dwell per group is chosen by goals; state some with --goal"));
-    }
-    let (names, mut goals) = (Names::of(scenario), Vec::new());
-    for text in &stated.meet {
+    let mut goals = Vec::new();
+    for text in texts {
         let refuse = |problem| Error::Input(format!("the goal {text:?}: {problem}"));
         let goal = names.read(text).map_err(refuse)?;
         if !goals.contains(&goal) {

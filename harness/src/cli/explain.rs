@@ -8,7 +8,7 @@ use dwellbench_report::terminal;
 use dwellbench_report::terminal::{BOLD, DIM, Table, harmless, paint, prose};
 use dwellbench_report::timeline::{Explanation, events, story};
 
-use crate::analysis::timeline::Biography;
+use crate::analysis::timeline::DeviceHistory;
 use crate::cli::input::{Files, Input, InputArgs};
 use crate::error::{Error, Exit, Result};
 use crate::experiments::run::find_device;
@@ -51,8 +51,8 @@ impl Args {
         if let Some(out) = &self.out {
             keep_apart(&given.scenario, out)?;
         }
-        let life = Biography::new(&scenario.as_it_ends(), device);
-        self.show(&life, &scenario.name, scenario.settings.fleet.seed)
+        let history = DeviceHistory::new(&scenario.as_it_ends(), device);
+        self.show(&history, &scenario.name, scenario.settings.fleet.seed)
     }
 
     fn of_files(&self, files: Files) -> Result<Exit> {
@@ -72,11 +72,11 @@ impl Args {
             let (name, id) = (&recording.name, &self.device);
             return Err(Error::Input(format!("--device: {name} has no device {id:?}; {advice}")));
         };
-        self.show(&Biography::of_recorded(&recording, device, &pipeline)?, &recording.name, 0)
+        self.show(&DeviceHistory::of_recorded(&recording, device, &pipeline)?, &recording.name, 0)
     }
 
-    fn show(&self, life: &Biography, name: &str, seed: u64) -> Result<Exit> {
-        let whole = life.whole();
+    fn show(&self, history: &DeviceHistory, name: &str, seed: u64) -> Result<Exit> {
+        let whole = history.whole();
         let (start, end) = (whole.from, whole.to);
         let (from, to) = (self.from.unwrap_or(start).max(start), self.to.unwrap_or(end).min(end));
         let is_whole = (from, to) == (start, end);
@@ -85,13 +85,14 @@ impl Args {
             let input = if whole.is_recorded() { "file" } else { "fleet" };
             return Err(Error::Input(format!("{problem}; the {input} runs from {start} to {end}")));
         }
-        let close_ups = [life.worst_false_change(), life.worst_miss(), life.busiest_flaps()];
+        let close_ups =
+            [history.worst_false_change(), history.worst_miss(), history.busiest_flaps()];
         let explanation = Explanation {
             scenario: name,
             seed,
-            transitions: life.transitions,
+            transitions: history.transitions,
             whole: &whole,
-            window: &life.window(from, to),
+            window: &history.window(from, to),
             close_ups: close_ups.into_iter().flatten().filter(|_| is_whole).collect(),
         };
         if let Some(out) = &self.out {

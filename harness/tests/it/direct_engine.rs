@@ -112,7 +112,7 @@ pub fn for_each_model(
 pub fn compare(rows: &[pb::Row], rules: &Pipeline, query: &Query, found: &Answers) -> Conformance {
     let (mut conformance, mut found) = (Conformance::default(), found.by_device());
     for_each_model(rows, rules, query, |model, asked| {
-        conformance.compare(model, asked, &mut found)
+        conformance.compare(model, asked, &mut found);
     });
     conformance.reject_rest(found);
     conformance

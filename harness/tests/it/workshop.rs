@@ -141,7 +141,9 @@ impl Workshop {
         let mut builder = csv::WriterBuilder::new();
         let mut csv = builder.delimiter(delimiter).from_path(self.sandbox.path(name)).unwrap();
         csv.write_record(lines[0].keys()).unwrap();
-        lines.iter().for_each(|line| csv.write_record(line.values()).unwrap());
+        for line in lines {
+            csv.write_record(line.values()).unwrap();
+        }
     }
 
     /// Sweeps the export into the folder `out`, and insists on the exit status and on lines that fit.

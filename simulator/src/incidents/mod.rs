@@ -34,7 +34,7 @@ pub enum IncidentKind<'a> {
 
 /// One device's incidents of one kind, from a random stream of their own.
 #[derive(Debug)]
-struct Stretches {
+struct Recurrence {
     random: Random,
     every: Span,
     lasts: Lengths,
@@ -42,7 +42,7 @@ struct Stretches {
     current: Range<FleetTime>,
 }
 
-impl Stretches {
+impl Recurrence {
     fn new(model: &Model, name: &str, device: u32, every: Span, lasts: Lengths) -> Self {
         let random = Salt::new(model.settings.seed, name).stream(device);
         let mut stretches = Self { random, every, lasts, current: model.start..model.start };
@@ -71,19 +71,19 @@ impl Stretches {
 #[derive(Debug)]
 pub(crate) struct Incidents {
     /// With the code of the sensor.
-    overheating: Option<(Stretches, u16)>,
-    deaths: Option<Stretches>,
+    overheating: Option<(Recurrence, u16)>,
+    deaths: Option<Recurrence>,
 }
 
 impl Incidents {
     pub fn new(model: &Model, group: &Group, device: u32) -> Option<Self> {
         let overheating = group.overheating.as_ref().map(|table| {
-            let stretches = Stretches::new(model, "overheating", device, table.every, table.lasts);
+            let stretches = Recurrence::new(model, "overheating", device, table.every, table.lasts);
             (stretches, labels::code(&model.labels.sensors, &table.sensor))
         });
         let deaths = group.deaths.as_ref();
         let deaths =
-            deaths.map(|table| Stretches::new(model, "deaths", device, table.every, table.lasts));
+            deaths.map(|table| Recurrence::new(model, "deaths", device, table.every, table.lasts));
         (overheating.is_some() || deaths.is_some()).then_some(Self { overheating, deaths })
     }
 
@@ -103,7 +103,7 @@ impl Incidents {
     #[inline(never)]
     pub fn heat(&self, group: &Group, sensor: u16, now: FleetTime) -> f64 {
         match (&self.overheating, &group.overheating) {
-            (Some((Stretches { current, .. }, hot)), Some(table))
+            (Some((Recurrence { current, .. }, hot)), Some(table))
                 if *hot == sensor && current.contains(&now) =>
             {
                 table.risen(current, now)

@@ -12,9 +12,9 @@ use crate::model::{Candidate, elapsed, length};
 use crate::{Change, DeviceModel, Liberty};
 
 /// A device's timeline, in stretches.
-pub(super) struct Stretches(Vec<(FleetTime, Option<Liberty>)>);
+pub(super) struct Excuses(Vec<(FleetTime, Option<Liberty>)>);
 
-impl Stretches {
+impl Excuses {
     pub fn new(
         model: &DeviceModel<'_>,
         asked: Question<'_>,

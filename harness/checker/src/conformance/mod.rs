@@ -23,7 +23,7 @@ pub(crate) use answers::DeviceAnswers;
 pub use answers::{Answers, AnswersByDevice, Totals};
 use diff::{Excuse, Output, no_excuse};
 pub use equipment::{EquipmentAnswers, WiderBins};
-use excused_changes::Stretches;
+use excused_changes::Excuses;
 use outputs::{Deduplicated, RetainedBin, Routed, Transitions};
 pub use results::{KeptRow, Results};
 pub use tally::{Difference, DifferenceKind, Excused, Layer, Tally, Verdict};
@@ -305,10 +305,8 @@ impl Conformance {
         if let Some((tally, found)) = self.answered(Layer::Changes, found.changes.as_deref()) {
             let all = model.changes(now, dwell, window);
             let expected = suffix(&all, model.changes_retained_from(now), found.len());
-            let stretches = LazyCell::new(|| Stretches::new(model, asked, expected, found));
-            tally.compare_unless(device, expected, found, &|key, _| {
-                stretches.excuse(key.changed_at)
-            });
+            let excuses = LazyCell::new(|| Excuses::new(model, asked, expected, found));
+            tally.compare_unless(device, expected, found, &|key, _| excuses.excuse(key.changed_at));
         }
         if let Some((tally, found)) =
             self.answered(Layer::Transitions, found.transitions.as_deref())

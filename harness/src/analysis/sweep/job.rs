@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Axes;
 use super::goal::Goal;
-use super::tally::Tally;
+use super::tally::GridTally;
 use super::trial::Trial;
 use crate::error::Result;
 use crate::output::Progress;
@@ -25,9 +25,9 @@ pub struct TallyJob {
 
 impl Job for TallyJob {
     const KIND: &str = "sweep";
-    type Done = Tally;
+    type Done = GridTally;
 
-    async fn work(&self, _: &mut WorkerState, monitor: &JobMonitor) -> Result<Tally> {
+    async fn work(&self, _: &mut WorkerState, monitor: &JobMonitor) -> Result<GridTally> {
         let (Self { scenario, devices, axes, goals }, progress) =
             (self.clone(), monitor.progress.clone());
         runtime::blocking(move |wanted| {
@@ -44,7 +44,7 @@ pub async fn tally(
     scenario: &Scenario,
     (axes, goals): (&Axes, &[Goal]),
     progress: &Progress,
-) -> Result<Tally> {
+) -> Result<GridTally> {
     let job = |devices| TallyJob {
         scenario: scenario.clone(),
         devices,
@@ -53,5 +53,5 @@ pub async fn tally(
     };
     let jobs: Vec<_> = workers.divide(&scenario.clone().into()).ranges().map(job).collect();
     let tallies = workers.work(&jobs, progress).await?.into_iter();
-    Ok(tallies.reduce(Tally::merge).unwrap_or_else(|| Tally::new(axes.cells())))
+    Ok(tallies.reduce(GridTally::merge).unwrap_or_else(|| GridTally::new(axes.cells())))
 }

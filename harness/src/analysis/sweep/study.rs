@@ -5,7 +5,7 @@ use dwellbench_record::{Examples, Scores};
 use super::Axes;
 use super::goal::Goal;
 use super::job;
-use super::tally::Tally;
+use super::tally::GridTally;
 use crate::error::{Error, Result};
 use crate::output::Progress;
 use crate::scenario::Scenario;
@@ -23,7 +23,7 @@ pub struct Study<'a> {
     pub variant: &'a Variant,
     pub seeds: usize,
     /// Of all seeds together.
-    pub tally: Tally,
+    pub tally: GridTally,
     /// For each cell, the whole fleet's figures with each seed.
     pub by_seed: Vec<Vec<Scores>>,
     /// For each cell, from the first seed, so that the scenario as it is shows them.
@@ -57,11 +57,11 @@ impl<'a> Study<'a> {
     }
 
     fn new(variant: &'a Variant, cells: usize) -> Self {
-        let (tally, by_seed) = (Tally::new(cells), vec![Vec::new(); cells]);
+        let (tally, by_seed) = (GridTally::new(cells), vec![Vec::new(); cells]);
         Self { variant, seeds: 0, tally, by_seed, examples: Vec::new() }
     }
 
-    fn with(mut self, seed: Tally) -> Self {
+    fn with(mut self, seed: GridTally) -> Self {
         if self.seeds == 0 {
             self.examples = seed.cells.iter().map(|cell| Examples::from(&cell.fidelity)).collect();
         }

@@ -10,7 +10,7 @@ use super::by_status::ByStatus;
 use super::replay::{Answer, Deduplicated};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Tally {
+pub struct GridTally {
     pub rows: u64,
     pub resend_gaps: Spread,
     /// In the order of [`Axes`](super::Axes).
@@ -33,7 +33,7 @@ pub struct CellTally {
     pub evidence: BTreeMap<usize, Vec<Clusters>>,
 }
 
-impl Tally {
+impl GridTally {
     pub fn new(cells: usize) -> Self {
         Self { rows: 0, resend_gaps: Spread::default(), cells: vec![CellTally::default(); cells] }
     }

@@ -7,7 +7,7 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use super::goal::{Goal, Observed};
 use super::replay::{Deduplicated, Replayer};
-use super::tally::{CellTally, Tally};
+use super::tally::{CellTally, GridTally};
 use super::{Axes, assumed};
 use crate::output::Progress;
 use crate::scenario::Scenario;
@@ -27,7 +27,7 @@ pub struct Trial<'a> {
 struct Worker {
     history: History,
     replayer: Replayer,
-    tally: Tally,
+    tally: GridTally,
 }
 
 /// What holds for a device whatever the settings.
@@ -46,9 +46,13 @@ impl<'a> Trial<'a> {
     }
 
     /// Of the devices with these indexes, on all cores.
-    pub fn tally(&self, devices: impl Iterator<Item = u32> + Send, progress: &Progress) -> Tally {
+    pub fn tally(
+        &self,
+        devices: impl Iterator<Item = u32> + Send,
+        progress: &Progress,
+    ) -> GridTally {
         let Scenario { settings, fleet, .. } = self.scenario;
-        let empty = || Tally::new(self.axes.cells());
+        let empty = || GridTally::new(self.axes.cells());
         let worker = || Worker {
             history: History::default(),
             replayer: Replayer::new(&settings.pipeline, fleet.end()),
@@ -60,7 +64,7 @@ impl<'a> Trial<'a> {
             progress.advance(1);
             worker
         });
-        workers.map(|worker| worker.tally).reduce_with(Tally::merge).unwrap_or_else(empty)
+        workers.map(|worker| worker.tally).reduce_with(GridTally::merge).unwrap_or_else(empty)
     }
 
     fn add_device(&self, index: u32, Worker { history, replayer, tally }: &mut Worker) {

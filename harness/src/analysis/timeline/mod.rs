@@ -3,13 +3,13 @@
 //! A device is generated again or taken from the user's file, and the checker's model says what the
 //! layers make of it.
 
-mod biography;
+mod history;
 mod recorded;
 
 use dwellbench_checker::Verdict;
 use dwellbench_record::{Examples, Run, Timeline};
 
-pub use biography::Biography;
+pub use history::DeviceHistory;
 pub use recorded::of_recording;
 
 use crate::scenario::Scenario;
@@ -23,7 +23,7 @@ pub fn of_run(scenario: &Scenario, run: &Run) -> Vec<Timeline> {
 /// The worst false change, the worst miss and a device that flaps, as far as there are any.
 pub fn of_examples(scenario: &Scenario, examples: &Examples) -> Vec<Timeline> {
     let Examples { worst_false_change, worst_miss, worst_flapper, most_flaps } = examples;
-    let of = |device: &str| Some(Biography::new(scenario, scenario.fleet.index_of(device)?));
+    let of = |device: &str| Some(DeviceHistory::new(scenario, scenario.fleet.index_of(device)?));
     let timelines = [
         worst_false_change.as_ref().and_then(|worst| of(&worst.device)?.worst_false_change()),
         worst_miss.as_ref().and_then(|worst| of(&worst.device)?.worst_miss()),

@@ -8,7 +8,7 @@ use dwellbench_proto::{Pipeline, Span};
 use dwellbench_record::{Readings, SettledChange, Stretch, Timeline};
 use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
 
-use super::biography::{Biography, by_time_spent, first_settled};
+use super::history::{DeviceHistory, by_time_spent, first_settled};
 use crate::analysis::profile::{self, Setting, Spreads};
 use crate::error::Result;
 use crate::recording::{Device, Recording};
@@ -29,11 +29,11 @@ pub fn of_recording(recording: &Recording, pipeline: &Pipeline) -> Vec<Timeline>
     let mut ranked: Vec<_> = recording.devices.par_iter().map(|own| (rank(own), own)).collect();
     ranked.sort_by_key(|(rank, _)| *rank);
     let close_up =
-        |device| Biography::of_recorded(recording, device, pipeline).ok()?.busiest_flaps();
+        |device| DeviceHistory::of_recorded(recording, device, pipeline).ok()?.busiest_flaps();
     ranked.into_iter().take(DEVICES_SHOWN).filter_map(|(_, device)| close_up(device)).collect()
 }
 
-impl Biography {
+impl DeviceHistory {
     /// Readings stand at their timestamps. Those that the dwell hides take the place of flaps.
     pub fn of_recorded(
         recording: &Recording,

@@ -22,7 +22,7 @@ pub struct Subscription {
 }
 
 /// All that a subscription was sent.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct FeedLog {
     /// The pages that had messages, and when each came.
     pages: Vec<(Instant, Vec<pb::FeedMessage>)>,
@@ -143,12 +143,6 @@ impl FeedLog {
             messages.shrink_to_fit();
             !messages.is_empty()
         });
-    }
-
-    /// Returns the messages, unless the feed had to start over.
-    pub fn whole(&self) -> Option<Vec<&pb::FeedMessage>> {
-        let messages = self.pages.iter().flat_map(|(_, messages)| messages);
-        (self.started_over == 0).then(|| messages.collect())
     }
 
     /// Returns the messages in the order in which they came.

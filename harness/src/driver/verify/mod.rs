@@ -90,17 +90,8 @@ impl Driver {
     async fn judge(&mut self, source: &LoadSource, feed: Option<FeedLog>) -> Result<Findings> {
         let changes = self.time_changes().await?;
         let has_changes = changes.is_some();
-        let is_whole = feed.as_ref().is_some_and(|log| log.started_over == 0);
-        let feed: Option<Vec<_>> = feed.map(|log| log.into_messages().collect());
-        let (whole, restarted) = if is_whole { (feed, None) } else { (None, feed) };
-        let (mut findings, changes) = self.judge_pages(source, changes, whole).await?;
+        let (mut findings, changes) = self.judge_changes(source, changes, feed).await?;
         let found = &mut findings.conformance;
-        if let Some(messages) = restarted {
-            let may_expire = source.settings().pipeline.retention.changes != Span::UNLIMITED;
-            let devices = source.devices().len() as u64;
-            let folded = Tally::of_folded_feed(&messages, &changes, devices, may_expire);
-            found.layers.insert(Layer::Feed, folded);
-        }
         self.seen.changes = has_changes.then_some(changes);
         if self.asks(Layer::Clean) {
             if let LoadSource::Recorded(load) = source {
@@ -112,6 +103,26 @@ impl Driver {
         self.judge_equipment(source, found).await?;
         self.seen.scope.narrow(found);
         Ok(findings)
+    }
+
+    /// A feed that started over has lost its history, so it only has to add up to the changes.
+    async fn judge_changes(
+        &self,
+        source: &LoadSource,
+        changes: Option<Vec<pb::Change>>,
+        feed: Option<FeedLog>,
+    ) -> Result<(Findings, Vec<pb::Change>)> {
+        let is_whole = feed.as_ref().is_some_and(|log| log.started_over == 0);
+        let feed: Option<Vec<_>> = feed.map(|log| log.into_messages().collect());
+        let (whole, restarted) = if is_whole { (feed, None) } else { (None, feed) };
+        let (mut findings, changes) = self.judge_pages(source, changes, whole).await?;
+        if let Some(messages) = restarted {
+            let may_expire = source.settings().pipeline.retention.changes != Span::UNLIMITED;
+            let devices = source.devices().len() as u64;
+            let folded = Tally::of_folded_feed(&messages, &changes, devices, may_expire);
+            findings.conformance.layers.insert(Layer::Feed, folded);
+        }
+        Ok((findings, changes))
     }
 
     /// If any answer is wrong, returns some devices' answers from which to find the cause.

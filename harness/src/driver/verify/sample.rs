@@ -36,22 +36,24 @@ impl Driver {
         self.unchecked = devices.min(first.saturating_add(affordable.max(1)));
 
         let mut changes = None;
-        if let Some(queries) = self.target.queries().filter(|_| self.asks(Layer::Changes)) {
+        let is_needed = self.asks(Layer::Changes) || self.asks(Layer::Feed);
+        if let Some(queries) = self.target.queries().filter(|_| is_needed) {
             let dwell = scenario.settings.pipeline.dwell();
             let ask = || queries.changes(self.clock, &dwell).try_concat();
             changes = Some(retrying(self.settings.timeout, ask).await?);
         }
-        let judge = async |devices: Range<u32>, feed: Option<Vec<&pb::FeedMessage>>| {
+        let judge = async |devices: Range<u32>, mut feed: Option<FeedLog>| {
             let source = LoadSource::Simulated(Box::new(scenario.clone()), devices);
             let is_own = |change: &&pb::Change| source.index_of(&change.device_id).is_some();
-            let is_about_own = |sent: &&pb::FeedMessage| sent.change.iter().any(|it| is_own(&it));
             let changes = changes.as_ref().map(|all| all.iter().filter(is_own).cloned().collect());
-            let feed = feed.map(|all| all.into_iter().filter(is_about_own).cloned().collect());
-            Ok::<_, Error>(self.judge_pages(&source, changes, feed).await?.0.conformance)
+            if let Some(log) = &mut feed {
+                log.retain(|id| source.index_of(id).is_some());
+            }
+            Ok::<_, Error>(self.judge_changes(&source, changes, feed).await?.0.conformance)
         };
         let mut found = judge(first..self.unchecked, None).await?;
         found.layers.remove(&Layer::Feed);
-        found.merge(judge(with_feed, self.feed.as_ref().and_then(FeedLog::whole)).await?);
+        found.merge(judge(with_feed, self.feed.clone()).await?);
         if self.asks(Layer::Clean) {
             found.compare_rows(self.rows_acked, self.counts().rows());
         }

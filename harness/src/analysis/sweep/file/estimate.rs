@@ -11,7 +11,7 @@ use super::scored::Scoring;
 use super::shown::Shown;
 use crate::analysis::evidence::{BAND_EDGES_S, Belief, Evidence};
 use crate::analysis::sweep::goal::Flaw;
-use crate::analysis::sweep::tally::Tally;
+use crate::analysis::sweep::tally::GridTally;
 use crate::output::Progress;
 
 /// The figures of every dwell at the lookback in focus.
@@ -21,7 +21,7 @@ pub struct Estimated {
     /// Some run of each of these statuses rests on an assumption.
     assumed: Vec<bool>,
     /// With a truth, this is the fidelity of every cell.
-    pub scored: Option<Tally>,
+    pub scored: Option<GridTally>,
 }
 
 pub struct OfDwell {

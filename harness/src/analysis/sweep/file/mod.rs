@@ -198,13 +198,13 @@ impl Work<'_> {
         lookback: usize,
         dwell: usize,
     ) -> Vec<Verdict<'g>> {
-        let figures = &figured.by_dwell[dwell].figures.by_goal;
-        let verdict = |(aim, figures): (&Aim<'g>, &_)| {
+        let by_goal = &figured.by_dwell[dwell].figures.by_goal;
+        let verdict = |(aim, of_goal): (&Aim<'g>, &_)| {
             let is_assumed = figured.is_assumed(*aim, dwell);
-            let of_changes = || Verdict::new(*aim, *figures, is_assumed, self.is_divided);
+            let of_changes = || Verdict::new(*aim, *of_goal, is_assumed, self.is_divided);
             self.of_copies(aim.0, lookback).unwrap_or_else(of_changes)
         };
-        aims.iter().zip(figures).map(verdict).collect()
+        aims.iter().zip(by_goal).map(verdict).collect()
     }
 
     fn estimates(&self, evidence: &Evidence, figured: &Estimated) -> Estimates {

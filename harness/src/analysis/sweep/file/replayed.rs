@@ -7,12 +7,12 @@ use super::copies::{Copies, Readings};
 use super::split::{PARTS, Split};
 use crate::analysis::sweep::Axes;
 use crate::analysis::sweep::replay::Replayer;
-use crate::analysis::sweep::tally::Tally;
+use crate::analysis::sweep::tally::GridTally;
 use crate::output::Progress;
 use crate::recording::Recording;
 
 pub struct Replayed {
-    pub tally: Tally,
+    pub tally: GridTally,
     /// These are by lookback. There are none unless the file has ids and arrivals.
     pub copies: Vec<[Copies; PARTS]>,
     /// Each part has so many seconds of device-time.
@@ -25,7 +25,7 @@ impl Replayed {
         let shows_copies = delivered.has_arrivals && delivered.notes.has_ids;
         let progress = Progress::new("sweeping", recording.devices.len() as u64);
         let empty = || Self {
-            tally: Tally::new(axes.cells()),
+            tally: GridTally::new(axes.cells()),
             copies: vec![Default::default(); if shows_copies { axes.lookbacks.len() } else { 0 }],
             seconds: [0.0; PARTS],
         };

@@ -11,7 +11,7 @@ use super::split::Split;
 use super::true_times::row_truths;
 use crate::analysis::evidence::{KnownTruth, Runs, TrueLife};
 use crate::analysis::sweep::replay::Replayer;
-use crate::analysis::sweep::tally::Tally;
+use crate::analysis::sweep::tally::GridTally;
 use crate::analysis::sweep::{Axes, by_status};
 use crate::output::Progress;
 use crate::recording::Recording;
@@ -27,7 +27,7 @@ pub struct Scoring<'a> {
 
 /// The fidelity of every cell, and the counts of each dwell at the lookback in focus.
 pub struct Scored {
-    pub tally: Tally,
+    pub tally: GridTally,
     pub by_dwell: Vec<Parts>,
 }
 
@@ -41,7 +41,7 @@ impl Scoring<'_> {
         let silent = truth.silent.iter().map(|(id, life)| (id.as_str(), None, Some(life)));
         let progress = Progress::new("scoring", (truth.lives.len() + truth.silent.len()) as u64);
         let empty = || Scored {
-            tally: Tally::new(axes.cells()),
+            tally: GridTally::new(axes.cells()),
             by_dwell: vec![Counts::parts(runs.statuses.len(), aims); axes.dwells.len()],
         };
         let devices = recorded.chain(silent).enumerate().par_bridge();

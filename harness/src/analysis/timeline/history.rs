@@ -22,7 +22,7 @@ const FLAPPING_WINDOW: Span = Span::from_mins(30);
 
 /// All that happened to one device, and what the layers made of it.
 #[derive(Debug)]
-pub struct Biography {
+pub struct DeviceHistory {
     /// Of the whole run, with no readings yet.
     pub(super) life: Timeline,
     /// The kept rows by true time, each with its status as an index into the readings of `life`.
@@ -33,7 +33,7 @@ pub struct Biography {
     pub(super) worst_miss: Option<(FleetTime, Span)>,
 }
 
-impl Biography {
+impl DeviceHistory {
     pub fn new(scenario: &Scenario, device: u32) -> Self {
         let (fleet, pipeline) = (&scenario.fleet, &scenario.settings.pipeline);
         let (mut history, now) = (History::default(), fleet.end());

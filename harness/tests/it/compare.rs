@@ -150,7 +150,11 @@ fn users_text_stays_text_in_every_output() {
     assert!(sandbox.read("o/gate.md").contains("### `<b>@all'\\|\\u{1b}[2J\"&`: fail"));
     let junit = sandbox.read("o/junit.xml");
     assert!(junit.contains(r#"name="&lt;b&gt;@all`|\u{1b}[2J&quot;&amp;""#), "{junit}");
-    assert!(junit.contains(r#"name="counts.rows"><failure type="exact""#), "{junit}");
+    let case = junit.split("<testcase ").find(|case| case.starts_with(r#"name="counts.rows""#));
+    assert!(
+        case.is_some_and(|it| it.contains("<failure ") && it.contains(r#"type="exact""#)),
+        "{junit}"
+    );
     assert_eq!(sandbox.json("o/gate.json")["verdict"], "fail");
 }
 

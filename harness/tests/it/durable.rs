@@ -183,7 +183,8 @@ fn a_folder_of_format_1_still_opens() {
     let stored = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/data-dir-1"));
     let sandbox = Sandbox::with("d/dwellbench.lock", "");
     for file in files(&stored.join("namespace-1")) {
-        fs::copy(&file, sandbox.path("d/namespace-1").join(file.file_name().unwrap())).unwrap();
+        let name = format!("d/namespace-1/{}", file.file_name().unwrap().display());
+        sandbox.write(&name, fs::read(&file).unwrap());
     }
     sandbox.exits(2, "replay --data-dir d").complains(&["no longer reaches back"]);
     let replayed = sandbox.exits(0, "replay --from 2030-01-01T00:00:00Z --data-dir d").stdout;

@@ -183,7 +183,7 @@ fn fidelity_merges_in_any_order_and_survives_json() {
 fn a_device_without_rows_has_only_unseen_changes() {
     let figures = Device { rows: vec![], ..eventful() }.fidelity(120).fleet.figures;
     assert_eq!((figures.unseen_changes, figures.miss_rate()), (5, Some(1.0)));
-    assert_eq!((figures.time_wrong(), figures.time_blank()), (Some(0.0), Some(1.0)));
+    assert_eq!((figures.time_wrong(), figures.time_blank()), (None, Some(1.0)));
 }
 
 #[test]

@@ -28,6 +28,11 @@ done
     --target "kafka://${brokers%%,*}?nodes=2" | tee "$work/said"
 grep -q 'Not judged: batching, materialize$' "$work/said"
 
+# The nodes take the further rules, also for rows without an id.
+ruled=(ovens --devices 30 --duration 3h --status-dwell HOT=0s --damp-above 3 --damp-window 2h --damp-dwell 1m)
+"$DWELLBENCH" run "${ruled[@]}" --out "$work/ruled" "${own_brokers[@]}" \
+    --target "kafka://${brokers%%,*}?nodes=2&records=json"
+
 sed '/^\[\[fault\]\]/,$d' integrations/kafka/faults.toml >"$work/unharmed.toml"
 "$DWELLBENCH" run "$work/unharmed.toml" --rate max --out "$work/unharmed" >/dev/null
 "$DWELLBENCH" run integrations/kafka/faults.toml --out "$work/harmed" "${own_brokers[@]}" \

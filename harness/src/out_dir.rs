@@ -5,11 +5,13 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use dwellbench_files::read_text;
+use dwellbench_proto::Pipeline;
 use dwellbench_record::{Command, RESULT_FILE, Record};
 use dwellbench_report::REPORT_FILE;
 
 use crate::error::{Error, Result};
 use crate::machine;
+use crate::scenario::Scenario;
 
 /// Where results go that were given no place.
 const DEFAULT_PARENT: &str = "results/runs";
@@ -17,7 +19,11 @@ const MAX_RESULT_MIB: u64 = 1000;
 
 /// A folder that exists and takes files.
 #[derive(Debug)]
-pub struct OutDir(PathBuf);
+pub struct OutDir {
+    path: PathBuf,
+    /// A result that is written here names these.
+    further_rules: Vec<String>,
+}
 
 impl OutDir {
     /// Makes the folder and proves that `files` can be written there, so that no work is wasted.
@@ -30,7 +36,7 @@ impl OutDir {
             let tidied = probe.and_then(|_| if existed { Ok(()) } else { fs::remove_file(&file) });
             tidied.map_err(|cause| Error::file("write", &file, cause))?;
         }
-        Ok(Self(path.to_owned()))
+        Ok(Self { path: path.to_owned(), further_rules: Vec::new() })
     }
 
     /// Prepares the folder `given`, or else a new one that is named after `label` and the time.
@@ -41,12 +47,37 @@ impl OutDir {
         }
     }
 
+    /// Has the result name the further rules of this pipeline.
+    #[must_use]
+    pub fn under(self, pipeline: &Pipeline) -> Self {
+        Self { further_rules: dwellbench_report::rules::further(pipeline), ..self }
+    }
+
+    /// Does what [`given_or_new`](Self::given_or_new) does, for the results of a scenario.
+    pub fn for_scenario(
+        given: Option<&Path>,
+        label: &str,
+        files: &[&str],
+        scenario: &Scenario,
+    ) -> Result<Self> {
+        let outputs = given.into_iter().flat_map(|out| files.iter().map(|name| out.join(name)));
+        keep_all_apart(scenario.inputs(), outputs)?;
+        Ok(Self::given_or_new(given, label, files)?.under(&scenario.settings.pipeline))
+    }
+
+    /// Returns the record of a command's result.
+    pub fn record(&self, command: Command) -> Record {
+        let mut record = Record::new(machine::describe(), command);
+        record.further_rules.clone_from(&self.further_rules);
+        record
+    }
+
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
-        self.0.join(name)
+        self.path.join(name)
     }
 
     /// Removes what an earlier command left under this name, lest it be taken for this one's.
@@ -67,14 +98,14 @@ impl OutDir {
 
     /// Writes `result.json`, and hands back what it holds.
     pub fn write_result(&self, command: Command) -> Result<Record> {
-        let record = Record::new(machine::describe(), command);
+        let record = self.record(command);
         self.write(RESULT_FILE, &record.to_json())?;
         Ok(record)
     }
 
     /// Writes `result.json`, and `report.html` from it.
     pub fn write_result_and_report(&self, command: Command) -> Result<Record> {
-        let record = Record::new(machine::describe(), command);
+        let record = self.record(command);
         self.write_record_and_report(&record).map(|()| record)
     }
 
@@ -109,6 +140,15 @@ pub fn keep_apart(other: &Path, output: &Path) -> Result<()> {
         return Err(Error::file("write", output, cause));
     }
     Ok(())
+}
+
+/// Refuses to write any of the `outputs` that would replace one of the `inputs`.
+pub fn keep_all_apart<'a>(
+    mut inputs: impl Iterator<Item = &'a PathBuf>,
+    outputs: impl IntoIterator<Item = PathBuf>,
+) -> Result<()> {
+    let outputs: Vec<_> = outputs.into_iter().collect();
+    inputs.try_for_each(|input| outputs.iter().try_for_each(|output| keep_apart(input, output)))
 }
 
 fn new_folder(label: &str) -> Result<PathBuf> {

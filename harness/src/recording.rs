@@ -1,13 +1,15 @@
 //! The rows of the user's files, in memory and by device.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use dwellbench_checker::DeviceModel;
+use dwellbench_engine::layers::Cleaner;
 use dwellbench_files::Delivered;
-use dwellbench_proto::{Batch, FleetTime, Pipeline, Row, Span};
+use dwellbench_proto::{Batch, Fate, FleetTime, Pipeline, Row, Span};
 
 use crate::error::{Error, Result};
+use crate::scenario::statuses_from_values;
 
 /// Without arrivals, a clock counts as broken this far beyond the times that most rows have.
 const FAR_OFF: Span = Span::from_hours(365 * 24);
@@ -39,7 +41,9 @@ pub fn is_copy(row: &Row<'_>, original: &Row<'_>) -> bool {
     let times = row.timestamp.zip(original.timestamp);
     let apart = times.map_or(Span::ZERO, |(own, first)| own.since(first).max(first.since(own)));
     let says_the_same = (row.status, row.value) == (original.status, original.value);
-    apart == Span::ZERO || (says_the_same && (row.value.is_some() || apart <= RESTAMPED_WITHIN))
+    let has_id = !row.event_id.is_empty();
+    apart == Span::ZERO
+        || (has_id && says_the_same && (row.value.is_some() || apart <= RESTAMPED_WITHIN))
 }
 
 impl Recording {
@@ -71,6 +75,16 @@ impl Recording {
         let lead =
             |device| DeviceModel::new(self.rows(device), pipeline, self.delivered.now).lead();
         self.devices.iter().map(lead).max().unwrap_or(Span::ZERO)
+    }
+
+    /// Returns the statuses that its kept rows can have.
+    pub fn statuses(&self, pipeline: &Pipeline) -> BTreeSet<String> {
+        let rows = self.batches.iter().flat_map(Batch::rows);
+        let raw: rustc_hash::FxHashSet<_> = rows.map(|row| row.status).collect();
+        let cleaner = Cleaner::new(pipeline);
+        let routed = raw.into_iter().map(|status| cleaner.status(status));
+        let states = routed.filter(|(status, fate)| *fate == Fate::Kept && !status.is_empty());
+        states.map(|(status, _)| status).chain(statuses_from_values(pipeline)).collect()
     }
 
     /// Whatever their fate.

@@ -22,8 +22,25 @@ const VIEW_AGGREGATIONS = ["arg_max", "arg_min", "avg", "count", "max", "min", "
  * @param {string} script
  */
 export function check(script) {
-  return items(deploy(script).Members).map((member) => member.Name);
+  return names(deploy(script));
 }
+
+/**
+ * Runs scripts one after another on a database that has these tables, each as `Name(columns)`.
+ * Returns the names that are there at the end.
+ * @param {string[]} tables
+ * @param {string[]} scripts
+ */
+export function checkBeside(tables, scripts) {
+  /** @type {(text: string) => Table} */
+  const table = (text) => new Symbols.TableSymbol.$ctor7(text.split("(")[0], text.slice(text.indexOf("(")), null);
+  let database = new Symbols.DatabaseSymbol.ctor("db", tables.map(table));
+  for (const script of scripts) database = deploy(script, database);
+  return names(database);
+}
+
+/** @type {(database: Database) => string[]} */
+const names = (database) => items(database.Members).map((member) => member.Name);
 
 /**
  * Throws the first problem of commands and queries that follow the script.
@@ -35,14 +52,27 @@ export function checkRequests(script, requests) {
   for (const request of requests) analyze(request, database);
 }
 
-/** @param {string} script */
-function deploy(script) {
-  let database = new Symbols.DatabaseSymbol.ctor("db", []);
+/**
+ * @param {string} script
+ * @param {Database} database
+ */
+function deploy(script, database = new Symbols.DatabaseSymbol.ctor("db", [])) {
+  const existing = names(database);
   // Kusto's own tools split at blank lines. The first block is the `.execute` around the others.
   for (const block of script.split("\n\n").slice(1)) {
     if (!/^[^/\n]/m.test(block)) continue;
     const command = analyze(block, database).Syntax;
-    database = database.AddMembers(apply(command, database));
+    const text = bare(command);
+    if (text.startsWith(".drop ")) {
+      const members = items(database.Members).filter((member) => member.Name !== subject(command));
+      database = new Symbols.DatabaseSymbol.ctor("db", members);
+      continue;
+    }
+    const created = apply(command, database, existing);
+    // These verbs fail on a name that is taken, where the others alter what has it.
+    const isTaken = created.some((symbol) => names(database).includes(symbol.Name));
+    demand(!isTaken || !/^\.(set|create) (?!ifnotexists)/.test(text), `${created[0]?.Name} exists`);
+    if (!isTaken) database = database.AddMembers(created);
   }
   return database;
 }
@@ -62,22 +92,29 @@ export function strings(script) {
  * Checks what is particular to a kind of command, and returns the symbols that it creates.
  * @param {Node} command
  * @param {Database} database
+ * @param {string[]} existing The names that were there before the script.
  * @returns {Kusto.Language.Symbols.Symbol[]}
  */
-function apply(command, database) {
+function apply(command, database, existing) {
   const [{ CommandKind: kind }] = all(command, Syntax.CustomCommand);
   const created = all(command, Syntax.NameDeclaration)[0]?.SimpleName;
   if (kind === "CreateMergeTable") {
     const text = bare(command);
     return [new Symbols.TableSymbol.$ctor7(created, text.slice(text.indexOf("(")), null)];
   }
-  if (kind === "CreateOrAlterFunction") {
+  if (kind === "SetTable" || kind === "SetOrAppendTable") {
+    const made = result(bare(command).split("<|")[1], database);
+    if (kind === "SetTable") return [made.WithName(created)];
+    const held = schema(database.GetTable(created));
+    demand(schema(made) === held, `a backfill makes (${schema(made)}), but ${created} has (${held})`);
+  }
+  if (kind === "CreateOrAlterFunction" || kind === "CreateFunction") {
     const [parameters] = all(command, Syntax.FunctionParameters);
     const [body] = all(command, Syntax.FunctionBody);
     return [new Symbols.FunctionSymbol.$ctor16(created, bare(parameters), `${body}`, null)];
   }
   if (/^Create.*MaterializedView$/.test(kind)) return [view(created, command, database)];
-  if (kind === "AlterTablePolicyUpdate") checkPolicies(command, database);
+  if (kind === "AlterTablePolicyUpdate") checkPolicies(command, database, existing);
   if (kind === "CreateOrAlterTableIngestionMapping") checkMapping(command, database);
   return [];
 }
@@ -107,12 +144,14 @@ function view(name, command, database) {
 /**
  * @param {Node} command
  * @param {Database} database
+ * @param {string[]} existing
  */
-function checkPolicies(command, database) {
+function checkPolicies(command, database, existing) {
   const target = database.GetTable(subject(command));
   for (const policy of json(command)) {
     demand(Object.keys(policy).sort().join() === POLICY_KEYS, `a policy needs ${POLICY_KEYS}`);
-    demand(policy.IsEnabled && policy.IsTransactional, "a policy must be on and transactional");
+    const isSafe = policy.IsTransactional || existing.includes(policy.Source);
+    demand(policy.IsEnabled && isSafe, "a policy on our own table must be on and transactional");
     demand(database.GetTable(policy.Source), `no table ${policy.Source} to be a policy's source`);
     const [made, held] = [schema(result(policy.Query, database)), schema(target)];
     demand(made === held, `a policy makes (${made}), but ${target.Name} has (${held})`);

@@ -3,13 +3,13 @@ import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 
-import { check, strings } from "./parser.js";
+import { check, checkBeside, strings } from "./parser.js";
 
 /** @type {(path: string) => string} */
 const beside = (path) => fileURLToPath(new URL(path, import.meta.url));
 
 const DWELLBENCH = process.env.DWELLBENCH ?? beside("../../target/release/dwellbench");
-const NAMES = "Raw Route Routed Telemetry Alarms Quarantine Kept Current Rollup Runs Changes Flapping";
+const NAMES = "Raw Route Routed Telemetry Alarms Quarantine Kept Current Rollup Runs Changes Flapping Dwellbench";
 
 /** @type {(...args: string[]) => string} */
 const exported = (...args) =>
@@ -22,9 +22,29 @@ for (const flags of [
   ["--lookback", "1h30m", "--min-dwell", "2.5s", "--group-dwell", "pump=7us"],
   ["--lookback", "0", "--min-dwell", "0", "--raw-retention", "0", "--hot-cache", "0"],
   ["--lookback", "unlimited", "--min-dwell", "unlimited", "--hot-cache", "unlimited"],
+  ["--pipeline", beside("rules.toml"), "--lookback-column", "arrival", "--update"],
 ]) {
   test(`the script for ${["factory", ...flags].join(" ")} is sound`, () => {
     assert.deepEqual(check(exported("factory", ...flags)), NAMES.split(" "));
+  });
+}
+
+const COLUMNS = ["device_id=Machine", "timestamp=ts", "status=body.state", "value=body.a,body.b"];
+const FLAGS = [...COLUMNS, "event_id=", "arrival=", "kind=", "sensor="].map((it) => `--column=${it}`);
+
+test("a deployment on an existing table is sound, and its undoing leaves only that table", () => {
+  const flags = ["factory", "--source", "Raw", ...FLAGS, "--where=Site=north"];
+  const source = "Raw(Machine: string, ts: long, Site: string, body: dynamic)";
+  const scripts = [exported(...flags, "--backfill", "7d"), exported(...flags, "--undo")];
+  assert.deepEqual(checkBeside([source], scripts), ["Raw"]);
+  assert.throws(() => checkBeside([source.replace("ts:", "stamp:")], scripts), /'ts'/);
+});
+
+for (const name of ["Raw", "Telemetry", "Kept", "Changes"]) {
+  test(`the script and its undoing stop at a table called ${name} that is there already`, () => {
+    const tables = [`${name}(mine: string)`];
+    assert.throws(() => checkBeside(tables, [factory]), new RegExp(`${name} exists`));
+    assert.throws(() => checkBeside(tables, [exported("factory", "--undo")]), /Dwellbench/);
   });
 }
 

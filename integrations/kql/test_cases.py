@@ -3,6 +3,7 @@
 import csv
 import os
 import subprocess
+import sys
 import tomllib
 from collections import Counter
 from datetime import datetime
@@ -116,6 +117,34 @@ def test_a_dwell_comes_from_the_query_else_the_group_else_the_default() -> None:
     assert faulty(min_dwell="31s") == set()
     assert faulty(min_dwell="0s") == {"pump-1", "PUMP-1"}
     assert faulty(min_dwell="0s", devices="pack_array('PUMP-1')") == {"PUMP-1"}
+
+
+def test_check_passes_the_script_with_every_further_rule(tmp_path: Path) -> None:
+    generate = [sys.executable, ROOT / "integrations/advice/generate.py", "plant"]
+    subprocess.run([*generate, "--devices", "3", "--days", "1", "--out", tmp_path], check=True)
+    with (tmp_path / "export.csv").open(newline="") as export:
+        sent = list(csv.DictReader(export))
+
+    def row(line: dict[str, str]) -> tuple[object, ...]:
+        times = [datetime.fromisoformat(line[key][:-1]) for key in ("timestamp", "arrival")]
+        labels = ("", line["status"], line["sensor"])
+        return (line["event_id"], line["device_id"], *times, *labels, float(line["value"]))
+
+    rules, now = ["--pipeline", str(Path(__file__).with_name("rules.toml"))], "2026-03-05T00:00:00Z"
+    deployment = Deployment(exported(*rules), [row(line) for line in sent])
+    found = {
+        "changes": deployment.call("Changes", as_of=f"todatetime('{now}')"),
+        "rollup": deployment.table("Rollup"),
+    }
+    check = [DWELLBENCH, "check", "export.csv", "--now", now]
+    for name, rows in found.items():
+        with (tmp_path / name).open("w", newline="") as table:
+            writer = csv.DictWriter(table, COLUMNS[name])
+            writer.writeheader()
+            writer.writerows(rows)
+        check += [f"--{name}", name]
+    assert subprocess.run([*check, *rules], cwd=tmp_path).returncode == 0
+    assert subprocess.run(check, cwd=tmp_path).returncode == 1
 
 
 @pytest.mark.parametrize(

@@ -483,6 +483,27 @@ pub struct Pipeline {
     /// off
     #[prost(message, optional, tag = "22")]
     pub materialization: ::core::option::Option<MaterializationSettings>,
+    #[prost(message, optional, tag = "23")]
+    pub row_rules: ::core::option::Option<RowRules>,
+    /// By the start of the device id. Each rule is taken from the longest prefix that sets it.
+    #[prost(btree_map = "string, message", tag = "24")]
+    pub row_rules_by_prefix: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        RowRules,
+    >,
+}
+/// The further rules of cleaning and deduplication, written as on the command line.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct RowRules {
+    /// "id"; or "id+timestamp" or "timestamp"
+    #[prost(string, optional, tag = "1")]
+    pub dedup_key: ::core::option::Option<::prost::alloc::string::String>,
+    /// "1"; or up to "15", or "none"
+    #[prost(string, optional, tag = "2")]
+    pub decimals: ::core::option::Option<::prost::alloc::string::String>,
+    /// off; such as "HOT>200,OK\<198"
+    #[prost(string, optional, tag = "3")]
+    pub status_from: ::core::option::Option<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct TableSettings {
@@ -533,6 +554,38 @@ pub struct Dwell {
         ::prost::alloc::string::String,
         i64,
     >,
+    #[prost(message, optional, tag = "3")]
+    pub rules: ::core::option::Option<RunRules>,
+    /// By the start of the device id. Each rule is taken from the longest prefix that sets it.
+    #[prost(btree_map = "string, message", tag = "4")]
+    pub rules_by_prefix: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        RunRules,
+    >,
+}
+/// A run's dwell is the first that is set: that of its group and status, of its
+/// group, of its status, or min_dwell_us. A damped run may need a longer one.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct RunRules {
+    #[prost(btree_map = "string, int64", tag = "1")]
+    pub status_dwell_us: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        i64,
+    >,
+    #[prost(message, optional, tag = "2")]
+    pub damping: ::core::option::Option<Damping>,
+}
+/// A run is damped if more than `above` earlier runs of its device began after
+/// its own start less the window. It then needs at least this dwell.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Damping {
+    /// at most 1000
+    #[prost(uint32, tag = "1")]
+    pub above: u32,
+    #[prost(int64, tag = "2")]
+    pub window_us: i64,
+    #[prost(int64, tag = "3")]
+    pub dwell_us: i64,
 }
 /// Who sent some rows, and what that sender promises.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -672,7 +725,9 @@ pub struct DeviceFates {
     #[prost(message, optional, tag = "2")]
     pub counts: ::core::option::Option<FateCounts>,
     /// Shows which copies were kept: the wrapping sum, over kept rows, of
-    /// rotl(xxh3_64(event_id) + timestamp, 32) ^ arrival.
+    /// rotl(xxh3_64(event_id) + timestamp, 32) ^ arrival. Under another dedup key,
+    /// the hash is that of 16 bytes in little-endian order: the hash of the event
+    /// id or of the sensor, and then the timestamp.
     #[prost(fixed64, tag = "3")]
     pub kept_digest: u64,
 }

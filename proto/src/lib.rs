@@ -12,6 +12,7 @@ pub mod histogram;
 mod layer;
 mod pipeline;
 mod policies;
+mod rules;
 mod table_rows;
 mod time;
 pub mod transport;
@@ -25,6 +26,7 @@ pub use freshness::{Batching, Materialization, MaxAge};
 pub use layer::{Layer, ParseLayerError};
 pub use pipeline::{Dwell, Pipeline, PipelineError, Retention};
 pub use policies::{Failure, TableSettings, View, table};
+pub use rules::{ByPrefix, Damping, Decimals, DedupKey, DeviceDwell, RowRules, Rules, StatusFrom};
 pub use table_rows::TableRows;
 pub use time::{FleetTime, ParseTimeError, Span};
 

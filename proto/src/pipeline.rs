@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::policies::tables_from_wire;
 use crate::{Batching, Materialization};
-use crate::{Equipment, Failure, FleetTime, Span, TableSettings, View, pb};
+use crate::{Equipment, Failure, FleetTime, Rules, Span, TableSettings, View, pb};
 
 /// How rows are shaped. Names in the lists match whatever their case and padding.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -31,6 +31,12 @@ pub struct Pipeline {
     pub alarm_kinds: Vec<String>,
     /// Rows of these kinds are telemetry. An empty kind is read as `telemetry`.
     pub telemetry_kinds: Vec<String>,
+    /// Dwells by status, damping, a status from a value, the dedup key and decimals.
+    #[serde(skip_serializing_if = "Rules::is_empty")]
+    pub rules: Rules,
+    /// Other rules, by the start of the device id. Each is taken from the longest prefix that sets it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub rules_by_prefix: BTreeMap<String, Rules>,
     /// How long the views keep what they hold.
     pub retention: Retention,
     /// Switches on alerts, digests, silent devices and outliers.
@@ -99,6 +105,8 @@ impl Default for Pipeline {
             ignored_kinds: vec!["calibration".to_owned()],
             alarm_kinds: vec!["alarm".to_owned()],
             telemetry_kinds: vec!["telemetry".to_owned()],
+            rules: Rules::default(),
+            rules_by_prefix: BTreeMap::new(),
             retention: Retention::default(),
             equipment: None,
             batching: None,
@@ -133,12 +141,13 @@ impl Pipeline {
         if self.bin == Span::ZERO {
             return Err(PipelineError { key: "bin", problem: "must be longer than 0; try \"1m\"" });
         }
+        self.validate_rules()?;
         self.validate_policies()?;
         self.validate_freshness()?;
         self.equipment.as_ref().map_or(Ok(()), |equipment| equipment.validate(self))
     }
 
-    /// The dwell that a query gets if it names none.
+    /// The dwell that a query gets if it names none. [`dwells`](Self::dwells) adds the further rules.
     pub fn dwell(&self) -> Dwell {
         Dwell { min_dwell: self.min_dwell, by_prefix: self.min_dwell_by_prefix.clone() }
     }
@@ -191,7 +200,11 @@ impl TryFrom<pb::Dwell> for Dwell {
 impl From<Dwell> for pb::Dwell {
     fn from(dwell: Dwell) -> Self {
         let by_prefix = dwell.by_prefix.into_iter().map(|(prefix, span)| (prefix, span.micros()));
-        Self { min_dwell_us: dwell.min_dwell.micros(), by_prefix_us: by_prefix.collect() }
+        Self {
+            min_dwell_us: dwell.min_dwell.micros(),
+            by_prefix_us: by_prefix.collect(),
+            ..Self::default()
+        }
     }
 }
 
@@ -200,15 +213,13 @@ impl TryFrom<pb::Pipeline> for Pipeline {
 
     fn try_from(given: pb::Pipeline) -> Result<Self, PipelineError> {
         let names = |list: Option<pb::Names>, default| list.map_or(default, |list| list.names);
-        let default = Self::default();
-        let dwell = given.dwell.map_or(Ok(default.dwell()), Dwell::try_from)?;
+        let mut default = given.dwell.into_iter().try_fold(Self::default(), Self::asked)?;
+        default.set_row_rules(given.row_rules, given.row_rules_by_prefix)?;
         let retention = given.retention.unwrap_or_default();
         let raw = retention.raw_us.map(|micros| Span::from_wire("retention.raw", micros));
         let view = |(name, from): (String, i64)| Ok((name.parse()?, FleetTime(from)));
         let pipeline = Self {
             lookback: default.lookback.or_wire("lookback", given.lookback_us)?,
-            min_dwell: dwell.min_dwell,
-            min_dwell_by_prefix: dwell.by_prefix,
             future_limit: default.future_limit.or_wire("future_limit", given.future_limit_us)?,
             bin: default.bin.or_wire("bin", given.bin_us)?,
             ignored_statuses: names(given.ignored_statuses, default.ignored_statuses),
@@ -228,6 +239,7 @@ impl TryFrom<pb::Pipeline> for Pipeline {
             tables: tables_from_wire(given.tables)?,
             failures: given.failures.into_iter().map(Failure::from).collect(),
             views_from: given.views_from_us.into_iter().map(view).collect::<Result<_, _>>()?,
+            ..default
         };
         pipeline.validate()?;
         Ok(pipeline)
@@ -242,7 +254,9 @@ impl From<Pipeline> for pb::Pipeline {
             lookback_us: Some(pipeline.lookback.micros()),
             future_limit_us: Some(pipeline.future_limit.micros()),
             bin_us: Some(pipeline.bin.micros()),
-            dwell: Some(pipeline.dwell().into()),
+            dwell: Some(pipeline.asking(pipeline.dwell())),
+            row_rules: pipeline.rules.row_rules(),
+            row_rules_by_prefix: pipeline.of_each_group(Rules::row_rules),
             ignored_statuses: names(pipeline.ignored_statuses),
             ignored_kinds: names(pipeline.ignored_kinds),
             alarm_kinds: names(pipeline.alarm_kinds),

@@ -18,6 +18,7 @@ use crate::{NoiseCounts, labels};
 pub struct Device {
     index: u32,
     group: u8,
+    lacks_ids: bool,
     /// With the time of a reading, it gives that reading's key.
     identity: u64,
     life: Life,
@@ -56,6 +57,7 @@ impl Device {
         let mut device = Self {
             index,
             group: group.try_into().expect("groups are limited"),
+            lacks_ids: noise.no_ids.as_ref().is_some_and(|on| on.strikes(index)),
             identity: random.bits(),
             life,
             next_periodic: first,
@@ -159,6 +161,9 @@ impl Device {
             (state, self.steady_until) =
                 flapper.report(flaps, now, (group, &self.life), &mut output.counts);
         }
+        if state == self.life.state {
+            state = self.unless_flapping(group, now);
+        }
         let mut row = self.message(model, key, now, &mut output.counts);
         row.status = group.states[state].status;
         row.misreported = state != self.life.state;
@@ -193,6 +198,13 @@ impl Device {
         }
     }
 
+    /// Returns the state that the device reports when no flap is under way.
+    #[inline(always)]
+    fn unless_flapping(&self, group: &GroupModel, now: FleetTime) -> usize {
+        let threshold = group.threshold.as_ref();
+        threshold.map_or(self.life.state, |own| own.reported(self.identity, &self.life, now))
+    }
+
     #[inline(always)]
     fn is_dead(&mut self, now: FleetTime) -> bool {
         self.incidents.as_mut().is_some_and(|incidents| incidents.is_dead(now))
@@ -202,6 +214,9 @@ impl Device {
     fn with_value(&self, row: SimRow, group: &GroupModel, sensor: Option<&SensorModel>) -> SimRow {
         let Some(sensor) = sensor else { return row };
         let mut value = self.life.level(sensor, row.true_time);
+        if let Some(threshold) = group.threshold.as_ref().filter(|own| own.sensor == sensor.code) {
+            value = threshold.read(self.identity, &self.life, value, row.true_time);
+        }
         if let Some(incidents) = &self.incidents {
             value += incidents.heat(&group.settings, sensor.code, row.true_time);
         }
@@ -220,7 +235,9 @@ impl Device {
         let (remark, key) = self.chatter.take(&model.noise.chatter, &mut output.counts);
         self.next_remark = self.chatter.due();
         let mut row = self.message(model, key, now, &mut output.counts);
-        let status = group.states[self.life.state].status;
+        let state = self.unless_flapping(group, now);
+        let status = group.states[state].status;
+        row.misreported = state != self.life.state && matches!(remark, Remark::Repeat);
         (row.kind, row.status) = match remark {
             Remark::Repeat => (labels::TELEMETRY, status),
             Remark::Heartbeat => (labels::TELEMETRY, labels::HEARTBEAT),
@@ -250,6 +267,7 @@ impl Device {
             value: f64::NAN,
             device: self.index,
             group: self.group,
+            lacks_event_id: self.lacks_ids,
             ..SimRow::default()
         };
         if let Some(clock) = &mut self.clock {

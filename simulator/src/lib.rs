@@ -29,6 +29,7 @@ mod row;
 mod settings;
 mod shifts;
 mod stream;
+mod threshold;
 
 pub use buffer::BufferSettings;
 pub use counts::NoiseCounts;
@@ -41,3 +42,4 @@ pub use settings::{FleetSettings, Group, Lengths, Probability, Sensor, Start, St
 pub use settings::{Segment, SettingError};
 pub use shifts::Shifts;
 pub use stream::Stream;
+pub use threshold::Threshold;

@@ -5,6 +5,7 @@ use dwellbench_proto::{Dictionaries, FleetTime, Span};
 use crate::behaviour::BehaviourModel;
 use crate::noise::{Flaps, StateFlaps};
 use crate::random::{self, Random};
+use crate::threshold::ThresholdModel;
 use crate::{Behaviour, Group, Lengths, labels};
 
 /// A group, with its names turned into positions and codes.
@@ -14,6 +15,7 @@ pub struct GroupModel {
     /// What stands before the hyphen and the index in the ids of its devices.
     pub id_stem: String,
     pub behaviour: Option<Box<BehaviourModel>>,
+    pub threshold: Option<Box<ThresholdModel>>,
     /// By state. It is empty unless the group has flaps of its own.
     pub flaps: Vec<StateFlaps>,
     pub states: Vec<StateModel>,
@@ -43,7 +45,15 @@ pub struct SensorModel {
 }
 
 impl GroupModel {
-    pub fn new(group: &Group, behaviour: Option<&Behaviour>, labels: &Dictionaries) -> Self {
+    pub fn new(
+        group: &Group,
+        behaviour: Option<&Behaviour>,
+        labels: &Dictionaries,
+        start: FleetTime,
+    ) -> Self {
+        let threshold = behaviour.and_then(|own| own.threshold.as_ref());
+        // A sensor that is compared with a limit brings its own noise.
+        let is_white = |name: &String| threshold.is_none_or(|own| own.sensor != *name);
         let states = group.states.iter().map(|(name, state)| {
             let weight = |other| match state.next.get(other) {
                 None if state.next.is_empty() && other != name => 1.0,
@@ -81,6 +91,8 @@ impl GroupModel {
             settings: group.clone(),
             id_stem: prefix.map_or_else(|| group.name.clone(), |prefix| format!("{prefix}sim")),
             behaviour,
+            threshold: threshold
+                .map(|own| Box::new(ThresholdModel::new(own, group, labels, start))),
             flaps: patterns.map(|own| StateFlaps::by_state(own, group)).unwrap_or_default(),
             changes_per_second: if states.len() > 1 {
                 first.iter().map(|weights| 1.0 / weights.iter().sum::<f64>()).fold(0.0, f64::max)
@@ -92,7 +104,13 @@ impl GroupModel {
             spreads: labels
                 .sensors
                 .iter()
-                .map(|name| group.sensors.get(name).map_or(0.0, |sensor| sensor.spread))
+                .map(|name| {
+                    group
+                        .sensors
+                        .get(name)
+                        .filter(|_| is_white(name))
+                        .map_or(0.0, |sensor| sensor.spread)
+                })
                 .collect(),
             first,
             interval: (

@@ -43,8 +43,9 @@ impl Model {
         Behaviour::check_all(&noise.behaviour, groups, &root.key("behaviour"))?;
         let mut labels = labels::dictionaries(groups);
         let start = settings.start.resolve();
-        let model =
-            |group: &Group| GroupModel::new(group, noise.behaviour.get(&group.name), &labels);
+        let model = |group: &Group| {
+            GroupModel::new(group, noise.behaviour.get(&group.name), &labels, start)
+        };
         let mut model = Self {
             settings: settings.clone(),
             start,

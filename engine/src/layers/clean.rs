@@ -71,19 +71,25 @@ impl Cleaner {
 /// Rounds to tenths, halves away from zero. NaN stands for a missing value, here and in the result.
 #[inline]
 pub fn round_value(value: f64) -> f64 {
+    round_to(value, 10.0)
+}
+
+/// Does the same for the decimals that this power of ten stands for.
+#[inline]
+pub(super) fn round_to(value: f64, scale: f64) -> f64 {
     /// From here on every `f64` is a whole number.
     const WHOLE: f64 = (1_u64 << 52) as f64;
     /// A full half would carry the `f64` just below it up to one.
     const ALMOST_HALF: f64 = 0.5_f64.next_down();
 
-    let tenths = value * 10.0;
-    if tenths.abs() < WHOLE {
+    let scaled = value * scale;
+    if scaled.abs() < WHOLE {
         // On baseline x86-64 `f64::round` is a library call. This gives the same, and no -0.
         #[expect(clippy::cast_possible_truncation, reason = "cutting the fraction is the aim")]
-        let rounded = (tenths + ALMOST_HALF.copysign(tenths)) as i64;
-        rounded as f64 / 10.0
-    } else if tenths.is_finite() {
-        tenths / 10.0
+        let rounded = (scaled + ALMOST_HALF.copysign(scaled)) as i64;
+        rounded as f64 / scale
+    } else if scaled.is_finite() {
+        scaled / scale
     } else {
         f64::NAN
     }

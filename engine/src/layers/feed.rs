@@ -2,16 +2,17 @@
 //!
 //! It is fed the edits to run boundaries, not the rows. An edit can alter whether two runs outlast
 //! the dwell, and each of those can alter two result rows, so no edit reads a device's history.
+//! With damping it can also alter the dwell of the few runs that count it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound::{Excluded, Unbounded};
 
 use dwellbench_proto::{FleetTime, Span};
 
-use super::changes::{lasts, settles_at};
+use super::changes::{lasts, remember, settles_at};
 use super::saved::{self, LabelDecoder, LabelEncoder};
 use super::timeline::tree_bytes;
-use super::{Boundary, Change, Edit, Label, Runs};
+use super::{Boundary, Change, Edit, Label, RunDwell, Runs};
 
 /// One message of the feed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,8 +38,10 @@ fn after(runs: &Statuses, start: Boundary) -> Option<(Boundary, Label)> {
 /// One device's feed at one dwell.
 #[derive(Debug)]
 pub struct Feed {
-    dwell: Span,
+    dwell: RunDwell,
     runs: Statuses,
+    /// Damping still counts the expired runs that began at these times. The latest comes first.
+    expired_starts: Box<[FleetTime]>,
     /// The runs that outlast the dwell. Each whose status differs from the one before is a row.
     lasting: Statuses,
     /// The status of the last lasting run that has expired.
@@ -52,8 +55,14 @@ pub struct Feed {
 impl Feed {
     /// For a device that has no rows yet.
     pub fn new(dwell: Span) -> Self {
+        Self::with_dwell(dwell.into())
+    }
+
+    /// Does the same with dwells by status and with damping.
+    pub fn with_dwell(dwell: RunDwell) -> Self {
         Self {
             dwell,
+            expired_starts: Box::default(),
             runs: Statuses::new(),
             lasting: Statuses::new(),
             expired_status: Label::NONE,
@@ -63,9 +72,11 @@ impl Feed {
     }
 
     /// For a device that has rows: its whole answer settles at `now`.
-    pub(crate) fn starting_from(runs: &Runs, dwell: Span, now: FleetTime) -> Self {
-        let mut feed = Self::new(dwell);
-        if let Some(change) = runs.expired.last_change(dwell) {
+    pub(crate) fn starting_from(runs: &Runs, dwell: RunDwell, now: FleetTime) -> Self {
+        let (last_change, starts) = runs.expired.under(&dwell);
+        let mut feed =
+            Self { expired_starts: starts.into_iter().collect(), ..Self::with_dwell(dwell) };
+        if let Some(change) = last_change {
             feed.expired_status = change.status;
             feed.differences.push((change, 1));
         }
@@ -95,14 +106,33 @@ impl Feed {
     /// The next instant at which there may be a message without a further row.
     pub(crate) fn due(&self) -> Option<FleetTime> {
         self.open_instant.or_else(|| {
-            let (last, _) = self.runs.last_key_value()?;
-            let settled = self.lasting.last_key_value().is_some_and(|(start, _)| start == last);
-            settles_at(last.at, self.dwell).filter(|_| !settled)
+            let (&last, &status) = self.runs.last_key_value()?;
+            if self.lasting.last_key_value().is_some_and(|(start, _)| *start == last) {
+                return None;
+            }
+            settles_at(last.at, self.dwell_of(last, status))
         })
+    }
+
+    pub(crate) fn dwell(&self) -> &RunDwell {
+        &self.dwell
+    }
+
+    /// Returns the starts of the runs before a boundary, the latest first.
+    fn starts_before(&self, start: Boundary) -> impl Iterator<Item = FleetTime> {
+        let held = self.runs.range(..start).rev().map(|(start, _)| start.at);
+        held.chain(self.expired_starts.iter().copied())
+    }
+
+    #[inline]
+    fn dwell_of(&self, start: Boundary, status: Label) -> Span {
+        let by_rules = || self.dwell.of_run(start.at, status, self.starts_before(start));
+        self.dwell.plain().unwrap_or_else(by_rules)
     }
 
     /// Forgets the runs before `rest`, without taking anything back.
     pub(crate) fn expire(&mut self, rest: Boundary) {
+        self.expired_starts = self.starts_before(rest).take(self.dwell.reach()).collect();
         self.runs = self.runs.split_off(&rest);
         if let Some((_, status)) = before(&self.lasting, rest) {
             self.expired_status = status;
@@ -112,7 +142,8 @@ impl Feed {
 
     pub(crate) fn bytes(&self) -> usize {
         let differences = self.differences.capacity() * size_of::<(Change, i32)>();
-        size_of::<Self>() + tree_bytes(&self.runs) + tree_bytes(&self.lasting) + differences
+        let trees = tree_bytes(&self.runs) + tree_bytes(&self.lasting);
+        size_of::<Self>() + trees + differences + size_of_val(&*self.expired_starts)
     }
 
     /// Takes an edit at `now`, when all earlier instants are closed.
@@ -128,11 +159,32 @@ impl Feed {
         if let Some((earlier, status)) = before(&self.runs, start) {
             self.review(earlier, status, now);
         }
+        if self.dwell.reach() > 0 {
+            self.review_damped(start, now);
+        }
+    }
+
+    /// Reviews the later runs whose damping counts, or counted, a run that begins at `edited`.
+    fn review_damped(&mut self, edited: Boundary, now: FleetTime) {
+        let reach = self.dwell.reach();
+        let later = self.runs.range((Excluded(edited), Unbounded)).take(reach);
+        let later: Vec<_> = later.map(|(start, status)| (*start, *status)).collect();
+        let Some(&(first, _)) = later.first() else { return };
+        let mut earlier: VecDeque<_> = self.starts_before(first).take(reach).collect();
+        for (start, status) in later {
+            let dwell = self.dwell.of_run(start.at, status, earlier.iter().copied());
+            self.review_with(start, status, dwell, now);
+            remember(&mut earlier, start.at, reach);
+        }
     }
 
     fn review(&mut self, start: Boundary, status: Label, now: FleetTime) {
+        self.review_with(start, status, self.dwell_of(start, status), now);
+    }
+
+    fn review_with(&mut self, start: Boundary, status: Label, dwell: Span, now: FleetTime) {
         let end = after(&self.runs, start).map_or(now, |(next, _)| next.at);
-        self.set_lasting(start, status, lasts(start.at, end, self.dwell));
+        self.set_lasting(start, status, lasts(start.at, end, dwell));
     }
 
     fn set_lasting(&mut self, start: Boundary, status: Label, lasting: bool) {
@@ -203,12 +255,13 @@ impl Feed {
     pub(super) fn restore(
         saved: &saved::Feed,
         runs: &Runs,
-        dwell: Span,
+        dwell: RunDwell,
         words: &LabelDecoder,
     ) -> Self {
         let lasting = runs.boundaries().zip(&saved.lasting).filter(|(_, lasts)| **lasts);
         let differences = saved.differences.iter();
         Self {
+            expired_starts: runs.expired.under(&dwell).1.into_iter().collect(),
             dwell,
             runs: runs.boundaries().collect(),
             lasting: lasting.map(|(run, _)| run).collect(),

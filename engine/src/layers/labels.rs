@@ -40,6 +40,11 @@ impl Labels {
         label
     }
 
+    /// The label of `text`, if it has one.
+    pub fn find(&self, text: &str) -> Option<Label> {
+        self.by_text.get(text).copied()
+    }
+
     pub(crate) fn knows(&self, text: &str) -> bool {
         self.by_text.contains_key(text)
     }

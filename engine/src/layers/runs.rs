@@ -8,10 +8,10 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use dwellbench_proto::FleetTime;
 
-use super::Label;
 use super::expired::ExpiredRuns;
 use super::saved::{self, LabelDecoder, LabelEncoder, from_steps, to_steps};
 use super::timeline::{Timeline, tree_bytes};
+use super::{Label, RunDwell};
 
 /// Where a run begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -155,7 +155,7 @@ impl Runs {
     }
 
     /// Forgets rows that arrived before `horizon`. If runs went, returns where the rest begin.
-    pub(crate) fn expire(&mut self, horizon: FleetTime) -> Option<Boundary> {
+    pub(crate) fn expire(&mut self, horizon: FleetTime, dwell: &RunDwell) -> Option<Boundary> {
         self.timestamps.expire(horizon);
         let oldest_held =
             self.timestamps.iter().next().map_or(FleetTime::MAX, |(at, ())| FleetTime(at));
@@ -164,7 +164,7 @@ impl Runs {
         while let Some([(start, status), (end, _)]) =
             self.first_two().filter(|[_, (end, _)]| end.at < oldest_held)
         {
-            self.expired.push(start.at, end.at.since(start.at), status);
+            self.expired.push(start.at, end.at, status, dwell);
             self.closed.pop_first();
             rest = Some(end);
         }
@@ -194,16 +194,18 @@ impl Runs {
             status: words.code(status),
         });
         let rows = || self.timestamps.iter_touched();
-        saved::Runs {
+        let mut saved = saved::Runs {
             held: runs.collect(),
             timestamp_steps: to_steps(rows().map(|(timestamp, ..)| FleetTime(timestamp))),
             touched_steps: to_steps(rows().map(|(_, touched, ())| touched)),
-            expired: self.expired.save(words),
-        }
+            ..saved::Runs::default()
+        };
+        self.expired.save(words, &mut saved);
+        saved
     }
 
     pub(crate) fn restore(saved: &saved::Runs, words: &LabelDecoder) -> Self {
-        let expired = ExpiredRuns::restore(&saved.expired, words);
+        let expired = ExpiredRuns::restore(saved, words);
         let mut runs = Self { expired, ..Self::default() };
         for run in &saved.held {
             let start =

@@ -157,7 +157,7 @@ impl Namespace {
         subscriptions.add(Arc::clone(&subscription))?;
         for (number, thread) in self.shards.threads.iter().enumerate() {
             let (subscription, dwell) = (Arc::clone(&subscription), dwell.clone());
-            thread.tell(move |shard| shard.subscribe(subscription, number, dwell));
+            thread.tell(move |shard| shard.subscribe(subscription, number, &dwell));
         }
         Ok(subscription.read(0))
     }

@@ -1,6 +1,6 @@
 //! The queries that every pipeline answers. Each checks its request, and then visits the devices.
 
-use dwellbench_proto::{Dwell, FleetTime, Span, View, pb};
+use dwellbench_proto::{ByPrefix, DeviceDwell, FleetTime, Pipeline, Span, View, pb};
 use futures::stream::{self, StreamExt};
 
 use super::Namespace;
@@ -87,7 +87,8 @@ impl Namespace {
         Ok((now.unwrap_or(FleetTime::MIN), Span::UNLIMITED.or_wire("window", window_us)?))
     }
 
-    pub(super) fn dwell(&self, asked: Option<pb::Dwell>) -> Result<Dwell, Error> {
-        Ok(asked.map_or_else(|| Ok(self.pipeline().dwell()), Dwell::try_from)?)
+    pub(super) fn dwell(&self, asked: Option<pb::Dwell>) -> Result<ByPrefix<DeviceDwell>, Error> {
+        let Some(asked) = asked else { return Ok(self.pipeline().dwells()) };
+        Ok(Pipeline::default().asked(asked)?.dwells())
     }
 }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use dwellbench_proto::{FleetTime, Pipeline, Span, View, pb};
+use dwellbench_proto::{FleetTime, Pipeline, PipelineError, Span, View, pb};
 
 use super::Namespace;
 use super::tables::arrivals;
@@ -11,6 +11,12 @@ use crate::Error;
 use crate::raw::Log;
 use crate::shard::Shard;
 use crate::shard::pool::Shards;
+
+/// A checkpoint holds only the hashes of the keys, from which no other key can be made.
+const KEY_IS_FIXED: PipelineError = PipelineError {
+    key: "rules.dedup_key",
+    problem: "cannot be changed once rows have expired from raw",
+};
 
 impl Namespace {
     /// Mends failures and applies fixed rules. It blocks, and so does ingest meanwhile.
@@ -73,9 +79,11 @@ impl Namespace {
         if old.raw_retention(log.snapshot.is_durable()) == Span::ZERO {
             return Err(Error::NoRaw);
         }
+        let keys = |of: &Pipeline| of.row_rules().map(|rules| rules.dedup_key).cases();
         match log.snapshot.reaches_back_to() {
             Some(reach) if needed_from < reach => return Err(Error::RawExpired(reach)),
             Some(_) if pipeline.bin != old.bin => return Err(Error::BinIsFixed),
+            Some(_) if keys(&pipeline) != keys(&old) => return Err(KEY_IS_FIXED.into()),
             _ => {}
         }
         self.shards.flush();

@@ -72,7 +72,7 @@ impl Namespace {
             }
             Tile::Changes => {
                 self.require(View::Changes)?;
-                let dwell = self.pipeline().dwell();
+                let dwell = self.pipeline().dwells();
                 scope.pages(
                     move |shard, slot, rows| shard.changes(slot, now, &dwell, window, rows),
                     |changes| TilePage { changes, ..Default::default() },

@@ -6,14 +6,14 @@ use std::mem;
 use std::ops::Range;
 use std::time::Instant;
 
-use dwellbench_proto::{Batch, BatchBuilder, Fate, FleetTime, Pipeline, Row, TableRows};
+use dwellbench_proto::{Batch, BatchBuilder, ByPrefix, Fate, FleetTime, Pipeline, Row, TableRows};
 
 use super::Snapshot;
 use super::checkpoint::Reader;
 use super::derive::Logged;
 use super::format::{Checkpoint, HeldRow};
 use crate::Error;
-use crate::layers::{clean_kind, clean_status, round_value};
+use crate::layers::{Label, Labels, Reading, RowRule, clean_kind, clean_status};
 use crate::shard::paging::PAGE_BYTES;
 use crate::shard::producers::{Admission, Producers};
 use crate::shard::{ClassifiedRow, Part, Shard, arrives_in, route};
@@ -70,7 +70,13 @@ impl RowFilter {
         self.devices.is_empty() || self.devices.contains(device_id)
     }
 
-    fn answer(&self, batch: &Batch, classified: &[ClassifiedRow], pages: &mut PageBuilder) {
+    fn answer(
+        &self,
+        batch: &Batch,
+        classified: &[ClassifiedRow],
+        rules: &TelemetryRules,
+        pages: &mut PageBuilder,
+    ) {
         let classified =
             classified.iter().filter(|classified| arrives_in(&self.arrivals, classified.arrival));
         if !self.telemetry {
@@ -87,16 +93,41 @@ impl RowFilter {
             let row = Row {
                 kind: &kinds[batch.kinds.code(at)],
                 status: &statuses[batch.statuses.code(at)],
-                value: Some(round_value(batch.value(at))),
                 ..classified.row_of(batch)
             };
-            pages.push(&row, classified.fate);
+            pages.push(&rules.apply(row), classified.fate);
         }
+    }
+}
+
+/// Gives a telemetry row the value and the status that the layers took it with.
+struct TelemetryRules {
+    labels: Labels,
+    /// The flag says whether the rule replaces the status.
+    rules: ByPrefix<(RowRule, bool)>,
+}
+
+impl TelemetryRules {
+    fn new(pipeline: &Pipeline) -> Self {
+        let mut labels = Labels::default();
+        let rules = pipeline.row_rules();
+        let rules = rules.map(|own| (RowRule::new(own, &mut labels), own.status_from.is_some()));
+        Self { labels, rules }
+    }
+
+    fn apply<'a>(&'a self, row: Row<'a>) -> Row<'a> {
+        let (rule, replaces_status) = self.rules.get(row.device_id);
+        let (timestamp, value) = (FleetTime::MIN, row.value.unwrap_or(f64::NAN));
+        let sent = Reading { timestamp, status: Label::NONE, sensor: Label::NONE, value };
+        let Reading { status, value, .. } = rule.apply(sent, row.sensor);
+        let status = if *replaces_status { self.labels.text(status) } else { row.status };
+        Row { status, value: Some(value), ..row }
     }
 }
 
 struct Tracer<'a> {
     filter: &'a RowFilter,
+    rules: TelemetryRules,
     producers: Producers,
     shard: Shard,
     pages: PageBuilder,
@@ -140,7 +171,7 @@ impl Tracer<'_> {
         }
         let part = Part { batch, rows: &rows, producer, clock, queued: Instant::now() };
         self.shard.trace(&part, |batch, classified| {
-            self.filter.answer(batch, classified, &mut self.pages);
+            self.filter.answer(batch, classified, &self.rules, &mut self.pages);
         });
     }
 }
@@ -164,9 +195,10 @@ impl Snapshot {
             });
             segments = &segments[..last.map_or(0, |last| last + 1)];
         }
+        let rules = TelemetryRules::new(&pipeline);
         let (shard, producers) =
             (Shard::new(Pipeline { equipment: None, ..pipeline }), Producers::default());
-        let mut tracer = Tracer { filter, producers, shard, pages: PageBuilder::default() };
+        let mut tracer = Tracer { filter, rules, producers, shard, pages: PageBuilder::default() };
         if let Some(checkpoint) = start {
             tracer.restore(Reader::open(&*self.storage, checkpoint)?)?;
         }

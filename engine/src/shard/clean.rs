@@ -7,7 +7,7 @@ use super::ingest::{CleanRow, FAR_AHEAD, Part};
 use super::producers::ProducerId;
 use super::watches::Heartbeat;
 use super::{ClassifiedRow, Devices, Shard, Slot};
-use crate::layers::{Label, Labels, Reading, prefetch, round_value};
+use crate::layers::{Label, Labels, Reading, RowRule, prefetch, round_value};
 
 /// The labels of a batch's dictionary. Each is looked up when a telemetry row first uses it, so
 /// that the free text of alarms is never stored.
@@ -51,6 +51,18 @@ impl Shard {
     /// Fills `self.rows` with the telemetry, and `self.aside` with the rest.
     #[inline(never)]
     pub(super) fn clean(&mut self, part: &Part<'_>) {
+        if let Some(rules) = self.row_rules.take() {
+            let ids = &part.batch.device_ids;
+            self.clean_pass(part, |row| Some(rules.get(ids.text(row))));
+            self.row_rules = Some(rules);
+        } else {
+            self.clean_pass(part, |_| None);
+        }
+    }
+
+    /// It is compiled twice, so that a pipeline without further rules does not look for them.
+    #[inline(never)]
+    fn clean_pass<'r>(&mut self, part: &Part<'_>, rule_of: impl Fn(usize) -> Option<&'r RowRule>) {
         let (batch, read) = (part.batch, part.batch.reader());
         let kind_fates: Vec<_> = judge_each(&batch.kinds, |raw| self.cleaner.kind(raw));
         let (statuses, status_fates): (Vec<_>, Vec<_>) =
@@ -77,7 +89,9 @@ impl Shard {
             if !row.device_id.is_empty() {
                 arrival = latest;
             }
-            let has_ids = !row.device_id.is_empty() && !row.event_id.is_empty();
+            let rule = rule_of(place as usize);
+            let needs_no_id = rule.is_some_and(|rule| !rule.key().has_id());
+            let has_ids = !row.device_id.is_empty() && (!row.event_id.is_empty() || needs_no_id);
             let timestamp = Some(row.timestamp).filter(|time| *time != FleetTime::MIN);
             let status_fate = status_fates[usize::from(row.status)];
             let mut fate = self
@@ -96,10 +110,15 @@ impl Shard {
                     timestamp,
                     status: statuses.label(row.status.into(), &mut self.labels),
                     sensor: sensors.label(row.sensor.into(), &mut self.labels),
-                    value: round_value(row.value),
+                    value: row.value,
                 };
-                let event_id_hash = id_hash(row.event_id);
-                self.rows.push(CleanRow { place, slot, reading, arrival, event_id_hash });
+                let (reading, key_hash) = if let Some(rule) = rule {
+                    let sensor = self.labels.text(reading.sensor);
+                    (rule.apply(reading, sensor), rule.key().hash(row.event_id, sensor, timestamp))
+                } else {
+                    (Reading { value: round_value(row.value), ..reading }, id_hash(row.event_id))
+                };
+                self.rows.push(CleanRow { place, slot, reading, arrival, key_hash });
             } else {
                 self.aside.push(ClassifiedRow { row: place, slot, arrival, fate });
                 if let (Some(watches), [Fate::Ignored, Fate::Ignored]) =

@@ -8,7 +8,7 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use dwellbench_proto::histogram::{self, Histogram};
-use dwellbench_proto::{Batch, FleetTime, Layer, id_hash, pb};
+use dwellbench_proto::{Batch, FleetTime, Layer, Row, pb};
 
 use super::clean::find_devices;
 use super::producers::ProducerId;
@@ -167,11 +167,14 @@ impl Shard {
             return None;
         }
         // Of all the ids in the lookback, only those that come again bear on a fate.
-        let new_ids = places.iter().map(|(part, routed)| {
-            self.backlog.delta[*part].batch.event_ids.bytes(routed.row as usize)
-        });
-        let held_ids = held.iter().map(|(_, row)| row.event_id.as_bytes());
-        let mut coming: Vec<_> = new_ids.chain(held_ids).map(id_hash).collect();
+        let key = self.row_rules.as_ref().map(|rules| rules.get(id).key()).unwrap_or_default();
+        let new_rows =
+            places.iter().map(|(part, at)| self.backlog.delta[*part].batch.row(at.row as usize));
+        let hash = |row: Row<'_>| {
+            key.hash(row.event_id.as_bytes(), row.sensor, row.timestamp.unwrap_or(FleetTime::MIN))
+        };
+        let rows = new_rows.chain(held.iter().map(|(_, row)| Row::from(*row)));
+        let mut coming: Vec<_> = rows.map(hash).collect();
         coming.sort_unstable();
         let copied = copy.slots().end;
         copy.restore(&self.save_with_ids(slot, |hash| coming.binary_search(&hash).is_ok()));

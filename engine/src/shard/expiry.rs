@@ -49,7 +49,8 @@ impl Shard {
         let now = self.rows.last().map_or(clock, |row| row.arrival.max(clock));
         let visits = Slot::try_from(rows / ROWS_PER_VISIT).map_or(Slot::MAX, |n| LEAST_VISITS + n);
         let (count, pipeline) = (self.slots().end, &self.pipeline);
-        let mut expiring = Expiring { now, pipeline, cut_runs: Vec::new() };
+        let (dwells, directory) = (&self.dwells, &self.devices.directory);
+        let mut expiring = Expiring { now, pipeline, dwells, directory, cut_runs: Vec::new() };
         for state in layer_states!(self, mut) {
             let round = &mut self.expiry[state.layer() as usize];
             for slot in round.step(state.lifetime(pipeline), now, visits, count) {

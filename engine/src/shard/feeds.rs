@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use dwellbench_proto::{Dwell, FleetTime, Layer, Pipeline, pb};
+use dwellbench_proto::{ByPrefix, DeviceDwell, FleetTime, Layer, Pipeline, pb};
 
 use super::producers::ProducerId;
 use super::query::change_row;
 use super::state::{LayerState, Restoring, Saving, Size};
 use super::subscription::Subscription;
 use super::timers::Timers;
-use super::{Clocks, Devices, Shard, Slot};
-use crate::layers::{Boundary, Edit, Feed, FeedMessage, Labels};
+use super::{Clocks, Devices, Shard, Slot, run_dwells};
+use crate::layers::{Boundary, Edit, Feed, FeedMessage, Labels, RunDwell};
 
 /// One subscription's state in one shard.
 #[derive(Debug)]
 struct Subscriber {
     subscription: Arc<Subscription>,
     shard: usize,
-    dwell: Dwell,
+    dwells: ByPrefix<RunDwell>,
     devices: Vec<Feed>,
     timers: Timers,
     outbox: Vec<(Slot, FeedMessage)>,
@@ -27,7 +27,8 @@ impl Subscriber {
     /// Gives a feed to each device that has come since the last call.
     fn catch_up(&mut self, devices: &Devices) {
         for slot in devices.directory.slots().skip(self.devices.len()) {
-            self.devices.push(Feed::new(self.dwell.of(devices.directory.id(slot))));
+            let dwell = self.dwells.get(devices.directory.id(slot));
+            self.devices.push(Feed::with_dwell(dwell.clone()));
         }
     }
 
@@ -137,15 +138,22 @@ impl LayerState for Feeds {
 
 impl Shard {
     /// Joins a subscription as the shard of this number, and sends it the answer as it stands.
-    pub fn subscribe(&mut self, subscription: Arc<Subscription>, shard: usize, dwell: Dwell) {
+    pub fn subscribe(
+        &mut self,
+        subscription: Arc<Subscription>,
+        shard: usize,
+        dwells: &ByPrefix<DeviceDwell>,
+    ) {
+        let dwells = run_dwells(dwells, &mut self.labels);
         let (devices, clocks) = (&self.devices, &self.clocks);
         let feeds = devices.directory.slots().map(|slot| {
             let (runs, intake) = (&devices.runs[slot as usize], devices.intake[slot as usize]);
-            Feed::starting_from(runs, dwell.of(devices.directory.id(slot)), clocks.now(intake))
+            let dwell = dwells.get(devices.directory.id(slot)).clone();
+            Feed::starting_from(runs, dwell, clocks.now(intake))
         });
         let (feeds, timers, outbox) = (feeds.collect(), Timers::default(), Vec::new());
         let mut subscriber =
-            Subscriber { subscription, shard, dwell, devices: feeds, timers, outbox };
+            Subscriber { subscription, shard, dwells, devices: feeds, timers, outbox };
         for slot in devices.directory.slots() {
             subscriber.wake(slot, devices, clocks);
         }

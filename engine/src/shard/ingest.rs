@@ -34,7 +34,7 @@ pub(super) struct CleanRow {
     pub slot: Slot,
     pub reading: Reading,
     pub arrival: FleetTime,
-    pub event_id_hash: u64,
+    pub key_hash: u64,
 }
 
 impl CleanRow {
@@ -144,12 +144,12 @@ fn dedup_pass(
             prefetch::element(counters, far.slot);
         }
         if let Some(near) = rows.get(place + NEAR_AHEAD) {
-            seen[near.slot as usize].prefetch(near.event_id_hash);
+            seen[near.slot as usize].prefetch(near.key_hash);
         }
         let row = &rows[place];
         let counter = &mut counters[row.slot as usize];
-        if seen[row.slot as usize].admit(row.event_id_hash, row.arrival, lookback) {
-            let digest = kept_digest(row.event_id_hash, row.reading.timestamp, row.arrival);
+        if seen[row.slot as usize].admit(row.key_hash, row.arrival, lookback) {
+            let digest = kept_digest(row.key_hash, row.reading.timestamp, row.arrival);
             counter.kept_digest = counter.kept_digest.wrapping_add(digest);
             counter.counts[Fate::Kept as usize] += 1;
             rows[kept] = *row;

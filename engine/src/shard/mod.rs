@@ -25,7 +25,7 @@ mod timers;
 mod usage;
 mod watches;
 
-use dwellbench_proto::{Fate, FleetTime, Layer, Pipeline};
+use dwellbench_proto::{ByPrefix, DeviceDwell, Fate, FleetTime, Layer, Pipeline};
 
 pub(crate) use self::directory::Slot;
 pub(crate) use self::equipment::Tested;
@@ -36,7 +36,7 @@ pub(crate) use self::routing::{Address, Routed, route};
 pub(crate) use self::side_tables::{ClassifiedRow, arrives_in};
 use self::{directory::Directory, expiry::Round, feeds::Feeds, ingest::CleanRow, meters::Meters};
 use self::{failures::HeldRows, side_tables::Tables, table::DeviceTable, watches::Watches};
-use crate::layers::{Cleaner, Current, Labels, Rollup, Runs, SeenIds};
+use crate::layers::{Cleaner, Current, Labels, Rollup, RowRule, RunDwell, Runs, SeenIds};
 
 /// Where a device's rows come from.
 #[derive(Clone, Copy, Debug)]
@@ -108,6 +108,9 @@ impl Clocks {
 pub(crate) struct Shard {
     pipeline: Pipeline,
     cleaner: Cleaner,
+    /// A pipeline without further rules for its rows has none, and takes a shorter path.
+    row_rules: Option<ByPrefix<RowRule>>,
+    dwells: ByPrefix<RunDwell>,
     labels: Labels,
     devices: Devices,
     clocks: Clocks,
@@ -129,8 +132,11 @@ pub(crate) struct Shard {
 impl Shard {
     pub fn new(pipeline: Pipeline) -> Self {
         let mut labels = Labels::default();
+        let row_rules = pipeline.has_row_rules().then(|| pipeline.row_rules());
         Self {
             cleaner: Cleaner::new(&pipeline),
+            row_rules: row_rules.map(|all| all.map(|rules| RowRule::new(rules, &mut labels))),
+            dwells: run_dwells(&pipeline.dwells(), &mut labels),
             table: DeviceTable::default(),
             tables: Tables::new(&pipeline),
             held: HeldRows::default(),
@@ -147,4 +153,9 @@ impl Shard {
             pipeline,
         }
     }
+}
+
+/// Labels every status that has a dwell, since a row may bring it later.
+fn run_dwells(dwells: &ByPrefix<DeviceDwell>, labels: &mut Labels) -> ByPrefix<RunDwell> {
+    dwells.map(|dwell| RunDwell::new(dwell, |status| Some(labels.label(status))))
 }

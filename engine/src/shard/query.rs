@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use dwellbench_proto::{Counts, Dwell, Fate, FleetTime, Span, pb};
+use dwellbench_proto::{ByPrefix, Counts, DeviceDwell, Fate, FleetTime, Span, pb};
 
 use super::{Shard, Slot};
-use crate::layers::{Change, Labels};
+use crate::layers::{Change, Labels, RunDwell};
 
 pub(super) fn change_row(device_id: &str, change: Change, labels: &Labels) -> pb::Change {
     pb::Change {
@@ -65,13 +65,14 @@ impl Shard {
         &self,
         slot: Slot,
         now: FleetTime,
-        dwell: &Dwell,
+        dwells: &ByPrefix<DeviceDwell>,
         window: Span,
         rows: &mut Vec<pb::Change>,
     ) {
         let id = self.devices.directory.id(slot);
         let emit = |change| rows.push(change_row(id, change, &self.labels));
-        self.devices.runs[slot as usize].changes(now, dwell.of(id), window, emit);
+        let dwell = RunDwell::new(dwells.get(id), |status| self.labels.find(status));
+        self.devices.runs[slot as usize].changes_by(now, &dwell, window, emit);
     }
 
     pub fn transitions(

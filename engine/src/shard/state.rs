@@ -2,11 +2,11 @@
 //!
 //! The ingest passes do not go through this trait. Each is a function on its layer's own array.
 
-use dwellbench_proto::{FleetTime, Layer, Pipeline, Span};
+use dwellbench_proto::{ByPrefix, FleetTime, Layer, Pipeline, Span};
 
-use super::Slot;
+use super::{Directory, Slot};
 use crate::layers::saved::{self, LabelDecoder, LabelEncoder, from_steps, to_steps};
-use crate::layers::{Boundary, Current, Reading, Rollup, Runs, SeenIds};
+use crate::layers::{Boundary, Current, Reading, Rollup, RunDwell, Runs, SeenIds};
 
 /// One layer's state, for all devices of a shard.
 pub(super) trait LayerState {
@@ -63,6 +63,8 @@ pub(super) struct Expiring<'a> {
     /// The time of the device that is being visited.
     pub now: FleetTime,
     pub pipeline: &'a Pipeline,
+    pub dwells: &'a ByPrefix<RunDwell>,
+    pub directory: &'a Directory,
     /// The devices that lost runs, and where their remaining runs begin. The feeds must follow.
     pub cut_runs: Vec<(Slot, Boundary)>,
 }
@@ -196,8 +198,10 @@ impl LayerState for Vec<Runs> {
         pipeline.retention.changes
     }
 
-    fn expire(&mut self, slot: Slot, Expiring { now, pipeline, cut_runs }: &mut Expiring<'_>) {
-        let rest = self[slot as usize].expire(*now - pipeline.retention.changes);
+    fn expire(&mut self, slot: Slot, expiring: &mut Expiring<'_>) {
+        let Expiring { now, pipeline, dwells, directory, cut_runs } = expiring;
+        let dwell = dwells.get(directory.id(slot));
+        let rest = self[slot as usize].expire(*now - pipeline.retention.changes, dwell);
         cut_runs.extend(rest.map(|rest| (slot, rest)));
     }
 

@@ -1,6 +1,6 @@
 //! A shard's side of watching equipment: each device's [`Watch`], and the timers that drive them.
 
-use dwellbench_proto::{Dwell, FleetTime, Layer, Pipeline, Span, pb};
+use dwellbench_proto::{ByPrefix, FleetTime, Layer, Pipeline, Span, pb};
 use tokio::sync::mpsc;
 
 use super::ingest::CleanRow;
@@ -8,8 +8,8 @@ use super::producers::ProducerId;
 use super::state::{Expiring, LayerState, Restoring, Saving, Size};
 use super::table::DeviceTable;
 use super::timers::Timers;
-use super::{Clocks, Devices, Shard, Slot};
-use crate::layers::{Alert, Context, Labels, Rules, Watch, prefetch, thresholds};
+use super::{Clocks, Devices, Shard, Slot, run_dwells};
+use crate::layers::{Alert, Context, Labels, Rules, RunDwell, Watch, prefetch, thresholds};
 
 /// How many rows ahead the pass asks for a device's watch.
 const AHEAD: usize = 8;
@@ -61,7 +61,7 @@ impl ShardView<'_> {
 #[derive(Debug)]
 pub(super) struct Watches {
     pub rules: Rules,
-    dwell: Dwell,
+    dwells: ByPrefix<RunDwell>,
     pub devices: Vec<Watch>,
     timers: Timers,
     /// The heartbeats of the current batch.
@@ -80,7 +80,7 @@ impl Watches {
     pub fn new(pipeline: &Pipeline, labels: &mut Labels) -> Option<Self> {
         Some(Self {
             rules: Rules::new(pipeline.equipment.as_ref()?, pipeline, labels),
-            dwell: pipeline.dwell(),
+            dwells: run_dwells(&pipeline.dwells(), labels),
             devices: Vec::new(),
             timers: Timers::default(),
             heartbeats: Vec::new(),
@@ -118,7 +118,8 @@ impl Watches {
     /// Gives each device a watch that has none yet.
     pub fn watch_new(&mut self, Devices { directory, .. }: &Devices) {
         let new = directory.slots().skip(self.devices.len());
-        self.devices.extend(new.map(|slot| Watch::new(self.dwell.of(directory.id(slot)))));
+        self.devices
+            .extend(new.map(|slot| Watch::new(self.dwells.get(directory.id(slot)).clone())));
     }
 
     /// Takes the rows in order of delivery, since each row closes the instants before it.
@@ -187,8 +188,11 @@ impl LayerState for Watches {
     }
 
     fn restore(&mut self, slot: Slot, Restoring { device, words, .. }: &Restoring<'_>) {
-        let (saved, dwell) = (device.watch.as_ref(), self.dwell.of(&device.id));
-        let watch = saved.map_or_else(|| Watch::new(dwell), |it| Watch::restore(it, dwell, words));
+        let (saved, dwell) = (device.watch.as_ref(), self.dwells.get(&device.id).clone());
+        let watch = match saved {
+            Some(saved) => Watch::restore(saved, dwell, words),
+            None => Watch::new(dwell),
+        };
         self.fired += watch.fired().len() as u64;
         self.timers.set(slot, device.producer, watch.due());
         self.devices.push(watch);

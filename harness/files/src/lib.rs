@@ -18,6 +18,7 @@ pub use cell::spreadsheet_text;
 pub use devices::{DeviceFile, DeviceLine};
 pub use encoding_rs::Encoding;
 pub use error::FileError;
+pub use events::{ColumnPath, SourceTable, Syntax};
 pub use events::{Delivered, Delivery, EventFiles, EventOptions, Field, Notes, Troubles};
 pub use table::{Block, Record, Source, Table, TableOptions, is_same_name, named_column};
 #[doc(hidden)]

@@ -2,14 +2,17 @@
 //!
 //! The script's text is `templates/pipeline.kql`.
 
+mod deployment;
 mod literal;
 mod prefix;
 mod requests;
+mod rules;
 mod script;
 mod storage;
 
 use dwellbench_proto::Span;
 
+pub use deployment::Deployment;
 pub use prefix::{NamePrefix, NamePrefixError};
 pub use requests::{MAPPING, ingest_inline, own_query};
 pub use script::script;

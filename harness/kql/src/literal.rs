@@ -47,5 +47,6 @@ pub fn list(names: &[String], fold_case: fn(&str) -> String) -> String {
 
 /// A string inside a policy's JSON.
 pub fn json(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    // Three backticks would end the literal around the JSON.
+    serde_json::Value::from(text).to_string().replace('`', "\\u0060")
 }

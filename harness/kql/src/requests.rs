@@ -7,10 +7,14 @@ use crate::literal::{string, timespan};
 
 /// The mapping that the script creates.
 pub const MAPPING: &str = "RowJson";
+/// This function is created once all other names are, and so shows that they are the script's.
+pub(crate) const MARKER: &str = "Dwellbench";
+/// This function reads an existing table, in place of `Raw`.
+pub(crate) const SOURCE: &str = "SourceRows";
 /// Each before what it is built on.
-const VIEWS: [&str; 3] = ["Rollup", "Current", "Kept"];
-const FUNCTIONS: [&str; 4] = ["Flapping", "Changes", "Runs", "Route"];
-const TABLES: [&str; 5] = ["Quarantine", "Alarms", "Telemetry", "Routed", "Raw"];
+pub(crate) const VIEWS: [&str; 3] = ["Rollup", "Current", "Kept"];
+pub(crate) const FUNCTIONS: [&str; 6] = [MARKER, "Flapping", "Changes", "Runs", "Route", SOURCE];
+pub(crate) const TABLES: [&str; 5] = ["Quarantine", "Alarms", "Telemetry", "Routed", "Raw"];
 /// Without it, Kusto cuts a result at 500,000 rows.
 const WHOLE: &str = "set notruncation;";
 
@@ -34,7 +38,8 @@ impl NamePrefix {
         let kinds =
             [("materialized-view", &VIEWS[..]), ("function", &FUNCTIONS), ("table", &TABLES)];
         let drops = kinds.into_iter().flat_map(|(kind, stems)| {
-            stems.iter().map(move |stem| format!(".drop {kind} {} ifexists", self.quoted(stem)))
+            let stems = stems.iter().filter(|stem| **stem != SOURCE);
+            stems.map(move |stem| format!(".drop {kind} {} ifexists", self.quoted(stem)))
         });
         let drops = drops.collect::<Vec<_>>().join("\n\n");
         format!(".execute database script with (ContinueOnErrors = true) <|\n{drops}")

@@ -18,6 +18,7 @@ mod needed;
 mod policies;
 mod profile;
 mod remarks;
+mod rule_search;
 mod run;
 mod sweep;
 mod sweep_estimates;
@@ -46,6 +47,7 @@ pub use profile::{
     ChangesAtDwell, Copies, DeviceProfile, Fit, Likeness, Profile, StateProfile, Timing,
 };
 pub use remarks::Remarks;
+pub use rule_search::{KeyCost, RuleSearch, RuleStep};
 pub use run::{Feed, LayerResult, LayerWork, Query, Resources, Run, Sample, Setup, Shard, Usage};
 pub use sweep::{Cell, Examples, Grid, Resends, ScoresByStatus, Sweep, SweptFile};
 pub use sweep_estimates::{Bounded, Estimates, LookbackCost, RealShareByLength, StatusEstimate};
@@ -81,6 +83,12 @@ pub struct Record {
     /// For a sweep: the size of the fleet that totals are given for, if the user stated one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan_devices: Option<u64>,
+    /// The further rules that the pipeline had beside its lookback and dwell, in sentences.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub further_rules: Vec<String>,
+    /// For `sweep --rules`: the rules that were found, and what each part of them buys.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule_search: Option<RuleSearch>,
 }
 
 /// The result of one command. The key `command` says which.
@@ -176,6 +184,8 @@ impl Record {
             machine,
             estimates: None,
             plan_devices: None,
+            further_rules: Vec::new(),
+            rule_search: None,
         }
     }
 

@@ -19,6 +19,9 @@ pub struct Timeline {
     pub lookback: Span,
     /// The dwell of this device.
     pub min_dwell: Span,
+    /// Whether some of its runs need another dwell, by their status or because they are damped.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dwell_varies: bool,
     /// Where the window begins.
     pub from: FleetTime,
     /// Where it ends.

@@ -15,6 +15,8 @@ mod page;
 pub mod profile;
 mod remarks;
 mod rows;
+#[doc(hidden)]
+pub mod rules;
 pub mod run;
 mod run_lengths;
 mod shape;
@@ -36,7 +38,11 @@ pub const REPORT_FILE: &str = "report.html";
 
 /// The text of a `report.html`, if this kind of result has one.
 pub fn html(record: &Record) -> Option<String> {
-    page(record).map(|page| page.signed(record).to_string())
+    let mut page = page(record)?;
+    if !record.further_rules.is_empty() {
+        page.line(format!("Further rules apply. {}", record.further_rules.join(" ")));
+    }
+    Some(page.signed(record).to_string())
 }
 
 fn page(record: &Record) -> Option<Page> {

@@ -1,5 +1,6 @@
 //! Files through the layers, in this process and without a socket.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -62,6 +63,15 @@ impl Shaped {
         let counts = Counts::from(stats.counts.unwrap_or_default());
         let throughput = Throughput::new(counts.rows(), started.elapsed());
         Ok(Self { runtime, namespace, delivered, counts, throughput })
+    }
+
+    /// Returns the statuses of the kept rows. Without a dwell, every run is a result row.
+    pub fn statuses(&self) -> BTreeSet<String> {
+        let (now_us, dwell) = (Some(FleetTime::MAX.0), Some(pb::Dwell::default()));
+        let pages =
+            self.namespace.changes(pb::ChangesRequest { now_us, dwell, ..Default::default() });
+        let runs = pages.ok().and_then(|pages| self.rows(pages, |page| page.rows).ok());
+        runs.into_iter().flatten().map(|run| run.status).collect()
     }
 
     /// Writes [`TABLES`] into a folder that exists.

@@ -65,7 +65,8 @@ impl Args {
         let interrupt = Interrupt::listen()?;
         let request = self.request()?;
         let label = format!("capacity-{}", request.scenario.name);
-        let out = OutDir::given_or_new(self.out.as_deref(), &label, &[RESULT_FILE, REPORT_FILE])?;
+        let files = [RESULT_FILE, REPORT_FILE];
+        let out = OutDir::for_scenario(self.out.as_deref(), &label, &files, &request.scenario)?;
         if request.time_needed() > request.time.mul_f64(1.5) {
             let needed = format::fleet(Span::from_secs_f64(request.time_needed().as_secs_f64()));
             output::warn(format_args!(

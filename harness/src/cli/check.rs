@@ -10,7 +10,7 @@ use dwellbench_report::terminal;
 use crate::analysis::check::{Given, Request, TableArgs};
 use crate::cli::input::{Input, InputArgs};
 use crate::error::{Exit, Result};
-use crate::out_dir::{OutDir, keep_apart};
+use crate::out_dir::{OutDir, keep_all_apart, keep_apart};
 use crate::output;
 use crate::scenario::{PipelineArgs, Settings};
 
@@ -53,13 +53,15 @@ impl Args {
         let (name, given, settings, now) = match self.input.resolve()? {
             Input::Scenario(args) => {
                 let scenario = args.load_with(&self.pipeline)?;
+                keep_all_apart(scenario.inputs(), result)?;
                 let now = self.now.unwrap_or(scenario.fleet.end());
                 (scenario.name, Given::Simulated(scenario.fleet), scenario.settings, now)
             }
             Input::Files(files) => {
                 files.keep_apart(result)?;
-                let (recording, mut settings) = (files.read(self.now)?, Settings::default());
-                self.pipeline.apply(&mut settings.pipeline);
+                let (recording, pipeline) = files.read_with(self.now, &self.pipeline)?;
+                let mut settings = Settings::default();
+                settings.pipeline = pipeline;
                 let (name, now) = (recording.name.clone(), recording.delivered.now);
                 (name, Given::Recorded(recording.into()), settings, now)
             }
@@ -85,6 +87,7 @@ impl Args {
         let exit = checked.verdict.into();
         if let Some(out) = &self.out {
             OutDir::prepare(out, &[RESULT_FILE])?
+                .under(&request.pipeline)
                 .write_result(Command::Check(Box::new(checked)))?;
         }
         Ok(exit)

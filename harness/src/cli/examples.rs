@@ -7,6 +7,7 @@ run factory --lookback 1h --min-dwell 5m
 run bench --rate 1M --repeat 3
 sweep factory --lookback 10m,1h,6h --min-dwell 0s..5m/30s
 sweep factory --goal "at most 1 false FAULT per device-day"
+sweep factory --rules --goal "at most 0.9 false changes per device-day" --minimize missed
 sweep export.csv
 sweep export.csv --labels labels.csv --goal "at most 1 false FAULT per device-day"
 label export.csv --out labels.csv --status FAULT
@@ -19,8 +20,11 @@ suite scenarios --baseline results/reference --exact
 capacity bench --p99 20ms
 capacity factory --plan-devices 500k --outage 4h --outage-share 1/3
 export kql factory --min-dwell 45s --out pipeline.kql
+export kql export.csv --source Readings --column timestamp=ts --pipeline pick.toml --backfill 7d
+export sql pick.toml --dialect postgresql --out pipeline.sql
 generate factory --out events.csv --truth truth.csv
 shape events.csv --out shaped --min-dwell 30s
+shape events.csv --out shaped --status-dwell FAULT=0s --status-from 'FAULT>205,RUNNING<198'
 shape export.csv --out shaped --column device_id=Machine --column timestamp=Time
 profile export.csv
 fit export.csv --out fitted.toml

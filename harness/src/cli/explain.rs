@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use dwellbench_proto::{FleetTime, Pipeline};
+use dwellbench_proto::FleetTime;
 use dwellbench_report::terminal;
 use dwellbench_report::terminal::{BOLD, DIM, Table, harmless, paint, prose};
 use dwellbench_report::timeline::{Explanation, events, story};
@@ -12,7 +12,7 @@ use crate::analysis::timeline::DeviceHistory;
 use crate::cli::input::{Files, Input, InputArgs};
 use crate::error::{Error, Exit, Result};
 use crate::experiments::run::find_device;
-use crate::out_dir::keep_apart;
+use crate::out_dir::keep_all_apart;
 use crate::output;
 use crate::scenario::{PipelineArgs, ScenarioArgs, closest};
 
@@ -48,17 +48,17 @@ impl Args {
         let mut scenario = given.load()?;
         self.pipeline.apply_to(&mut scenario)?;
         let device = find_device(&scenario, &self.device)?;
-        if let Some(out) = &self.out {
-            keep_apart(&given.scenario, out)?;
-        }
+        keep_all_apart(scenario.inputs(), self.out.clone())?;
         let history = DeviceHistory::new(&scenario.as_it_ends(), device);
         self.show(&history, &scenario.name, scenario.settings.fleet.seed)
     }
 
     fn of_files(&self, files: Files) -> Result<Exit> {
-        files.keep_apart(self.out.clone())?;
-        let (recording, mut pipeline) = (files.read(None)?, Pipeline::default());
-        self.pipeline.apply(&mut pipeline);
+        keep_all_apart(
+            files.paths.iter().chain(&self.pipeline.rules.pipeline_file),
+            self.out.clone(),
+        )?;
+        let (recording, pipeline) = files.read_with(None, &self.pipeline)?;
         recording.period()?;
         let Some(device) = recording.devices.iter().find(|device| device.id == self.device) else {
             let ids: Vec<_> = recording.devices.iter().map(|device| device.id.as_str()).collect();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use dwellbench_files::{Chunk, ParquetWriter};
-use dwellbench_proto::{Dwell, FleetTime, Span, View, pb, table};
+use dwellbench_proto::{FleetTime, Span, View, pb, table};
 use dwellbench_report::terminal::harmless;
 use dwellbench_target::{Replies, pages};
 use futures::{StreamExt, TryStreamExt};
@@ -12,6 +12,7 @@ use crate::cli::stored::{Stored, StoredArgs};
 use crate::error::{Exit, Result};
 use crate::out_dir::OutDir;
 use crate::output::{self, format};
+use crate::scenario::RuleArgs;
 
 const RAW: &str = "raw.parquet";
 const CHANGES: &str = "changes.parquet";
@@ -29,12 +30,18 @@ pub struct Args {
     #[arg(long, value_name = "TIME")]
     now: Option<FleetTime>,
     #[command(flatten)]
+    rules: RuleArgs,
+    #[command(flatten)]
     stored: StoredArgs,
 }
 
 impl Args {
     pub async fn execute(self) -> Result<Exit> {
         let stored = self.stored.open().await?;
+        let mut asked = stored.pipeline.clone();
+        self.rules.apply_to_query(&mut asked)?;
+        asked.min_dwell = self.min_dwell.unwrap_or(asked.min_dwell);
+        let dwell = Some(asked.asking(asked.dwell()));
         let out = OutDir::prepare(&self.out, &[RAW, CHANGES, ROLLUP])?;
         let Stored { namespace, pipeline, durable, .. } = &stored;
         let has = |view| pipeline.view_from(view) != FleetTime::MAX;
@@ -44,7 +51,6 @@ impl Args {
         let raw = namespace.read(table::RAW, &[], (None, None));
         write_if(pipeline.raw_retention(*durable) > Span::ZERO, &out, RAW, raw).await?;
 
-        let dwell = self.min_dwell.map(|min_dwell| Dwell { min_dwell, ..pipeline.dwell() }.into());
         let now_us = self.now.map(|now| now.0);
         let request = pb::ChangesRequest { selection: Some(all()), now_us, window_us: None, dwell };
         let changes = pages!(namespace.engine(), changes, request).map_ok(|page| page.rows).boxed();

@@ -12,7 +12,7 @@ use crate::analysis::evidence::Conventions;
 use crate::output::{self, format};
 
 /// How to read a file of events.
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "File options")]
 pub struct FileArgs {
@@ -70,12 +70,22 @@ impl FileArgs {
             ("where", !self.filters.is_empty()),
             ("delimiter", self.delimiter.is_some()),
             ("no-header", self.no_header),
+            ("encoding", self.encoding.is_some()),
+        ];
+        flags
+            .into_iter()
+            .find_map(|(flag, given)| given.then_some(flag))
+            .or(self.first_about_text())
+    }
+
+    /// The name of a flag that was given about how times or numbers are written, if any was.
+    pub fn first_about_text(&self) -> Option<&'static str> {
+        let flags = [
             ("timezone", self.timezone.is_some()),
             ("repeated-hour", self.repeated_hour.is_some()),
             ("date-order", self.date_order.is_some()),
             ("time-format", self.time_format.is_some()),
             ("decimal", self.decimal.is_some()),
-            ("encoding", self.encoding.is_some()),
         ];
         flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
     }
@@ -90,19 +100,22 @@ impl FileArgs {
         Conventions { times, encoding: self.encoding }
     }
 
-    /// `-` is standard input.
-    pub fn open(self, paths: &[PathBuf]) -> Result<EventFiles, FileError> {
+    pub fn options(&self) -> EventOptions {
         let Conventions { times, encoding } = self.conventions();
-        let Self { delimiter, no_header, decimal, .. } = self;
-        let options = EventOptions {
-            columns: self.column,
-            constants: self.set,
-            filters: self.filters,
+        let Self { delimiter, no_header, decimal, .. } = *self;
+        EventOptions {
+            columns: self.column.clone(),
+            constants: self.set.clone(),
+            filters: self.filters.clone(),
             table: TableOptions { delimiter, no_header, encoding },
             times,
             decimal,
-        };
-        EventFiles::open(paths, options)
+        }
+    }
+
+    /// `-` is standard input.
+    pub fn open(&self, paths: &[PathBuf]) -> Result<EventFiles, FileError> {
+        EventFiles::open(paths, self.options())
     }
 }
 

@@ -44,7 +44,7 @@ impl Args {
         }
         let (conventions, pipeline) = (files.conventions(), Pipeline::default());
         let recording = files.read(None)?;
-        let evidence = Evidence::gather(&recording, pipeline.lookback, &given, &conventions)?;
+        let evidence = Evidence::gather(&recording, &pipeline, &given, &conventions)?;
         let survey = Survey::of_file(&recording)?;
         let Fitted { scenario, comparison, held_out } =
             fit::fit(&recording, &survey, &evidence, given.flap_below)?;

@@ -10,7 +10,7 @@ use dwellbench_report::terminal;
 use dwellbench_simulator::Fleet;
 
 use crate::error::{Exit, Result};
-use crate::out_dir::{OutDir, keep_apart};
+use crate::out_dir::{OutDir, keep_all_apart, keep_apart};
 use crate::output::{self, Progress, format};
 use crate::scenario::ScenarioArgs;
 
@@ -33,9 +33,10 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Exit> {
-        let fleet = self.scenario.load()?.fleet;
+        let scenario = self.scenario.load()?;
+        keep_all_apart(scenario.inputs(), self.truth.iter().chain([&self.out]).cloned())?;
+        let fleet = scenario.fleet;
         for path in self.truth.iter().chain([&self.out]) {
-            keep_apart(&self.scenario.scenario, path)?;
             OutDir::prepare(path.parent().unwrap_or(path), &[])?;
         }
         let mut summary = Vec::new();

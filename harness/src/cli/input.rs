@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use dwellbench_proto::FleetTime;
+use dwellbench_proto::{FleetTime, Pipeline};
 
 use crate::analysis::evidence::Conventions;
 use crate::cli::file_args::{self, FileArgs};
 use crate::error::{Error, Result};
-use crate::out_dir::keep_apart;
+use crate::out_dir::keep_all_apart;
 use crate::recording::Recording;
-use crate::scenario::{ScenarioArgs, Source};
+use crate::scenario::{PipelineArgs, ScenarioArgs, Source, warn_of_absent_statuses};
 
 const EITHER_HELP: &str = "A scenario (a .toml file or a built-in name), or a file of events";
 
@@ -49,6 +49,20 @@ pub struct Files {
 }
 
 impl InputArgs {
+    /// Resolves the input of a command whose file options may describe a table, and returns those.
+    pub fn resolve_for_table(mut self, has_table: bool) -> Result<(Input, FileArgs)> {
+        let reading = self.reading.clone();
+        match reading.first_given() {
+            Some(flag) if !has_table => {
+                return Err(Error::Input(format!(
+                    "--{flag} describes a table; name it with --source"
+                )));
+            }
+            _ => self.reading = FileArgs::default(),
+        }
+        Ok((self.resolve()?, reading))
+    }
+
     /// Refuses a flag that belongs to the other kind of input, since it would do nothing.
     pub fn resolve(self) -> Result<Input> {
         let Self { scenario, more, reading } = self;
@@ -91,8 +105,20 @@ impl Files {
 
     /// Refuses to go on if writing these would replace one of the files.
     pub fn keep_apart(&self, outputs: impl IntoIterator<Item = PathBuf>) -> Result<()> {
-        let mut outputs = outputs.into_iter();
-        outputs.try_for_each(|output| self.paths.iter().try_for_each(|at| keep_apart(at, &output)))
+        keep_all_apart(self.paths.iter(), outputs)
+    }
+
+    /// Reads them, and returns the pipeline that the flags ask for beside them.
+    pub fn read_with(
+        self,
+        now: Option<FleetTime>,
+        flags: &PipelineArgs,
+    ) -> Result<(Recording, Pipeline)> {
+        let mut pipeline = Pipeline::default();
+        flags.apply(&mut pipeline)?;
+        let recording = self.read(now)?;
+        warn_of_absent_statuses(&pipeline, || recording.statuses(&pipeline));
+        Ok((recording, pipeline))
     }
 
     /// Reads them into memory, and tells the user how they were understood.

@@ -11,7 +11,7 @@ use crate::cli::input::Files;
 use crate::error::{Error, Exit, Result};
 use crate::out_dir::keep_apart;
 use crate::output::{self, format};
-use crate::scenario::Count;
+use crate::scenario::{Count, RowRuleArgs};
 
 const MAX_COUNT: usize = 1_000_000;
 
@@ -31,19 +31,22 @@ pub struct Args {
     labels: Vec<PathBuf>,
     #[command(flatten)]
     files: Files,
+    #[command(flatten)]
+    rules: RowRuleArgs,
 }
 
 impl Args {
     pub fn execute(self) -> Result<Exit> {
-        let Self { out, status, count, labels, files } = self;
+        let Self { out, status, count, labels, files, rules } = self;
         files.keep_apart([out.clone()])?;
         labels.iter().try_for_each(|earlier| keep_apart(earlier, &out))?;
         protect_answers(&out)?;
         let (conventions, earlier) =
             (files.conventions(), EvidenceArgs { labels, ..EvidenceArgs::default() });
         let recording = files.read(None)?;
-        let lookback = Pipeline::default().lookback;
-        let evidence = Evidence::gather(&recording, lookback, &earlier, &conventions)?;
+        let mut pipeline = Pipeline::default();
+        rules.apply(&mut pipeline.rules);
+        let evidence = Evidence::gather(&recording, &pipeline, &earlier, &conventions)?;
         let runs = &evidence.runs;
         let statuses = status.iter().map(|typed| find(runs, typed)).collect::<Result<Vec<_>>>()?;
         let drawn = label::draw(&evidence, &statuses, count.get());

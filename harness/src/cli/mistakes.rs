@@ -35,8 +35,8 @@ impl Args {
     pub fn execute(self) -> Result<Exit> {
         let scenario = self.scenario.load_with(&self.pipeline)?;
         let label = format!("mistakes-{}", scenario.name);
-        let request = Request::new(scenario, self.batch, self.evaluate_every)?;
-        let out = OutDir::given_or_new(self.out.as_deref(), &label, &[RESULT_FILE])?;
+        let request = Request::new(scenario.clone(), self.batch, self.evaluate_every)?;
+        let out = OutDir::for_scenario(self.out.as_deref(), &label, &[RESULT_FILE], &scenario)?;
 
         let result = request.measure();
         output::print(mistakes::summary(&result));

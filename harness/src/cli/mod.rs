@@ -64,7 +64,7 @@ pub struct Cli {
 enum Command {
     /// Send a simulated fleet through a pipeline; measure and check every layer
     Run(Box<run::Args>),
-    /// Show what each lookback and dwell costs, and recommend a pair
+    /// Show what each lookback and dwell costs, and recommend a pair or a better rule
     Sweep(Box<sweep::Args>),
     /// Draw runs of a file for a person to mark as real or not, as evidence for a sweep
     Label(Box<label::Args>),
@@ -78,7 +78,7 @@ enum Command {
     Suite(Box<suite::Args>),
     /// Find the highest sustainable rate, and what a fleet of any size needs
     Capacity(Box<capacity::Args>),
-    /// Write a scenario's settings as a script to deploy, or an engine's rows as Parquet
+    /// Write a pipeline as KQL or SQL to deploy, or an engine's rows as Parquet
     Export(export::Args),
     /// Write a scenario's rows to a file
     Generate(generate::Args),

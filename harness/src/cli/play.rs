@@ -47,16 +47,17 @@ impl Args {
     pub fn execute(self) -> Result<Exit> {
         self.files
             .keep_apart(self.out.iter().flat_map(|out| OUTPUTS.map(|name| out.join(name))))?;
-        let recording = self.files.read(None)?;
+        let (recording, pipeline) = self.files.read_with(None, &self.pipeline)?;
         if !recording.delivered.has_arrivals {
             output::note(
                 "the file does not say when its rows arrived, so each is sent at its timestamp",
             );
         }
         let start = self.start.map(Start::resolve);
-        let out = OutDir::given_or_new(self.out.as_deref(), &recording.name, &OUTPUTS)?;
+        let out =
+            OutDir::given_or_new(self.out.as_deref(), &recording.name, &OUTPUTS)?.under(&pipeline);
         let mut settings = Settings::default();
-        self.pipeline.apply(&mut settings.pipeline);
+        settings.pipeline = pipeline;
         settings.load.shards = self.shards;
         settings.load.batch_rows = self.target.batch_rows.unwrap_or(settings.load.batch_rows);
         let load = RecordedLoad::new(recording, self.copies.get(), start, settings)?;

@@ -29,7 +29,7 @@ impl Args {
         let stored = self.stored.open().await?;
         let mut rules =
             settings.map_or_else(|| stored.pipeline.clone(), |settings| settings.pipeline);
-        self.pipeline.apply(&mut rules);
+        self.pipeline.apply(&mut rules)?;
         let fixed = (rules != stored.pipeline).then(|| rules.into());
         show(&stored.namespace.replay(self.arrivals.range(), fixed).await?);
         Ok(Exit::Pass)

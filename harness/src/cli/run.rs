@@ -56,7 +56,8 @@ impl Args {
     pub async fn execute(self) -> Result<Exit> {
         let interrupt = Interrupt::listen()?;
         let experiment = self.experiment()?;
-        let out = OutDir::given_or_new(self.out.as_deref(), &experiment.scenario.name, &OUTPUTS)?;
+        let scenario = &experiment.scenario;
+        let out = OutDir::for_scenario(self.out.as_deref(), &scenario.name, &OUTPUTS, scenario)?;
         experiment.scenario.warn_about_margin(experiment.scenario.longest_dwell());
 
         let mut outcome = experiment.repeat(self.repeat.get(), &interrupt).await;

@@ -13,7 +13,7 @@ use crate::error::{Exit, Result};
 use crate::machine;
 use crate::out_dir::{OutDir, keep_apart};
 use crate::output::{self, format};
-use crate::scenario::{PipelineArgs, Shards};
+use crate::scenario::{PipelineArgs, Shards, warn_of_absent_statuses};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -46,15 +46,16 @@ impl Args {
         }
         let started = Instant::now();
         let files = self.reading.open(&self.files)?;
-        let out = OutDir::prepare(&self.out, &outputs)?;
         let mut pipeline = Pipeline::default();
         // No side table is written, so none is held.
         pipeline.retention.tables = Span::ZERO;
-        self.pipeline.apply(&mut pipeline);
+        self.pipeline.apply(&mut pipeline)?;
+        let out = OutDir::prepare(&self.out, &outputs)?.under(&pipeline);
         // Reading keeps the other cores busy.
         let shards = self.shards.map_or(machine::cores().div_ceil(2).min(8), Shards::get);
         let shaped = Shaped::new(&files, &pipeline, shards, self.now, started)?;
         file_args::explain(&shaped.delivered);
+        warn_of_absent_statuses(&pipeline, || shaped.statuses());
 
         let window = self.window.unwrap_or(Span::UNLIMITED);
         let tables = shaped.write_tables(out.path(), window)?;
@@ -70,12 +71,12 @@ impl Args {
             unreadable_values: notes.unreadable_values.count,
         };
         out.write_result(Command::Shape(result.clone()))?;
-        summarize(&result, &tables);
+        summarize(&result, &tables, &pipeline);
         Ok(Exit::Pass)
     }
 }
 
-fn summarize(result: &Shape, tables: &Tables) {
+fn summarize(result: &Shape, tables: &Tables, pipeline: &Pipeline) {
     let Shape { now, counts, throughput, lookback, min_dwell, .. } = result;
     if counts.rows() == 0 {
         output::warn("there are no rows, so the tables are empty");
@@ -97,8 +98,10 @@ fn summarize(result: &Shape, tables: &Tables) {
     let (rows, devices) =
         (format::counted(rows, "row"), format::counted(with_transitions, "device"));
     let changes = format::counted(tables.changes, "change");
+    let is_plain = pipeline.dwells().iter().all(|(_, own)| own.is_plain());
+    let rule = if is_plain { format!("at a dwell of {min_dwell}") } else { "by the rules".into() };
     let contents = [
-        format!("{rows}: {changes} at a dwell of {min_dwell}, and each device's first state"),
+        format!("{rows}: {changes} {rule}, and each device's first state"),
         format::counted(current, "device"),
         format!("{} on {devices}", format::counted(tables.transitions, "transition")),
         format::counted(bins, "bin"),

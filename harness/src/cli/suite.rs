@@ -58,8 +58,9 @@ impl Args {
         if let Some(baseline) = &self.baseline {
             keep_apart(baseline, out.path())?;
         }
-        let folder =
-            |it: &Experiment| OutDir::prepare(&out.file(&it.scenario.name), &[RESULT_FILE]);
+        let folder = |Experiment { scenario, .. }: &Experiment| {
+            OutDir::for_scenario(Some(&out.file(&scenario.name)), "", &[RESULT_FILE], scenario)
+        };
         let folders = experiments.iter().map(folder).collect::<Result<Vec<_>>>()?;
 
         let mut sides = BTreeMap::new();

@@ -3,6 +3,7 @@
 use dwellbench_record::Run;
 
 use super::run::Experiment;
+use crate::scenario::RuleArgs;
 
 /// Returns the command for the first device that differs, in the first layer that does.
 pub fn first_difference(experiment: &Experiment, run: &Run) -> Option<String> {
@@ -21,6 +22,10 @@ pub fn first_difference(experiment: &Experiment, run: &Run) -> Option<String> {
         ("min-dwell", pipeline.min_dwell.to_string()),
         ("batch-rows", scenario.settings.load.batch_rows.get().to_string()),
     ];
+    flags.extend(
+        scenario.pipeline_file.as_ref().map(|file| ("pipeline", file.display().to_string())),
+    );
+    flags.extend(RuleArgs::flags(&pipeline.rules));
     let group = scenario.fleet.group_of(scenario.fleet.index_of(device)?);
     let group = scenario.fleet.group_names().nth(group)?;
     let group_dwell =

@@ -11,6 +11,7 @@ mod load;
 mod lookalike;
 #[cfg(test)]
 mod mutations;
+mod pipeline_args;
 mod plan;
 mod policies;
 mod source;
@@ -25,7 +26,7 @@ use dwellbench_simulator::{Behaviour, Fleet, FleetSettings, Group, Noise};
 use dwellbench_simulator::{Segment, SettingError, Start};
 use serde::{Deserialize, Serialize};
 
-pub use args::{PipelineArgs, ScenarioArgs, stretch};
+pub use args::{ScenarioArgs, stretch};
 pub use assumed::{Assumed, FITTED, Reading};
 pub use dashboard::DashboardSettings;
 use devices::DeviceSettings;
@@ -33,6 +34,8 @@ pub use devices::read_device_table;
 pub use diagnostic::{closest, in_plain_words};
 pub use faults::FaultSettings;
 pub use load::{BatchRows, Count, LoadSettings, Rate, Shards};
+pub use pipeline_args::{PipelineArgs, RowRuleArgs, RuleArgs};
+pub use pipeline_args::{statuses_from_values, warn_of_absent_statuses};
 pub use plan::{Devices, PlanSettings};
 pub use source::Source;
 
@@ -148,6 +151,10 @@ pub struct Scenario {
     pub fleet: Fleet,
     /// Ordered by id.
     pub device_table: Vec<pb::DeviceInfo>,
+    /// It was read from these files.
+    files: Vec<PathBuf>,
+    /// `--pipeline` named this file.
+    pub pipeline_file: Option<PathBuf>,
 }
 
 impl Scenario {
@@ -164,12 +171,18 @@ impl Scenario {
         settings.assumed.as_ref().map_or(Ok(()), Assumed::validate)?;
         let fleet = Fleet::new(&settings.fleet, &settings.group, &settings.noise)?;
         let device_table = devices::device_table(&settings.device, &fleet)?;
-        let scenario = Self { name: name.to_owned(), settings, fleet, device_table };
+        let (name, files) = (name.to_owned(), Vec::new());
+        let scenario = Self { name, settings, fleet, device_table, files, pipeline_file: None };
         scenario.validate_policies()?;
         scenario.validate_faults()?;
         limits::validate(&scenario)?;
         scenario.validate_dashboard()?;
         Ok(scenario)
+    }
+
+    /// Returns the files that it was read from, which no command may write over.
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().chain(&self.pipeline_file)
     }
 
     /// The change that gives a target this scenario's device table.
@@ -183,7 +196,10 @@ impl Scenario {
         let cleaner = Cleaner::new(&self.settings.pipeline);
         let routed = self.fleet.dictionaries().statuses.iter().map(|raw| cleaner.status(raw));
         let states = routed.filter(|(status, fate)| *fate == Fate::Kept && !status.is_empty());
-        states.map(|(status, _)| status).collect()
+        states
+            .map(|(status, _)| status)
+            .chain(statuses_from_values(&self.settings.pipeline))
+            .collect()
     }
 
     /// Returns how the ids of a group start, or why a setting for that group alone cannot be made.
@@ -206,8 +222,8 @@ impl Scenario {
 
     /// Of any device.
     pub fn longest_dwell(&self) -> Span {
-        let pipeline = &self.settings.pipeline;
-        pipeline.min_dwell_by_prefix.values().copied().fold(pipeline.min_dwell, Span::max)
+        let dwells = self.settings.pipeline.dwells();
+        dwells.iter().map(|(_, own)| own.longest()).max().unwrap_or_default()
     }
 
     /// Warns if fidelity cannot be scored fairly with a dwell this long.

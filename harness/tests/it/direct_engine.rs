@@ -10,6 +10,7 @@ use futures::TryStreamExt;
 
 pub struct DirectEngine {
     namespace: Namespace,
+    pipeline: Pipeline,
     feed: Pages<pb::FeedPage>,
     messages: Vec<pb::FeedMessage>,
     complete_through: Option<i64>,
@@ -27,7 +28,13 @@ impl DirectEngine {
     pub fn start(pipeline: &Pipeline, shards: usize) -> Self {
         let namespace = Namespace::start(pipeline.clone(), shards).expect("valid settings");
         let feed = namespace.subscribe(pb::SubscribeRequest::default()).expect("a subscription");
-        Self { namespace, feed, messages: Vec::new(), complete_through: None }
+        Self {
+            namespace,
+            pipeline: pipeline.clone(),
+            feed,
+            messages: Vec::new(),
+            complete_through: None,
+        }
     }
 
     pub async fn send(&self, envelope: &pb::Envelope, batch: Batch) -> pb::Ack {
@@ -57,9 +64,14 @@ impl DirectEngine {
 
     /// Of every layer but the feed, for every device.
     pub async fn answers(&self, query: &Query) -> Answers {
+        self.answers_under(query, &self.pipeline).await
+    }
+
+    /// Does the same with the dwells by status and the damping of another pipeline.
+    pub async fn answers_under(&self, query: &Query, rules: &Pipeline) -> Answers {
         let (engine, all) = (&self.namespace, pb::Selection::default);
         let (now_us, window_us) = (Some(query.now.0), query.window.map(Span::micros));
-        let dwell = Some(query.dwell.clone().into());
+        let dwell = Some(rules.asking(query.dwell.clone()));
         let changes = pb::ChangesRequest { selection: None, now_us, window_us, dwell };
         let transitions = pb::TransitionsRequest { selection: None, now_us, window_us, above: 0 };
         let changes = engine.changes(changes).expect("a valid query");

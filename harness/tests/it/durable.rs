@@ -71,7 +71,10 @@ fn fifty_kills_lose_no_acked_row_and_change_no_answer() {
     // Raw expires fast, so kills also fall among checkpoints and the removal of segments.
     let scenario = sandbox.exits(0, "scenarios factory").stdout;
     let failure = "[[failure]]\nat = '1h'\nlasts = '40m'\ntransactional = true";
-    sandbox.write("s.toml", format!("{scenario}\n[pipeline.retention]\nraw = '10m'\n{failure}"));
+    let rules = "[pipeline.rules_by_prefix.pump-]\nstatus_dwell.FAULT = '0s'\ndedup_key = 'timestamp'\n\
+                 damping = { above = 2, window = '3h', dwell = '9m' }";
+    let retention = "[pipeline.retention]\nraw = '10m'";
+    sandbox.write("s.toml", format!("{scenario}\n{retention}\n{rules}\n{failure}"));
     let run = "run s.toml --devices 20 --duration 7h --batch-rows 100";
     let calm = sandbox.result(0, run);
     let for_three_seconds =

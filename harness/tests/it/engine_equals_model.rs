@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use dwellbench_checker::{Answers, Checker, Conformance, Findings, Layer, Verdict};
-use dwellbench_proto::{BatchBuilder, FleetTime, Pipeline, Retention, Span, pb};
+use dwellbench_proto::{BatchBuilder, FleetTime, Pipeline, Retention, Rules, Span, pb};
 use dwellbench_simulator::{Fleet, FleetSettings, Noise};
 use rand::RngExt;
 
@@ -91,7 +91,7 @@ impl Trial {
         if self.pipeline.retention == Retention::default() {
             self.assert_feed_folds_to_the_query(&answers);
         }
-        self.compare(&query, &answers).await
+        self.compare(&self.pipeline, &query, &answers).await
     }
 
     /// Layer 3 with arguments that ingest knew nothing of.
@@ -101,13 +101,17 @@ impl Trial {
         let window =
             stream.random.random_bool(0.7).then(|| stream.span(&[0, 1, 5, 30, 200, i64::MAX]));
         let query = Query { now: stream.pick(&nows), dwell: stream.dwell().into(), window };
-        self.compare(&query, &self.engine.answers(&query).await).await;
+        let (bits, mut asked) = (stream.random.random(), self.pipeline.clone());
+        let Rules { status_dwell, damping, .. } = stream.rules(bits);
+        (asked.rules.status_dwell, asked.rules.damping) = (status_dwell, damping);
+        asked.min_dwell_by_prefix.clear();
+        self.compare(&asked, &query, &self.engine.answers_under(&query, &asked).await).await;
     }
 
-    async fn compare(&self, query: &Query, answers: &Answers) -> Conformance {
-        let mut conformance = compare(&self.delivered, &self.pipeline, query, answers);
+    async fn compare(&self, pipeline: &Pipeline, query: &Query, answers: &Answers) -> Conformance {
+        let mut conformance = compare(&self.delivered, pipeline, query, answers);
         conformance.compare_totals(&self.engine.totals().await);
-        let Self { seed, pipeline, .. } = self;
+        let seed = self.seed;
         let failed = conformance.verdict() == Verdict::Fail;
         assert!(!failed, "seed {seed}, {query:?}, {pipeline:?}\n{}", differences(&conformance));
         conformance
@@ -161,6 +165,13 @@ async fn short_streams_of_one_device_are_answered_as_the_model_does() {
 #[tokio::test]
 async fn streams_of_many_devices_are_answered_as_the_model_does() {
     run_trials(1000..1060, 12, 600, UNLIMITED).await;
+}
+
+/// Every odd seed has the next of the 32 combinations of further rules, and its groups have others.
+#[tokio::test]
+async fn every_combination_of_further_rules_is_answered_as_the_model_does() {
+    run_trials(6400..6400 + 64 * 6, 3, 200, UNLIMITED).await;
+    run_trials(12_800..12_800 + 64 * 2, 3, 600, &[5, 20, 100]).await;
 }
 
 #[tokio::test]

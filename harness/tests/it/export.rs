@@ -44,3 +44,43 @@ fn bad_input_is_named() {
         sandbox.exits(2, &format!("export kql factory {flags}")).complains(&[cause]);
     }
 }
+
+#[test]
+fn no_script_replaces_what_it_was_made_from() {
+    let sandbox = Sandbox::with("s.toml", "device_table = 'devices.csv'");
+    sandbox.write("devices.csv", "device_id,name\n");
+    sandbox.write("e.csv", "device_id,timestamp\na,0\n");
+    sandbox.write("s.undo.toml", "format = 1");
+    for arguments in [
+        "export kql s.toml --out s.toml",
+        "export sql s.toml --out ./s.toml",
+        "export kql s.toml --out devices.csv",
+        "export kql s.undo.toml --out s.toml",
+        "export sql e.csv --source t --out e.csv",
+        "export sql factory --pipeline s.toml --out s.toml",
+        "explain e.csv --device a --pipeline s.toml --out s.toml",
+        "generate s.toml --out devices.csv",
+    ] {
+        sandbox.exits(2, arguments).complains(&["the same file"]);
+    }
+    assert_eq!(sandbox.read("s.toml"), "device_table = 'devices.csv'");
+}
+
+#[test]
+fn a_script_names_an_existing_table_only_to_read_it() {
+    let sandbox = Sandbox::with("e.csv", "Machine,ts,State\na,0,ON\n");
+    let columns = "--column device_id=machine --column timestamp=ts --column status=State";
+    sandbox.exits(0, &format!("export kql e.csv --source Raw {columns} --backfill 7d --out a.kql"));
+    let (script, undo) = (sandbox.read("a.kql"), sandbox.read("a.undo.kql"));
+    let named: Vec<_> = script.lines().filter(|line| line.contains("Raw")).map(str::trim).collect();
+    let policy = r#"[{"IsEnabled": true, "IsTransactional": false, "Source": "Raw","#;
+    assert_eq!(named, [r#"["Raw"] | project"#, policy]);
+    assert!(script.contains(r#"tostring(["Machine"])"#) && script.contains("new_guid()"));
+    assert!(script.contains("Route() | where arrival > ago(7d)"));
+    assert!(!script.contains("create-") && !undo.contains("Raw"), "{undo}");
+
+    let clash = sandbox.exits(2, &format!("export kql e.csv --source Telemetry {columns}"));
+    clash.complains(&["give another --prefix"]);
+    sandbox.exits(2, "export kql factory --column status=State").complains(&["--source"]);
+    sandbox.exits(2, "export kql e.csv").complains(&["--source"]);
+}

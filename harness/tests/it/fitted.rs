@@ -91,7 +91,8 @@ fn a_fit_finds_the_shifts_the_noisy_device_the_flaps_and_the_prefixes() {
 
     let sweep = "sweep fit.toml --per-group --lookback 1h --min-dwell 0s,1m --out sweep";
     said(&sandbox, 0, sweep, &[FEW_FALSE]);
-    assert_says(&sandbox.read("sweep/pipeline.kql"), &["\"PR\"", "\"CNC_\""]);
+    let exported = sandbox.exits(0, "export kql fit.toml --group-dwell PR=7s --group-dwell CNC=8s");
+    assert_says(&exported.stdout, &["\"PR\", 7s", "\"CNC_\", 8s"]);
 }
 
 #[test]

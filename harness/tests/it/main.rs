@@ -35,6 +35,8 @@ mod play;
 mod policies;
 mod report;
 mod results;
+mod rule_search;
+mod rules;
 mod run;
 mod scenarios;
 mod servers;

@@ -1,6 +1,6 @@
 //! Random rows and settings that crowd every edge of the rules.
 
-use dwellbench_proto::{FleetTime, Pipeline, Retention, Span, pb};
+use dwellbench_proto::{Damping, DedupKey, FleetTime, Pipeline, Retention, Rules, Span, pb};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -27,6 +27,8 @@ const EXTREME_TIMES: [i64; 6] = [i64::MIN + 1, i64::MIN / 2, -1, 0, i64::MAX - 1
 pub struct NastyStream {
     pub random: Xoshiro256PlusPlus,
     pub time: FleetTime,
+    /// Each of the five lowest bits switches on one further rule.
+    pub further: u64,
     tick: i64,
     devices: usize,
     /// The chance of each oddity in a row.
@@ -51,6 +53,7 @@ impl NastyStream {
             unrest: pick(&mut random, &[0.03, 0.2, 0.7]),
             reach: pick(&mut random, &[3, 12, 400]),
             rows: 0,
+            further: if seed.is_multiple_of(2) { 0 } else { seed / 2 },
             statuses: vec!["ON".to_owned(); devices],
             devices,
             random,
@@ -91,7 +94,32 @@ impl NastyStream {
             pipeline.alarm_kinds.push("İ ".to_owned());
             pipeline.telemetry_kinds.push("PING".to_owned());
         }
+        pipeline.rules = self.rules(self.further);
+        if self.further > 0 {
+            for prefix in ["dév-1", "dév-10", "dév-2"] {
+                let own = self.random.random::<u64>() & self.random.random::<u64>();
+                pipeline.rules_by_prefix.insert(prefix.to_owned(), self.rules(own));
+            }
+        }
         pipeline
+    }
+
+    /// Sets the rules whose bits are set.
+    pub fn rules(&mut self, bits: u64) -> Rules {
+        let (mut rules, is_set) = (Rules::default(), |bit: u8| bits >> bit & 1 == 1);
+        for status in ["on ", "FAULT", "never sent"].into_iter().filter(|_| is_set(0)) {
+            rules.status_dwell.insert(status.to_owned(), self.dwell());
+        }
+        rules.damping = is_set(1).then(|| {
+            let (above, window) = (self.pick(&[0, 1, 2, 6]), self.span(&[0, 3, 10, 60, i64::MAX]));
+            Damping::new(above, window, self.dwell())
+        });
+        let limits = ["ON>0,OFF<0", "FAULT>60,ON<-60", "t:FAULT>95.05,OFF<80"];
+        rules.status_from = is_set(2).then(|| self.pick(&limits).parse().expect("a rule"));
+        rules.dedup_key = is_set(3).then(|| self.pick(&DedupKey::ALL[1..]));
+        rules.decimals =
+            is_set(4).then(|| self.pick(&["0", "2", "15", "none"]).parse().expect("decimals"));
+        rules
     }
 
     /// The next row, and the index of the device that sends it.

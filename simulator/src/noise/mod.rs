@@ -70,6 +70,7 @@ mod flap_patterns;
 mod flaps;
 mod heartbeats;
 mod loss;
+mod no_ids;
 mod outages;
 mod reconnect_resends;
 mod reordering;
@@ -129,6 +130,7 @@ noises! {
     reordering: Reordering,
     loss: Loss,
     counter_ids: CounterIds,
+    no_ids: NoIds,
 }
 
 trait Named {
@@ -174,6 +176,7 @@ pub(crate) struct NoiseModel {
     pub reordering: Option<On<Reordering>>,
     pub loss: Option<On<Loss>>,
     pub counter_ids: Option<On<CounterIds>>,
+    pub no_ids: Option<On<NoIds>>,
 }
 
 impl NoiseModel {
@@ -201,6 +204,7 @@ impl NoiseModel {
             reordering: switch_on(noise.reordering.as_ref(), seed)?,
             loss: switch_on(noise.loss.as_ref(), seed)?,
             counter_ids: switch_on(noise.counter_ids.as_ref(), seed)?,
+            no_ids: switch_on(noise.no_ids.as_ref(), seed)?,
         })
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Group, LengthQuantiles, Place, Probability, SettingError};
-use crate::shifts::Shifts;
+use crate::{Shifts, Threshold};
 
 const MAX_PREFIX_BYTES: usize = 64;
 const MAX_VARIANTS: usize = 64;
@@ -29,6 +29,9 @@ pub struct Behaviour {
     /// The group's own flaps, in place of the three shapes of `[noise.flaps]`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flaps: Option<Vec<FlapPattern>>,
+    /// The limit on a sensor from which the devices derive their status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<Threshold>,
     /// How its devices differ from each other.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub variants: Vec<Variant>,
@@ -113,6 +116,9 @@ impl Behaviour {
         )?;
         if let Some(shifts) = &self.shifts {
             shifts.check(group, &place.key("shifts"))?;
+        }
+        if let Some(threshold) = &self.threshold {
+            threshold.check(group, &place.key("threshold"))?;
         }
         for (state, short) in &self.short_episodes {
             let place = place.key("short_episodes").key(state);

@@ -28,7 +28,7 @@ pub(crate) struct Device {
     /// The statuses and sensors, which the fields below name by their place here.
     #[prost(string, repeated, tag = "6")]
     pub words: Vec<String>,
-    /// The protocol's hashes of the event ids within the lookback.
+    /// The protocol's hashes of the dedup keys within the lookback.
     #[prost(fixed64, repeated, tag = "7")]
     pub ids: Vec<u64>,
     #[prost(sint64, repeated, tag = "8")]
@@ -99,6 +99,20 @@ pub(crate) struct Runs {
     /// Longest dwell first.
     #[prost(message, repeated, tag = "4")]
     pub expired: Vec<LastChange>,
+    #[prost(message, optional, tag = "5")]
+    pub expired_under_rules: Option<UnderRules>,
+}
+
+/// What the expired runs come to under the further rules that have this fingerprint.
+#[derive(Message)]
+pub(crate) struct UnderRules {
+    #[prost(fixed64, tag = "1")]
+    pub fingerprint: u64,
+    #[prost(message, optional, tag = "2")]
+    pub last_change: Option<Change>,
+    /// The starts of the runs that damping still counts, the latest first.
+    #[prost(sint64, repeated, tag = "3")]
+    pub start_steps: Vec<i64>,
 }
 
 #[derive(Message)]

@@ -2,14 +2,14 @@
 
 use std::cmp::Reverse;
 
-use dwellbench_proto::{FleetTime, Span};
+use dwellbench_proto::FleetTime;
 
 use super::outliers::Moments;
 use super::sensors::{Sensors, Series};
 use super::{Alert, Silence, States, Watch};
 use crate::layers::saved::{self, LabelDecoder, LabelEncoder};
 use crate::layers::timeline::Timeline;
-use crate::layers::{BinStats, Feed, Runs};
+use crate::layers::{BinStats, Feed, RunDwell, Runs};
 
 impl Watch {
     pub fn save(&self, words: &mut LabelEncoder<'_>) -> saved::Watch {
@@ -35,7 +35,7 @@ impl Watch {
         }
     }
 
-    pub fn restore(saved: &saved::Watch, dwell: Span, words: &LabelDecoder) -> Self {
+    pub fn restore(saved: &saved::Watch, dwell: RunDwell, words: &LabelDecoder) -> Self {
         let closing = saved.closing.iter();
         let closing =
             closing.map(|it| Reverse((FleetTime(it.at_us), it.bin, words.label(it.sensor))));

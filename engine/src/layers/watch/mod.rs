@@ -18,7 +18,7 @@ use dwellbench_proto::{Equipment, FleetTime, Pipeline, Retention, Span};
 pub(crate) use self::outliers::chance_of_outlier;
 use self::{outliers::Spread, sensors::Sensors, silence::Silence, states::States};
 use super::clean::clean_status;
-use super::{Label, Labels, Reading};
+use super::{Label, Labels, Reading, RunDwell};
 
 /// Stands for no instant at all.
 const NEVER: FleetTime = FleetTime::MAX;
@@ -87,7 +87,7 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    pub fn new(dwell: Span) -> Self {
+    pub fn new(dwell: RunDwell) -> Self {
         Self {
             due: NEVER,
             silence: Silence::default(),

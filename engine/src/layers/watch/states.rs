@@ -1,10 +1,10 @@
 //! The alerts that follow from statuses: a settled change to a named one, and flapping.
 
 use dwellbench_proto::pb::AlertKind;
-use dwellbench_proto::{Equipment, FleetTime, Span};
+use dwellbench_proto::{Equipment, FleetTime};
 
 use super::{Alert, NEVER, Rules};
-use crate::layers::{Feed, FeedMessage, Label, Reading, Runs, window_edge};
+use crate::layers::{Feed, FeedMessage, Label, Reading, RunDwell, Runs, window_edge};
 
 #[derive(Debug)]
 pub(super) struct States {
@@ -18,13 +18,13 @@ pub(super) struct States {
 }
 
 impl States {
-    pub fn new(dwell: Span) -> Self {
+    pub fn new(dwell: RunDwell) -> Self {
         Self {
             newest: FleetTime::MIN,
             flapping: false,
             count_again: false,
             runs: Runs::default(),
-            feed: Feed::new(dwell),
+            feed: Feed::with_dwell(dwell),
         }
     }
 
@@ -83,7 +83,7 @@ impl States {
     }
 
     pub fn expire(&mut self, horizon: FleetTime) {
-        if let Some(rest) = self.runs.expire(horizon) {
+        if let Some(rest) = self.runs.expire(horizon, self.feed.dwell()) {
             self.feed.expire(rest);
         }
     }

@@ -7,6 +7,7 @@
 use dwellbench_proto::{FleetTime, Span};
 
 use super::Question;
+use super::excused_dwells::Dwells;
 use super::excuses::{is_mixed, states_after};
 use crate::model::{Candidate, elapsed, length};
 use crate::{Change, DeviceModel, Liberty};
@@ -40,12 +41,13 @@ impl Excuses {
 
         for permitted in model.permitted() {
             let states = states_after(permitted, asked.window_edge());
+            let dwells = Dwells::new(model, asked, &states, permitted.ties);
             let up_to = |time| states.partition_point(|it| it.row.timestamp <= time);
             for (&[from, to], (end, liberty)) in bounds.array_windows().zip(&mut stretches) {
                 let search = Search {
                     statuses: model.statuses(),
                     found: &found[..to.map_or(found.len(), |pin| pin + 1)],
-                    dwell: asked.dwell,
+                    dwells: &dwells,
                     ties: permitted.ties,
                     open_end: permitted.open_end,
                 };
@@ -91,7 +93,7 @@ struct Search<'a> {
     statuses: &'a [String],
     /// The answer, up to the end of the stretch.
     found: &'a [Change<'a>],
-    dwell: Span,
+    dwells: &'a Dwells<'a>,
     ties: bool,
     open_end: bool,
 }
@@ -149,18 +151,26 @@ impl<'a> Search<'a> {
         };
         let (all, certain) = (distinct(false), distinct(true));
         let mut orders = Vec::new();
-        if self.dwell == Span::ZERO {
-            // Every run is a result row, so the answer tells the order, but for a first row that
-            // repeats the status before it.
+        let is_at_once =
+            |status: &str| self.dwells.of(status, tied[0].row.timestamp)[0] == Span::ZERO;
+        if all.iter().any(|status| is_at_once(status)) {
+            // Each run without a dwell is a result row, so the answer tells their order. A first row
+            // may repeat the status before it, and a last one may not outlast its dwell.
             let answered = at(self.found, tied[0].row.timestamp).iter().map(|row| row.status);
-            let repeated = all.iter().copied().map(Some).chain([None]);
-            orders
-                .extend(repeated.map(|first| first.into_iter().chain(answered.clone()).collect()));
+            let lasts = all.iter().copied().filter(|status| !is_at_once(status)).map(Some);
+            for last in lasts.chain([None]) {
+                let firsts = all.iter().copied().map(Some).chain([None]);
+                let order =
+                    |first: Option<_>| first.into_iter().chain(answered.clone()).chain(last);
+                orders.extend(firsts.map(|first| order(first).collect()));
+            }
             let rows_with = |status| tied.iter().filter(|it| self.status(it) == status).count();
             orders.retain(|order: &Vec<_>| {
                 let uses = |status| order.iter().filter(|used| **used == status).count();
                 order.len() <= tied.len()
-                    && certain.iter().all(|status| order.contains(status))
+                    && certain.iter().all(|status| {
+                        order.contains(status) || order.len() > 1 && !is_at_once(status)
+                    })
                     && all.iter().all(|status| uses(*status) <= rows_with(*status))
                     && order.iter().all(|status| all.contains(status))
             });
@@ -215,9 +225,11 @@ impl<'a> Search<'a> {
 
     /// Ends the open run. None if that gives a row which was not answered.
     fn close(&self, path: Path<'a>, end: FleetTime) -> Option<Path<'a>> {
-        if path.status == path.shown || elapsed(path.start, end) < length(self.dwell) {
-            return Some(path);
+        let lasts = |dwell| path.status != path.shown && elapsed(path.start, end) >= length(dwell);
+        let [may_last, must_last] = self.dwells.of(path.status, path.start).map(lasts);
+        if may_last && self.is_awaited(path) {
+            return Some(Path { given: path.given + 1, shown: path.status, ..path });
         }
-        self.is_awaited(path).then_some(Path { given: path.given + 1, shown: path.status, ..path })
+        (!must_last).then_some(path)
     }
 }

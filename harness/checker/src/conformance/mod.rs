@@ -5,6 +5,7 @@ mod diff;
 mod equipment;
 mod equipment_outputs;
 mod excused_changes;
+mod excused_dwells;
 mod excuses;
 mod expected;
 mod fold;

@@ -129,6 +129,7 @@ impl<'a> Scorer<'a> {
         changes: &[Change<'s>],
         feed: Option<&'s [FeedMessage<'s>]>,
     ) -> Score<'s> {
+        let dwell = self.truth.model.shortest_dwell(dwell);
         let mut score = Score {
             episodes: self.blank_episodes(),
             rows: Vec::with_capacity(changes.len()),

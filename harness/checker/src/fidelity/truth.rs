@@ -53,8 +53,15 @@ pub(super) struct DedupFaults {
 
 impl<'a> Truth<'a> {
     /// `judged_until` is the run's end less the score margin. The model's lookback plays no part.
-    pub fn new(model: &'a DeviceModel<'a>, life: Life<'a>, judged_until: FleetTime) -> Self {
+    pub fn new(model: &'a DeviceModel<'a>, mut life: Life<'a>, judged_until: FleetTime) -> Self {
         assert_eq!(model.rows().len(), life.rows.len(), "every row has its truth");
+        if model.replaces_statuses() {
+            for (row, truth) in model.rows().iter().zip(&mut life.rows) {
+                let begun = life.episodes.partition_point(|it| it.start <= truth.true_time);
+                let real = life.episodes[..begun].last().map(|episode| episode.status);
+                truth.misreported = real != Some(&model.statuses()[row.status]);
+            }
+        }
         let mut firsts = FxHashMap::with_capacity_and_hasher(life.rows.len(), FxBuildHasher);
         let mut resends = Vec::new();
         for (index, (row, truth)) in model.rows().iter().zip(&life.rows).enumerate() {

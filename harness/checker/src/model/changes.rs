@@ -1,6 +1,6 @@
 //! Layer 3: state changes and transitions.
 
-use dwellbench_proto::{FleetTime, Span, pb};
+use dwellbench_proto::{Damping, FleetTime, Span, pb};
 
 use super::clean::NO_STATUS;
 use super::{DeviceModel, State, elapsed, length};
@@ -24,9 +24,10 @@ impl<'a> From<&'a pb::Change> for Change<'a> {
 }
 
 impl DeviceModel<'_> {
-    /// The result rows, in order. With no window every kept row counts.
+    /// The result rows, in order. With no window every kept row counts. The pipeline's dwells by
+    /// status and its damping apply beside `dwell`.
     pub fn changes(&self, now: FleetTime, dwell: Span, window: Option<Span>) -> Vec<Change<'_>> {
-        let settled = debounce(&self.runs(now, window), NO_STATUS, now, dwell);
+        let settled = self.debounce(&self.runs(now, window), 0, NO_STATUS, now, dwell);
         self.describe(&settled, NO_STATUS)
     }
 
@@ -36,7 +37,7 @@ impl DeviceModel<'_> {
     }
 
     /// Step 1: the first row of each run of equal statuses in the window.
-    pub(super) fn runs(&self, now: FleetTime, window: Option<Span>) -> Vec<State> {
+    pub(crate) fn runs(&self, now: FleetTime, window: Option<Span>) -> Vec<State> {
         let window = length(window.unwrap_or(Span::UNLIMITED));
         let outside = self.states.partition_point(|row| elapsed(row.timestamp, now) >= window);
         self.states[outside..].chunk_by(|a, b| a.status == b.status).map(|run| run[0]).collect()
@@ -51,22 +52,52 @@ impl DeviceModel<'_> {
         };
         settled.iter().map(describe).collect()
     }
-}
 
-/// Steps 2 and 3, for runs that follow the settled status `previous`.
-pub(super) fn debounce(
-    runs: &[State],
-    mut previous: usize,
-    now: FleetTime,
-    dwell: Span,
-) -> Vec<State> {
-    let ends = runs.iter().skip(1).map(|next| next.timestamp).chain([now]);
-    let mut settled = Vec::new();
-    for (run, end) in runs.iter().zip(ends) {
-        if elapsed(run.timestamp, end) >= length(dwell) && run.status != previous {
-            settled.push(*run);
-            previous = run.status;
-        }
+    /// Returns the dwell of a status in a run that is not damped, if a query names `dwell`.
+    pub(crate) fn dwell_of_status(&self, status: &str, dwell: Span) -> Span {
+        self.further.by_status.get(status).copied().unwrap_or(dwell)
     }
-    settled
+
+    /// Returns the shortest dwell that any run can need, if a query names `dwell`.
+    pub(crate) fn shortest_dwell(&self, dwell: Span) -> Span {
+        self.further.by_status.values().copied().fold(dwell, Span::min)
+    }
+
+    pub(crate) fn damping(&self) -> Option<Damping> {
+        self.further.damping
+    }
+
+    /// Returns how long the run at this place must last.
+    pub(super) fn dwell_of_run(&self, runs: &[State], place: usize, dwell: Span) -> Span {
+        let own = self.dwell_of_status(&self.statuses()[runs[place].status], dwell);
+        let is_damped = |damping: &Damping| {
+            let is_old = |run: &State| {
+                elapsed(run.timestamp, runs[place].timestamp) >= length(damping.window)
+            };
+            place - runs[..place].partition_point(is_old) > damping.above.into()
+        };
+        self.damping().filter(is_damped).map_or(own, |damping| own.max(damping.dwell))
+    }
+
+    /// Steps 2 and 3 for the runs from the place `from` on, which follow the settled status
+    /// `previous`.
+    pub(super) fn debounce(
+        &self,
+        runs: &[State],
+        from: usize,
+        mut previous: usize,
+        now: FleetTime,
+        dwell: Span,
+    ) -> Vec<State> {
+        let mut settled = Vec::new();
+        for (place, run) in runs.iter().enumerate().skip(from) {
+            let end = runs.get(place + 1).map_or(now, |next| next.timestamp);
+            let needed = self.dwell_of_run(runs, place, dwell);
+            if elapsed(run.timestamp, end) >= length(needed) && run.status != previous {
+                settled.push(*run);
+                previous = run.status;
+            }
+        }
+        settled
+    }
 }

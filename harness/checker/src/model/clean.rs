@@ -1,6 +1,8 @@
 //! Layer 1: clean and route.
 
-use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Row, id_hash};
+use dwellbench_proto::{
+    Counts, DedupKey, Fate, FleetTime, Pipeline, Row, RowRules, StatusFrom, id_hash,
+};
 use rustc_hash::FxHashMap;
 
 use super::{elapsed, length};
@@ -25,9 +27,20 @@ pub(crate) struct CleanRow<'a> {
     pub routed: Option<Fate>,
 }
 
+impl<'a> CleanRow<'a> {
+    /// Returns what a copy of the row has in common with it.
+    pub fn key(&self, key: DedupKey) -> (&'a str, Option<FleetTime>) {
+        let text = if key == DedupKey::Timestamp { self.sensor } else { self.event_id };
+        (text, (key != DedupKey::Id).then_some(self.timestamp))
+    }
+}
+
 /// One device's rows after layer 1.
 #[derive(Debug)]
 pub(super) struct Cleaned<'a> {
+    /// It is empty if no row has one.
+    pub device_id: &'a str,
+    pub rules: RowRules,
     pub rows: Vec<CleanRow<'a>>,
     pub statuses: Vec<String>,
     pub without_device: Counts,
@@ -44,7 +57,13 @@ impl<'a> Cleaned<'a> {
         let (mut sensors, mut devices) = (Memo::new(|_| ()), Memo::new(|_| ()));
         let (mut latest, mut without_device, mut digest) =
             (FleetTime::MIN, Counts::default(), 0_u64);
+        let (mut device_id, mut rules) = ("", RowRules::default());
+        let mut scale = rules.decimals.scale();
         for row in given {
+            if device_id.is_empty() && !row.device_id.is_empty() {
+                (device_id, rules) = (row.device_id, pipeline.row_rules_of(row.device_id));
+                scale = rules.decimals.scale();
+            }
             let (status_hash, (status, ignored)) = statuses.get(row.status);
             let (kind_hash, by_kind) = kinds.get(row.kind);
             let id_hash = id_hash(row.event_id.as_bytes());
@@ -69,18 +88,40 @@ impl<'a> Cleaned<'a> {
                 arrival,
                 status,
                 sensor: row.sensor,
-                value: row.value.and_then(round),
+                value: row.value.and_then(|value| round(value, scale)),
                 routed: failed
-                    .or_else(|| reject(&row, arrival, pipeline))
+                    .or_else(|| reject(&row, arrival, pipeline, rules.dedup_key))
                     .or(ignored.then_some(Fate::Ignored))
                     .or(by_kind),
             });
+        }
+        if let Some(rule) = &rules.status_from {
+            replace_statuses(&mut rows, rule, &mut codes);
         }
         let mut statuses = vec![String::new(); codes.len()];
         for (status, code) in codes {
             statuses[code] = status;
         }
-        Self { rows, statuses, without_device, digest }
+        Self { device_id, rules, rows, statuses, without_device, digest }
+    }
+}
+
+/// Gives each telemetry row the status that its value stands for.
+fn replace_statuses(
+    rows: &mut [CleanRow<'_>],
+    rule: &StatusFrom,
+    codes: &mut FxHashMap<String, usize>,
+) {
+    let [(high, above), (low, below)] = [rule.above(), rule.below()].map(|(status, limit)| {
+        let next = codes.len();
+        (*codes.entry(status.to_owned()).or_insert(next), limit)
+    });
+    for row in rows.iter_mut().filter(|row| row.routed.is_none()) {
+        row.status = match row.value.filter(|_| rule.sensor().is_none_or(|it| it == row.sensor)) {
+            Some(value) if value > above => high,
+            Some(value) if value < below => low,
+            _ => NO_STATUS,
+        };
     }
 }
 
@@ -135,23 +176,25 @@ fn meet_failures(arrival: FleetTime, pipeline: &Pipeline) -> (FleetTime, Option<
 }
 
 /// The two fates that come before any label is looked at.
-fn reject(row: &Row<'_>, arrival: FleetTime, pipeline: &Pipeline) -> Option<Fate> {
-    let named = !row.event_id.is_empty() && !row.device_id.is_empty();
+fn reject(row: &Row<'_>, arrival: FleetTime, pipeline: &Pipeline, key: DedupKey) -> Option<Fate> {
+    let named =
+        !row.device_id.is_empty() && (!row.event_id.is_empty() || key == DedupKey::Timestamp);
     let Some(timestamp) = row.timestamp.filter(|time| named && *time != FleetTime::MIN) else {
         return Some(Fate::Malformed);
     };
     (elapsed(arrival, timestamp) > length(pipeline.future_limit)).then_some(Fate::Quarantined)
 }
 
-fn round(value: f64) -> Option<f64> {
+fn round(value: f64, scale: Option<f64>) -> Option<f64> {
+    let rounded = scale.map_or(value, |scale| (value * scale).round() / scale);
     // Adding zero turns a negative zero into the positive one.
-    Some((value * 10.0).round() / 10.0 + 0.0).filter(|rounded| rounded.is_finite())
+    Some(rounded + 0.0).filter(|rounded| rounded.is_finite())
 }
 
-/// The value counts as it is rounded, since its last digits depend on the platform's maths.
+/// The value counts as it is rounded to tenths, since its last digits depend on the platform's maths.
 fn row_hash(row: &Row<'_>, texts: [u64; 5]) -> u64 {
     let time = |time: Option<FleetTime>| time.unwrap_or(FleetTime::MIN).0.cast_unsigned();
-    let value = row.value.and_then(round).map_or(u64::MAX, f64::to_bits);
+    let value = row.value.and_then(|value| round(value, Some(10.0))).map_or(u64::MAX, f64::to_bits);
     let [id, device, kind, status, sensor] = texts;
     mix([id, device, kind, status, sensor, time(row.timestamp), time(row.arrival), value])
 }

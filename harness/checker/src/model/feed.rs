@@ -2,7 +2,6 @@
 
 use dwellbench_proto::{FleetTime, Span, pb};
 
-use super::changes::debounce;
 use super::clean::NO_STATUS;
 use super::{Change, DeviceModel, State};
 
@@ -56,7 +55,7 @@ impl DeviceModel<'_> {
 
             // Until another run begins, time can only settle the last one.
             let last = feed.runs.len() - 1;
-            let due = feed.runs[last].timestamp + dwell;
+            let due = feed.runs[last].timestamp + self.dwell_of_run(&feed.runs, last, dwell);
             if at < due && instants.peek().map_or(due <= now, |next| due < next[0].row.arrival) {
                 feed.answer(due, last);
             }
@@ -111,7 +110,7 @@ impl Feed<'_> {
         let standing = before(&self.settled, &self.runs[from]);
         let old = self.settled.split_off(standing);
         let previous = self.settled.last().map_or(NO_STATUS, |run| run.status);
-        let new = debounce(&self.runs[from..], previous, at, self.dwell);
+        let new = self.model.debounce(&self.runs, from, previous, at, self.dwell);
         self.settled.extend(&new);
 
         let [old, new] = [old, new].map(|runs| {

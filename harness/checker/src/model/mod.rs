@@ -9,7 +9,11 @@ mod permitted;
 mod retention;
 mod rollup;
 
-use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Row, Span, kept_digest};
+use std::hash::Hash;
+
+use dwellbench_proto::{
+    Counts, DedupKey, DeviceDwell, Fate, FleetTime, Pipeline, Row, Span, kept_digest,
+};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use changes::Change;
@@ -25,6 +29,8 @@ pub use rollup::Bin;
 pub struct DeviceModel<'a> {
     pipeline: &'a Pipeline,
     cleaned: Cleaned<'a>,
+    /// A query names the dwell, and the pipeline gives the dwells by status and the damping.
+    further: DeviceDwell,
     fates: Vec<Fate>,
     /// The kept rows with a status, in reading order.
     states: Vec<State>,
@@ -62,9 +68,19 @@ impl<'a> DeviceModel<'a> {
         now: FleetTime,
     ) -> Self {
         let cleaned = Cleaned::new(rows.into_iter(), pipeline, now);
-        let fates = deduplicate(&cleaned.rows, pipeline.lookback);
+        let fates = match cleaned.rules.dedup_key {
+            DedupKey::Id => deduplicate(&cleaned.rows, pipeline.lookback, |row| row.event_id),
+            key => deduplicate(&cleaned.rows, pipeline.lookback, |row| row.key(key)),
+        };
+        let further = pipeline.dwell_of(cleaned.device_id);
         let states = reading_order(&cleaned.rows, |row| fates[row] == Fate::Kept);
-        Self { pipeline, cleaned, fates, states, permitted: Vec::new() }
+        Self { pipeline, cleaned, further, fates, states, permitted: Vec::new() }
+    }
+
+    /// Has queries take their dwells by status and their damping from here, not from the pipeline.
+    #[must_use]
+    pub fn with_further_rules(self, further: DeviceDwell) -> Self {
+        Self { further, ..self }
     }
 
     /// The fate of each row, in order of delivery.
@@ -94,7 +110,11 @@ impl<'a> DeviceModel<'a> {
 
     /// The protocol's digest of which copies were kept.
     pub fn kept_digest(&self) -> u64 {
-        let digests = self.kept().map(|row| kept_digest(row.id_hash, row.timestamp, row.arrival));
+        let hash = |row: &CleanRow<'_>| match self.cleaned.rules.dedup_key {
+            DedupKey::Id => row.id_hash,
+            key => key.hash(row.event_id.as_bytes(), row.sensor, row.timestamp),
+        };
+        let digests = self.kept().map(|row| kept_digest(hash(row), row.timestamp, row.arrival));
         digests.fold(0, u64::wrapping_add)
     }
 
@@ -114,6 +134,11 @@ impl<'a> DeviceModel<'a> {
     /// and its status after cleaning.
     pub fn readings(&self) -> impl Iterator<Item = (usize, &str)> {
         self.states.iter().map(|state| (state.row, self.cleaned.statuses[state.status].as_str()))
+    }
+
+    /// Returns whether the statuses follow the values, whatever the rows said.
+    pub(crate) fn replaces_statuses(&self) -> bool {
+        self.cleaned.rules.status_from.is_some()
     }
 
     pub(crate) fn bin(&self) -> Span {
@@ -148,12 +173,16 @@ impl<'a> DeviceModel<'a> {
     }
 }
 
-fn deduplicate(rows: &[CleanRow<'_>], lookback: Span) -> Vec<Fate> {
+fn deduplicate<'a, Key: Hash + Eq>(
+    rows: &[CleanRow<'a>],
+    lookback: Span,
+    key: impl Fn(&CleanRow<'a>) -> Key,
+) -> Vec<Fate> {
     let mut kept_at = FxHashMap::with_capacity_and_hasher(rows.len(), FxBuildHasher);
-    let decide = |row| {
-        let &CleanRow { routed, event_id, arrival, .. } = row;
+    let decide = |row: &CleanRow<'a>| {
+        let &CleanRow { routed, arrival, .. } = row;
         routed.unwrap_or_else(|| {
-            let kept_at = kept_at.entry(event_id).or_insert(None);
+            let kept_at = kept_at.entry(key(row)).or_insert(None);
             if kept_at.is_some_and(|kept_at| elapsed(kept_at, arrival) <= length(lookback)) {
                 return Fate::Duplicate;
             }

@@ -77,12 +77,13 @@ impl<'a> DeviceModel<'a> {
         let content = |row: &CleanRow<'a>| (row.timestamp, row.status, row.sensor, row.value);
         let rows = self.rows();
         let mut doubts = vec![None; rows.len()];
-        // By id: the copy that the rules kept last, and the doubt that hangs over later ones.
-        let mut ids = FxHashMap::<&str, (usize, Option<Liberty>)>::default();
+        let key = self.cleaned.rules.dedup_key;
+        // By key: the copy that the rules kept last, and the doubt that hangs over later ones.
+        let mut ids = FxHashMap::<_, (usize, Option<Liberty>)>::default();
         for (place, row) in rows.iter().enumerate().filter(|(_, row)| row.routed.is_none()) {
             let mut doubt = is_behind(row.timestamp, row.arrival).then_some(Liberty::Watermark);
             let mut kept = place;
-            if let Some(&(earlier, inherited)) = ids.get(row.event_id) {
+            if let Some(&(earlier, inherited)) = ids.get(&row.key(key)) {
                 let gap = elapsed(rows[earlier].arrival, row.arrival);
                 let from_edge = (length(self.pipeline.lookback) - gap).abs();
                 let at_edge = lookback_edge.is_some_and(|reach| from_edge <= length(reach));
@@ -102,7 +103,7 @@ impl<'a> DeviceModel<'a> {
                 }
             }
             doubts[place] = doubt;
-            ids.insert(row.event_id, (kept, doubt));
+            ids.insert(row.key(key), (kept, doubt));
         }
         doubts
     }

@@ -49,8 +49,8 @@ impl IdWatch {
             )
         });
         let all_empty = (self.timed > 0 && self.first.is_empty()).then(|| {
-            "event_id is empty in all of the first rows, which makes them malformed. If the file \
-             has no ids, add --column event_id="
+            "event_id is empty in all of the first rows, which makes them malformed unless the dedup \
+             key is timestamp. If the file has no ids, add --column event_id="
                 .to_owned()
         });
         [not_an_id, shared, all_empty].into_iter().flatten()

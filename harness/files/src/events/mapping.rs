@@ -48,7 +48,7 @@ pub(super) struct Mapping {
     pub(super) columns: Vec<String>,
     /// By field. Several value columns are `Joined`, and are read one by one.
     pub(super) origins: [Origin; 8],
-    filters: Vec<(usize, Vec<String>)>,
+    pub(super) filters: Vec<(usize, Vec<String>)>,
 }
 
 impl Mapping {

@@ -6,6 +6,7 @@ mod ids;
 mod mapping;
 mod notes;
 mod options;
+mod source_table;
 
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -17,6 +18,7 @@ pub use self::delivery::{Delivered, Delivery};
 use self::ids::IdWatch;
 pub use self::notes::{Notes, Troubles};
 pub use self::options::{EventOptions, Field};
+pub use self::source_table::{ColumnPath, SourceTable, Syntax};
 use crate::ahead::ahead;
 use crate::{FileError, Source, Table};
 

@@ -6,6 +6,7 @@ mod charts;
 pub mod estimates;
 pub mod file;
 mod page;
+pub(crate) mod rule_search;
 pub mod tables;
 pub mod words;
 

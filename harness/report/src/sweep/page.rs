@@ -9,6 +9,9 @@ use crate::{Page, Section, Table, Tone, Unit, timeline};
 const MOST_FRONTS: usize = 5;
 
 pub fn page(sweep: &Sweep, record: &Record) -> Page {
+    if let (Some(advice), Some(search)) = (&sweep.recommendation, &record.rule_search) {
+        return super::rule_search::page(sweep, advice, search);
+    }
     if let (Some(swept), Some(grid)) = (sweep.file, sweep.grids.first()) {
         return file::page(sweep, grid, swept, record);
     }

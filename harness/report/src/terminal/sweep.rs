@@ -2,7 +2,7 @@
 
 use crate::sweep::tables::{self, FRONT_MARK};
 use crate::sweep::words::{self, evidence, footnote, marked, resends, scope, title};
-use crate::sweep::{estimates, file};
+use crate::sweep::{estimates, file, rule_search};
 use anstyle::Style;
 use dwellbench_record::{Choice, Finding, Grid, Recommendation, Record, Sweep, SweptFile};
 
@@ -22,6 +22,14 @@ const HOW_TO_STATE_GOALS: &str = "To get a recommendation, say what you can live
 
 /// The `record` is the one that holds the `sweep`.
 pub fn summary(sweep: &Sweep, record: &Record) -> String {
+    if let (Some(advice), Some(search)) = (&sweep.recommendation, &record.rule_search) {
+        let mut blocks = answer(advice, "", rule_search::evidence(sweep));
+        let rules = rule_search::sentences(search)
+            .map(|sentence| wrapped(&sentence, "    ").replacen("    ", "  ", 1));
+        blocks.extend([exhibit(rule_search::steps(search)), rules.collect::<Vec<_>>().join("\n")]);
+        blocks.extend(rule_search::keys(search).map(exhibit));
+        return blocks.join("\n\n");
+    }
     if let Some(file) = sweep.file {
         return of_file(sweep, file, record);
     }

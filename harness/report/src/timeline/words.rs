@@ -18,10 +18,10 @@ pub fn story(timeline: &Timeline) -> (&'static str, String) {
         Some(Subject::Miss { at }) => told("The worst miss", miss(timeline, at)),
         Some(Subject::Flapper { transitions, changes }) if timeline.is_recorded() => {
             let story = format!(
-                "In the whole file its readings changed status {}, and the dwell of {} leaves {}. \
+                "In the whole file its readings changed status {}, and {} leaves {}. \
                  This is where it changed most often.",
                 format::counted(transitions, "time"),
-                timeline.min_dwell,
+                the_dwell(timeline),
                 format::counted(changes, "change"),
             );
             ("The most transitions", story)
@@ -29,10 +29,10 @@ pub fn story(timeline: &Timeline) -> (&'static str, String) {
         Some(Subject::Flapper { transitions, changes }) => {
             let title = if changes == 0 { "A device that only flaps" } else { "The most flapping" };
             let story = format!(
-                "In the whole run its readings changed status {}, and the dwell of {} made {} of \
+                "In the whole run its readings changed status {}, and {} made {} of \
                  that. This is where it flapped most.",
                 format::counted(transitions, "time"),
-                timeline.min_dwell,
+                the_dwell(timeline),
                 if changes == 0 { "no change".into() } else { format::counted(changes, "change") },
             );
             (title, story)
@@ -44,12 +44,12 @@ fn false_change(timeline: &Timeline, at: FleetTime) -> Option<String> {
     let change = timeline.changes.iter().find(|it| it.is_false && it.stretch.from == at)?;
     let truth = timeline.episodes.iter().rfind(|episode| episode.stretch.from <= at)?;
     Some(format!(
-        "At {} it misreported {} while it was really {}. That outlasted the dwell of {}{}, and was \
+        "At {} it misreported {} while it was really {}. That outlasted {}{}, and was \
          shown for {}.",
         time_of_day(at),
         change.stretch.status,
         truth.stretch.status,
-        timeline.min_dwell,
+        the_dwell(timeline),
         if is_offline(timeline, &change.stretch) { " around an outage" } else { "" },
         format::fleet(change.stretch.length()),
     ))
@@ -70,16 +70,25 @@ fn cause(
     timeline: &Timeline,
     TrueEpisode { stretch, outcome, clock_was_off, .. }: &TrueEpisode,
 ) -> String {
-    let dwell = timeline.min_dwell;
+    let dwell = the_dwell(timeline);
     match outcome {
         Some(Outcome::Unseen) if is_offline(timeline, stretch) => {
             "the device was offline, and no reading was kept".to_owned()
         }
         Some(Outcome::Unseen) => "no reading of it was kept".to_owned(),
-        _ if stretch.length() < dwell => format!("it was shorter than the dwell of {dwell}"),
+        _ if stretch.length() < timeline.min_dwell && !timeline.dwell_varies => {
+            format!("it was shorter than {dwell}")
+        }
         _ if *clock_was_off => "the device's clock put readings at another time".to_owned(),
-        _ => format!("its readings never held for the dwell of {dwell}"),
+        _ => format!("its readings never held for {dwell}"),
     }
+}
+
+fn the_dwell(timeline: &Timeline) -> String {
+    if timeline.dwell_varies {
+        return "the dwell that the rules ask for".to_owned();
+    }
+    format!("the dwell of {}", timeline.min_dwell)
 }
 
 fn is_offline(timeline: &Timeline, stretch: &Stretch) -> bool {

@@ -118,6 +118,15 @@ fn suspects(sound: &Recipe) -> Vec<Suspect> {
         let described = format!("whose lookback is {lookback}");
         all.push(suspect(with_lookback(lookback), &described, &fix, of_dedup));
     }
+    let (mut undamped, mut one_dwell) = (sound.pipeline.clone(), sound.pipeline.clone());
+    undamped.rules.damping = None;
+    one_dwell.rules.status_dwell.clear();
+    for (pipeline, described, fix) in [
+        (undamped, "without damping", "Count the earlier runs before any is dropped."),
+        (one_dwell, "with one dwell for every status", "Look up the dwell by each run's status."),
+    ] {
+        all.push(suspect(set(pipeline), described, fix, CHANGES));
+    }
     for min_dwell in ROUND_DWELLS_S.map(Span::from_secs) {
         let recipe = set(Pipeline { min_dwell, ..sound.pipeline.clone() });
         let fix = format!("If that is meant, give --min-dwell {min_dwell}.");

@@ -20,7 +20,7 @@ mod truth;
 
 use std::collections::{BTreeMap, HashMap};
 
-use dwellbench_proto::Span;
+use dwellbench_proto::{Pipeline, Span};
 use rayon::prelude::*;
 
 pub use self::args::EvidenceArgs;
@@ -76,15 +76,15 @@ pub enum Belief {
 }
 
 impl Evidence {
-    /// Finds the runs under this lookback, and reads the files that `args` name.
+    /// Finds the runs under this pipeline, and reads the files that `args` name.
     pub fn gather(
         recording: &Recording,
-        lookback: Span,
+        pipeline: &Pipeline,
         args: &EvidenceArgs,
         conventions: &Conventions,
     ) -> Result<Self> {
         args.contradiction().map_or(Ok(()), |why| Err(Error::Input(why)))?;
-        let mut runs = Runs::of(recording, lookback)?;
+        let mut runs = Runs::of(recording, pipeline)?;
         let (mut log, mut truth, mut answers) = (None, None, HashMap::new());
         if let Some(path) = &args.truth {
             let clocks = (args.tolerance, recording.delivered.has_arrivals);

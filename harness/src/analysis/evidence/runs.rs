@@ -23,9 +23,10 @@ const LEAST_BURST: usize = 3;
 /// The surroundings of a run reach at least this far on each side.
 const LEAST_SURROUNDINGS: Span = Span::from_mins(5);
 
-/// The runs of every device under one lookback.
+/// The runs of every device under one pipeline.
 #[derive(Debug)]
 pub struct Runs {
+    pub pipeline: Pipeline,
     /// A run names its status by an index into these.
     pub statuses: Vec<String>,
     /// These are in the order of the recording's devices.
@@ -99,10 +100,9 @@ pub fn band_of(length: Span) -> usize {
 }
 
 impl Runs {
-    pub fn of(recording: &Recording, lookback: Span) -> Result<Self> {
-        let (period, pipeline) =
-            (recording.period()?, Pipeline { lookback, ..Pipeline::default() });
-        let of_device = |device| DeviceRuns::of(recording, device, &pipeline);
+    pub fn of(recording: &Recording, pipeline: &Pipeline) -> Result<Self> {
+        let period = recording.period()?;
+        let of_device = |device| DeviceRuns::of(recording, device, pipeline);
         let found: Vec<_> = recording.devices.par_iter().map(of_device).collect();
         let statuses: BTreeSet<_> = found.iter().flat_map(|(_, own)| own).cloned().collect();
         let statuses = Vec::from_iter(statuses);
@@ -113,7 +113,8 @@ impl Runs {
             device
         };
         let devices = found.into_iter().map(renumber).collect();
-        Ok(Self { statuses, devices, judged: period.start..period.end - SCORE_MARGIN })
+        let judged = period.start..period.end - SCORE_MARGIN;
+        Ok(Self { pipeline: pipeline.clone(), statuses, devices, judged })
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Run> {

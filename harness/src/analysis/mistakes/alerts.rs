@@ -31,7 +31,7 @@ impl Rule {
         let Recipe { pipeline, now, .. } = recipe;
         let mut messages = [0; 2];
         cleaned.replay(&[pipeline.lookback], |_, shaped| {
-            messages = self.follow(&shaped.answer(pipeline.dwell().of(device)).feed, *now);
+            messages = self.follow(&shaped.answer(&pipeline.dwell_of(device)).feed, *now);
         });
         messages
     }

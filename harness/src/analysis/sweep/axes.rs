@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::iter;
 use std::str::FromStr;
 
-use dwellbench_proto::{Pipeline, Span};
+use dwellbench_proto::{ByPrefix, DeviceDwell, Pipeline, Rules, Span};
 use serde::{Deserialize, Serialize};
 
 /// Of all grids together. Every cell holds figures for each group and status on each thread.
@@ -22,6 +22,16 @@ pub struct Spans(Vec<Span>);
 pub struct Axes {
     pub lookbacks: Vec<Span>,
     pub dwells: Vec<Span>,
+    /// A search among rules gives each dwell these further rules, and its dwells need not rise.
+    /// In any other sweep there are none, and the pipeline's own hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Rules>,
+}
+
+impl From<Span> for Spans {
+    fn from(span: Span) -> Self {
+        Self(vec![span])
+    }
 }
 
 impl FromStr for Spans {
@@ -95,7 +105,20 @@ impl Axes {
         dwells: impl IntoIterator<Item = Span>,
     ) -> Self {
         let (lookbacks, dwells) = (BTreeSet::from_iter(lookbacks), BTreeSet::from_iter(dwells));
-        Self { lookbacks: Vec::from_iter(lookbacks), dwells: Vec::from_iter(dwells) }
+        Self {
+            lookbacks: Vec::from_iter(lookbacks),
+            dwells: Vec::from_iter(dwells),
+            rules: Vec::new(),
+        }
+    }
+
+    /// Returns the dwells of every device in each column. As in a run, a group keeps its own.
+    pub fn columns(&self, pipeline: &Pipeline) -> Vec<ByPrefix<DeviceDwell>> {
+        let column = |(at, &min_dwell): (usize, &Span)| {
+            let rules = self.rules.get(at).unwrap_or(&pipeline.rules).clone();
+            Pipeline { min_dwell, rules, ..pipeline.clone() }.dwells()
+        };
+        self.dwells.iter().enumerate().map(column).collect()
     }
 
     pub fn cells(&self) -> usize {
@@ -123,7 +146,7 @@ impl Axes {
     }
 }
 
-fn given_or(given: &[Spans], usual: impl Iterator<Item = Span>) -> Vec<Span> {
+pub fn given_or(given: &[Spans], usual: impl Iterator<Item = Span>) -> Vec<Span> {
     match given {
         [] => usual.collect(),
         _ => given.iter().flat_map(|spans| &spans.0).copied().collect(),

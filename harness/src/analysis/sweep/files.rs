@@ -1,9 +1,6 @@
 //! What a sweep writes beside `result.json`.
 
-use std::fs;
-
 use dwellbench_files::spreadsheet_text;
-use dwellbench_kql::Options;
 use dwellbench_proto::Pipeline;
 use dwellbench_record::{Bounded, Cell, Choice, Estimates, Figure, Sweep};
 
@@ -13,6 +10,7 @@ use crate::scenario::Scenario;
 
 pub const CSV_FILE: &str = "sweep.csv";
 pub const ESTIMATES_FILE: &str = "estimates.csv";
+pub const PICK_FILE: &str = "pick.toml";
 pub const KQL_FILE: &str = "pipeline.kql";
 
 const FIRST_COLUMNS: [&str; 4] = ["lookback_s", "min_dwell_s", "duplicates", "changes"];
@@ -98,17 +96,28 @@ fn or_empty(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// The script that deploys the scenario's pipeline, or the default one, with the settings of `pick`.
-pub fn write_kql(out: &OutDir, scenario: Option<&Scenario>, pick: &Choice) -> Result<()> {
-    let own = scenario.map(|scenario| scenario.settings.pipeline.clone()).unwrap_or_default();
-    let mut pipeline = Pipeline { lookback: pick.lookback, min_dwell: pick.min_dwell, ..own };
+/// Returns the pipeline that was swept, with the settings of `pick`.
+pub fn picked_pipeline(
+    swept: &Pipeline,
+    scenario: Option<&Scenario>,
+    pick: &Choice,
+) -> Result<Pipeline> {
+    let mut pipeline =
+        Pipeline { lookback: pick.lookback, min_dwell: pick.min_dwell, ..swept.clone() };
     if let Some(scenario) = scenario {
         for (group, dwell) in &pick.min_dwell_by_group {
             let prefix = scenario.prefix_of(group).map_err(Error::Input)?;
             pipeline.min_dwell_by_prefix.insert(prefix, *dwell);
         }
     }
-    let (path, script) =
-        (out.file(KQL_FILE), dwellbench_kql::script(&pipeline, &Options::default()));
-    fs::write(&path, script).map_err(|cause| Error::file("write", &path, cause))
+    Ok(pipeline)
+}
+
+/// Writes the scenario with this pipeline. Of a file there is only the pipeline to write.
+pub fn write_pick(out: &OutDir, scenario: Option<&Scenario>, pipeline: &Pipeline) -> Result<()> {
+    let mut settings = scenario.map(|own| own.settings.clone()).unwrap_or_default();
+    settings.pipeline.clone_from(pipeline);
+    let mut table = toml::Table::try_from(&settings).map_err(Error::inconclusive)?;
+    table.retain(|key, _| scenario.is_some() || matches!(key, "format" | "pipeline"));
+    out.write(PICK_FILE, &table.to_string())
 }

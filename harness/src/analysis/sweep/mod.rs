@@ -18,6 +18,7 @@ mod judge;
 mod reason;
 mod recommend;
 mod replay;
+mod rules;
 mod side_effects;
 mod study;
 mod tally;
@@ -31,9 +32,11 @@ use dwellbench_record::{Standing, Sweep, Throughput};
 
 pub use axes::{Axes, Spans};
 pub use file::FileRequest;
-pub use files::{CSV_FILE, ESTIMATES_FILE, KQL_FILE, write_csv, write_estimates, write_kql};
+pub use files::{CSV_FILE, ESTIMATES_FILE, KQL_FILE, PICK_FILE};
+pub use files::{picked_pipeline, write_csv, write_estimates, write_pick};
 pub use job::TallyJob;
 pub use replay::{Replayer, Telemetry};
+pub use rules::{Found, Wishes};
 pub use vary::Vary;
 
 use self::study::{Study, Variant};

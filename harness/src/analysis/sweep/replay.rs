@@ -7,12 +7,16 @@ use std::collections::HashMap;
 
 use dwellbench_checker::{Change, FeedMessage};
 use dwellbench_engine::layers::{self, Cleaner, Edit, Feed, Label, Labels, Runs, SeenIds};
-use dwellbench_proto::{Fate, FleetTime, Pipeline, Row, Span, id_hash};
+use dwellbench_engine::layers::{Reading, RowRule, RunDwell};
+use dwellbench_proto::{
+    ByPrefix, DedupKey, DeviceDwell, Fate, FleetTime, Pipeline, Row, Span, id_hash,
+};
 
 /// Replays one device after another.
 #[derive(Debug)]
 pub struct Replayer {
     cleaner: Cleaner,
+    row_rules: Option<ByPrefix<RowRule>>,
     now: FleetTime,
     labels: Labels,
     statuses: Memo<(Label, Fate)>,
@@ -27,6 +31,7 @@ pub struct Telemetry {
     /// Its place in the order of delivery.
     pub row: usize,
     pub id_hash: u64,
+    pub key_hash: u64,
     pub timestamp: FleetTime,
     pub arrival: FleetTime,
     pub status: Label,
@@ -67,10 +72,13 @@ pub struct Answer<'r> {
 impl Replayer {
     /// `pipeline` says how to clean. A row without an arrival arrives at `now`.
     pub fn new(pipeline: &Pipeline, now: FleetTime) -> Self {
+        let mut labels = Labels::default();
+        let row_rules = pipeline.has_row_rules().then(|| pipeline.row_rules());
         Self {
             cleaner: Cleaner::new(pipeline),
+            row_rules: row_rules.map(|all| all.map(|rules| RowRule::new(rules, &mut labels))),
             now,
-            labels: Labels::default(),
+            labels,
             statuses: Memo::default(),
             kinds: Memo::default(),
             delivered: 0,
@@ -94,14 +102,43 @@ impl Replayer {
                 (self.labels.label(&status), fate)
             });
             let by_kind = self.kinds.get(row.kind, || self.cleaner.kind(row.kind));
-            let by_form = self.cleaner.form(!row.event_id.is_empty(), row.timestamp, arrival);
+            let rule = self.row_rules.as_ref().map(|rules| rules.get(row.device_id));
+            let key = rule.map_or(DedupKey::Id, RowRule::key);
+            let has_ids = !row.event_id.is_empty() || !key.has_id();
+            let by_form = self.cleaner.form(has_ids, row.timestamp, arrival);
             if let (Fate::Kept, Some(timestamp)) =
                 (by_form.min(by_status).min(by_kind), row.timestamp)
             {
                 let id_hash = id_hash(row.event_id.as_bytes());
-                self.telemetry.push(Telemetry { row: place, id_hash, timestamp, arrival, status });
+                let mut clean = Telemetry {
+                    row: place,
+                    id_hash,
+                    key_hash: id_hash,
+                    timestamp,
+                    arrival,
+                    status,
+                };
+                if let Some(rule) = rule {
+                    clean.key_hash = key.hash(row.event_id.as_bytes(), row.sensor, timestamp);
+                    clean.status = rule.apply(as_sent(&row, &clean), row.sensor).status;
+                }
+                self.telemetry.push(clean);
             }
         }
+    }
+
+    /// Returns the rounded value of a row, given what it became in layer 1. NaN is a missing one.
+    pub fn value(&self, row: &Row<'_>, clean: &Telemetry) -> f64 {
+        let sent = as_sent(row, clean);
+        match &self.row_rules {
+            Some(rules) => rules.get(row.device_id).apply(sent, row.sensor).value,
+            None => layers::round_value(sent.value),
+        }
+    }
+
+    /// Returns these dwells for the statuses that the loaded rows have.
+    pub fn run_dwell(&self, dwell: &DeviceDwell) -> RunDwell {
+        RunDwell::new(dwell, |status| self.labels.find(status))
     }
 
     /// The device's rows that passed layer 1, in order of delivery.
@@ -127,7 +164,7 @@ impl Replayer {
         let (mut seen, mut is_kept) = (SeenIds::default(), vec![false; self.delivered]);
         let (mut kept, mut ids_held) = (0, 0);
         for row in &self.telemetry {
-            if seen.admit(row.id_hash, row.arrival, lookback) {
+            if seen.admit(row.key_hash, row.arrival, lookback) {
                 is_kept[row.row] = true;
                 kept += 1;
                 ids_held += u64::from(self.now.since(row.arrival) <= lookback);
@@ -147,6 +184,10 @@ impl Replayer {
     }
 }
 
+fn as_sent(row: &Row<'_>, &Telemetry { timestamp, status, .. }: &Telemetry) -> Reading {
+    Reading { timestamp, status, sensor: Label::NONE, value: row.value.unwrap_or(f64::NAN) }
+}
+
 impl Deduplicated {
     /// Whether the row at this place in the order of delivery is kept.
     pub fn keeps(&self, row: usize) -> bool {
@@ -156,7 +197,8 @@ impl Deduplicated {
 
 impl<'r> Shaped<'r> {
     /// The changes at the end, with no window, and the whole feed.
-    pub fn answer(&self, dwell: Span) -> Answer<'r> {
+    pub fn answer(&self, dwell: &DeviceDwell) -> Answer<'r> {
+        let dwell = self.replayer.run_dwell(dwell);
         let Replayer { now, labels, .. } = self.replayer;
         let named = |change: layers::Change| Change {
             changed_at: change.changed_at,
@@ -164,11 +206,11 @@ impl<'r> Shaped<'r> {
             status: labels.text(change.status),
         };
         let mut answer = Answer { has_status: !self.edits.is_empty(), ..Answer::default() };
-        self.runs.changes(*now, dwell, Span::UNLIMITED, |row| answer.changes.push(named(row)));
+        self.runs.changes_by(*now, &dwell, Span::UNLIMITED, |row| answer.changes.push(named(row)));
         let mut send = |layers::FeedMessage { at, retracted, change }| {
             answer.feed.push(FeedMessage { at, retracted, change: named(change) });
         };
-        let mut feed = Feed::new(dwell);
+        let mut feed = Feed::with_dwell(dwell);
         for &(edit, arrival) in &self.edits {
             feed.edit(edit, arrival, &mut send);
         }

@@ -1,7 +1,7 @@
 //! Generates each device of one fleet once, replays it over a grid and scores it against its truth.
 
 use dwellbench_checker::{DeviceModel, Score, Truth};
-use dwellbench_proto::Dwell;
+use dwellbench_proto::{ByPrefix, DeviceDwell};
 use dwellbench_simulator::History;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
@@ -19,8 +19,8 @@ pub struct Trial<'a> {
     axes: &'a Axes,
     goals: &'a [Goal],
     groups: Vec<&'a str>,
-    /// For each dwell of the grid. As in a run, devices that have a dwell of their own keep it.
-    dwells: Vec<Dwell>,
+    /// There is one for each column of the grid.
+    dwells: Vec<ByPrefix<DeviceDwell>>,
 }
 
 /// What one thread works with.
@@ -40,8 +40,7 @@ struct Device<'a> {
 
 impl<'a> Trial<'a> {
     pub fn new(scenario: &'a Scenario, axes: &'a Axes, goals: &'a [Goal]) -> Self {
-        let dwell = |&min_dwell| Dwell { min_dwell, ..scenario.settings.pipeline.dwell() };
-        let dwells = axes.dwells.iter().map(dwell).collect();
+        let dwells = axes.columns(&scenario.settings.pipeline);
         Self { scenario, axes, goals, groups: scenario.fleet.group_names().collect(), dwells }
     }
 
@@ -88,9 +87,10 @@ impl<'a> Trial<'a> {
         replayer.load(history.rows());
         replayer.replay(&self.axes.lookbacks, |alike, shaped| {
             let scorer = truth.scorer(|row| alike[0].keeps(row));
-            for (column, dwell) in self.dwells.iter().map(|dwell| dwell.of(device.id)).enumerate() {
+            for (column, dwell) in self.dwells.iter().map(|dwell| dwell.get(device.id)).enumerate()
+            {
                 let answer = shaped.answer(dwell);
-                let score = scorer.score(dwell, &answer.changes, Some(&answer.feed));
+                let score = scorer.score(dwell.shortest(), &answer.changes, Some(&answer.feed));
                 for deduplicated in alike {
                     let cell = &mut tally.cells[self.axes.cell(deduplicated.lookback, column)];
                     cell.count(deduplicated, &answer);

@@ -64,6 +64,7 @@ impl DeviceHistory {
             subject: None,
             lookback: pipeline.lookback,
             min_dwell: dwell,
+            dwell_varies: !pipeline.dwell_of(history.device_id()).is_plain(),
             from: fleet.start(),
             to: now,
             episodes,

@@ -79,6 +79,7 @@ impl DeviceHistory {
             subject: None,
             lookback: pipeline.lookback,
             min_dwell: dwell,
+            dwell_varies: !pipeline.dwell_of(&device.id).is_plain(),
             from: first.min(setting.period.start),
             to: setting.period.end,
             episodes: Vec::new(),

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use dwellbench_checker::{Bin, Change, Current, KeptRow, Layer, Results};
-use dwellbench_engine::layers::{self, Label, Labels, Reading, Rollup, Runs, SeenIds, round_value};
-use dwellbench_proto::{FleetTime, Row, Span};
+use dwellbench_engine::layers::{self, Label, Labels, Reading, Rollup, Runs, SeenIds};
+use dwellbench_proto::{DeviceDwell, FleetTime, Row, Span};
 
 use super::{Mistake, Recipe, floor};
 use crate::analysis::sweep::{Replayer, Telemetry};
@@ -15,7 +15,7 @@ pub struct Variant<'a> {
     recipe: &'a Recipe,
     rows: &'a [Row<'a>],
     cleaned: &'a Replayer,
-    dwell: Span,
+    dwell: DeviceDwell,
     /// For each row in order of delivery.
     is_kept: Vec<bool>,
 }
@@ -41,10 +41,10 @@ impl<'a> Variant<'a> {
             is_kept[row.row] = if recipe.makes(Mistake::DedupOnIdAlone) {
                 fleet_keeps(place)
             } else {
-                seen.admit(row.id_hash, row.arrival, recipe.pipeline.lookback)
+                seen.admit(row.key_hash, row.arrival, recipe.pipeline.lookback)
             };
         }
-        Self { recipe, rows, cleaned, dwell: recipe.pipeline.dwell().of(device), is_kept }
+        Self { recipe, rows, cleaned, dwell: recipe.pipeline.dwell_of(device), is_kept }
     }
 
     /// Whether the row at this place in the order of delivery is kept.
@@ -77,8 +77,8 @@ impl<'a> Variant<'a> {
     }
 
     fn reading(&self, row: &Telemetry, sensors: &mut Sensors<'a>) -> Reading {
-        let Row { sensor, value, .. } = self.rows[row.row];
-        let (sensor, value) = (sensors.label(sensor), round_value(value.unwrap_or(f64::NAN)));
+        let sent = &self.rows[row.row];
+        let (sensor, value) = (sensors.label(sent.sensor), self.cleaned.value(sent, row));
         Reading { timestamp: row.timestamp, status: row.status, sensor, value }
     }
 
@@ -134,20 +134,24 @@ impl<'a> Variant<'a> {
     }
 
     fn changes(&self) -> Vec<Change<'a>> {
+        let no_dwell = DeviceDwell::default();
         let mut starts = if self.recipe.makes(Mistake::ChangesPerBatch) {
             // A batch cannot tell how long its last status will last, so there is no dwell.
             let kept: Vec<_> = self.kept().collect();
             let batch = |row: &Telemetry| floor(row.arrival, self.recipe.batch);
             let batches = kept.chunk_by(|a, b| batch(a) == batch(b));
-            batches.flat_map(|rows| self.settled(rows.iter().copied(), Span::ZERO)).collect()
+            batches.flat_map(|rows| self.settled(rows.iter().copied(), &no_dwell)).collect()
         } else if self.recipe.makes(Mistake::NoThirdPass) {
-            let runs = self.settled(self.kept(), Span::ZERO);
-            let ends = runs.iter().skip(1).map(|(start, _)| *start).chain([self.recipe.now]);
-            let lasting =
-                runs.iter().zip(ends).filter(|((start, _), end)| *start + self.dwell <= *end);
-            lasting.map(|(run, _)| *run).collect()
+            let runs = self.settled(self.kept(), &no_dwell);
+            let dwell = self.cleaned.run_dwell(&self.dwell);
+            let lasts = |at: &usize| {
+                let ((start, status), earlier) = (runs[*at], runs[..*at].iter().rev());
+                let end = runs.get(at + 1).map_or(self.recipe.now, |(next, _)| *next);
+                start + dwell.of_run(start, status, earlier.map(|(start, _)| *start)) <= end
+            };
+            (0..runs.len()).filter(lasts).map(|at| runs[at]).collect()
         } else {
-            self.settled(self.kept(), self.dwell)
+            self.settled(self.kept(), &self.dwell)
         };
         starts.sort_by_key(|(start, _)| *start);
         let mut shown = "";
@@ -162,12 +166,15 @@ impl<'a> Variant<'a> {
     fn settled(
         &self,
         rows: impl Iterator<Item = &'a Telemetry>,
-        dwell: Span,
+        dwell: &DeviceDwell,
     ) -> Vec<(FleetTime, Label)> {
         let (mut runs, mut starts) = (Runs::default(), Vec::new());
         rows.for_each(|row| runs.add(row.timestamp, row.status, row.arrival, |_| {}));
         let Recipe { now, window, .. } = *self.recipe;
-        runs.changes(now, dwell, window, |change| starts.push((change.changed_at, change.status)));
+        let dwell = self.cleaned.run_dwell(dwell);
+        runs.changes_by(now, &dwell, window, |change| {
+            starts.push((change.changed_at, change.status));
+        });
         starts
     }
 }

@@ -23,7 +23,7 @@ impl FleetIds {
     /// One device's part of what [`new`](Self::new) takes.
     pub fn sightings(device: u32, telemetry: &[Telemetry]) -> Vec<Sighting> {
         let sight = |(place, row): (u32, &Telemetry)| {
-            let Telemetry { arrival, id_hash, .. } = *row;
+            let Telemetry { arrival, key_hash: id_hash, .. } = *row;
             Sighting { arrival, device, place, id_hash }
         };
         (0..).zip(telemetry).map(sight).collect()

@@ -1,14 +1,15 @@
 //! Puts a question to the engine, and prints the answer.
 
 use dwellbench_files::{DeviceLine, ResultRow, csv_line};
-use dwellbench_proto::{Dwell, Span, pb};
+use dwellbench_proto::{Dwell, Pipeline, Span, pb};
 use dwellbench_target::{EngineNamespace, Replies, TargetError, pages, rows};
 use futures::TryStreamExt;
 
 use super::{Fired, Period, Question};
 use crate::driver::verify;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::output;
+use crate::scenario::RuleArgs;
 
 impl Period {
     fn request(&self, target: &EngineNamespace) -> pb::WindowRequest {
@@ -33,9 +34,9 @@ impl Question {
             Self::Current(devices) => {
                 by_device(rows!(target.engine(), current, target.selection(&devices.ids)).await?)
             }
-            Self::Changes { period, min_dwell } => {
+            Self::Changes { period, min_dwell, rules } => {
                 let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
-                let dwell = min_dwell.map(|dwell| Dwell::from(dwell).into());
+                let dwell = dwell(target, min_dwell, &rules).await?;
                 let request = pb::ChangesRequest { selection, now_us, window_us, dwell };
                 by_device(rows!(target.engine(), changes, request).await?)
             }
@@ -80,6 +81,27 @@ impl Question {
             }
         }
     }
+}
+
+/// Returns the dwells that the flags ask for, or `None` if they leave it to the namespace.
+async fn dwell(
+    target: &EngineNamespace,
+    min_dwell: Option<Span>,
+    rules: &RuleArgs,
+) -> Result<Option<pb::Dwell>> {
+    let plain = min_dwell.map(|dwell| pb::Dwell::from(Dwell::from(dwell)));
+    if *rules == RuleArgs::default() {
+        return Ok(plain);
+    }
+    // The default namespace is listed only once it is in use.
+    let own = target.namespaces().await?.into_iter().find(|it| it.name == target.name);
+    let own = own.and_then(|namespace| namespace.pipeline).unwrap_or_default();
+    let asked =
+        Pipeline::try_from(own).and_then(|it| plain.into_iter().try_fold(it, Pipeline::asked));
+    let mut asked = asked.map_err(Error::inconclusive)?;
+    rules.apply_to_query(&mut asked)?;
+    asked.min_dwell = min_dwell.unwrap_or(asked.min_dwell);
+    Ok(Some(asked.asking(asked.dwell())))
 }
 
 async fn outliers(pages: Replies<pb::OutliersPage>) -> Result<()> {

@@ -12,7 +12,7 @@ use dwellbench_target::EngineNamespace;
 
 use crate::error::{Error, Exit, Result};
 use crate::runtime;
-use crate::scenario::ScenarioArgs;
+use crate::scenario::{RuleArgs, ScenarioArgs};
 
 /// How long the engine may take to accept a connection or answer a ping, four times over.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -68,9 +68,12 @@ enum Question {
     Changes {
         #[command(flatten)]
         period: Period,
-        /// How long a status must last to be reported [default: the namespace's]
+        /// How long a status must last to be reported, in place of all the namespace's dwells and
+        /// its damping
         #[arg(long, value_name = "D", allow_hyphen_values = true)]
         min_dwell: Option<Span>,
+        #[command(flatten)]
+        rules: Box<RuleArgs>,
     },
     /// Count, mean, least and greatest value per sensor and bin
     Rollup {

@@ -99,7 +99,8 @@ impl Target for GrpcTarget {
 #[async_trait]
 impl Queries for GrpcTarget {
     fn changes(&self, now: FleetTime, dwell: &Dwell) -> Replies<Vec<pb::Change>> {
-        let (selection, dwell) = (Some(self.namespace.selection(&[])), Some(dwell.clone().into()));
+        let (selection, dwell) =
+            (Some(self.namespace.selection(&[])), Some(self.pipeline.asking(dwell.clone())));
         let request = pb::ChangesRequest { selection, now_us: Some(now.0), window_us: None, dwell };
         pages!(self.namespace.engine(), changes, request).map_ok(|page| page.rows).boxed()
     }
@@ -124,7 +125,8 @@ impl Queries for GrpcTarget {
 
 impl Feed for GrpcTarget {
     fn subscribe(&self, resume: Option<pb::FeedCursor>) -> Replies<pb::FeedPage> {
-        let (namespace, dwell) = (self.namespace.name.clone(), Some(self.pipeline.dwell().into()));
+        let (namespace, dwell) =
+            (self.namespace.name.clone(), Some(self.pipeline.asking(self.pipeline.dwell())));
         let request = pb::SubscribeRequest { namespace, dwell, resume, ..Default::default() };
         pages!(self.namespace.engine(), subscribe, request)
     }

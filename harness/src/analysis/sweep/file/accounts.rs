@@ -110,7 +110,28 @@ impl<'a> Accounts<'a> {
         Account { random, curves, ends, unseen }
     }
 
-    fn add_device(&self, by_dwell: &mut [Parts], index: usize, account: &mut Account) {
+    /// Returns one device's real episodes under the account with this number, each with its start
+    /// and status. An episode that no row saw is given no length, so that it is always missed.
+    pub fn episodes(&self, number: u64, index: usize) -> Vec<(FleetTime, usize)> {
+        let mut account = self.account(number);
+        account.random = Random::new(number << 32 | index as u64);
+        let (runs, mut episodes) = (&self.evidence.runs.devices[index].runs, Vec::new());
+        for (first, last) in self.decide(index, &mut account).1 {
+            let run = &runs[first];
+            let before = episodes.last().map(|&(_, status)| status);
+            let is_doubted = first == last && run.is_one_poll;
+            if let Some(before) =
+                before.filter(|_| is_doubted && account.random.uniform() < account.unseen)
+            {
+                episodes.extend([(run.start, run.status), (run.start, before)]);
+            }
+            episodes.push((run.start, run.status));
+        }
+        episodes
+    }
+
+    /// Decides for each run of a device whether it is real, and joins the real ones to episodes.
+    fn decide(&self, index: usize, account: &mut Account) -> (Vec<bool>, Vec<Episode>) {
         let (runs, beliefs) =
             (&self.evidence.runs.devices[index].runs[..], &self.beliefs[index][..]);
         let (mut is_real, mut episodes) = (vec![false; runs.len()], Vec::<Episode>::new());
@@ -130,6 +151,13 @@ impl<'a> Accounts<'a> {
                 _ => episodes.push((at, at)),
             }
         }
+        (is_real, episodes)
+    }
+
+    fn add_device(&self, by_dwell: &mut [Parts], index: usize, account: &mut Account) {
+        let (runs, beliefs) =
+            (&self.evidence.runs.devices[index].runs[..], &self.beliefs[index][..]);
+        let (is_real, episodes) = self.decide(index, account);
         self.add_true_time(by_dwell, index, &episodes);
         let until = self.evidence.runs.judged.end;
         let judged = runs.partition_point(|run| run.start <= until);

@@ -34,10 +34,9 @@ pub struct OfDwell {
 
 impl Estimated {
     pub fn new(scoring: &Scoring<'_>, evidence: &Evidence) -> Self {
-        let Scoring { recording, runs, axes, aims, focus } = *scoring;
-        let show =
-            |dwell: &Span| Shown::new(recording, runs, (axes.lookbacks[focus], *dwell), aims);
-        let shown: Vec<_> = axes.dwells.par_iter().map(show).collect();
+        let Scoring { recording, pipeline, runs, axes, aims, .. } = *scoring;
+        let show = |dwells: &_| Shown::new(recording, runs, (pipeline, dwells), aims);
+        let shown: Vec<_> = axes.columns(pipeline).par_iter().map(show).collect();
         let all_values = |by_dwell: &[Parts]| -> Vec<_> {
             by_dwell.iter().map(|parts| values(parts, aims)).collect()
         };

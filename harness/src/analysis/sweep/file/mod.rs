@@ -13,6 +13,7 @@ mod counts;
 mod estimate;
 mod figures;
 mod replayed;
+mod rule_search;
 mod scored;
 mod shown;
 mod split;
@@ -46,7 +47,10 @@ use crate::recording::Recording;
 const FINER_DWELL_SECONDS: [i64; 4] = [5, 20, 45, 90];
 
 /// What the user asks of a file.
+#[derive(Clone, Copy)]
 pub struct FileRequest<'a> {
+    /// Each cell has these rules, with a lookback and a dwell of its own.
+    pub pipeline: &'a Pipeline,
     pub lookbacks: &'a [Spans],
     pub dwells: &'a [Spans],
     pub goals: &'a [String],
@@ -59,6 +63,7 @@ pub struct FileRequest<'a> {
 /// A sweep of a file, once its lookback is chosen.
 struct Work<'a> {
     recording: &'a Recording,
+    pipeline: &'a Pipeline,
     axes: Axes,
     goals: Vec<Goal>,
     replayed: Replayed,
@@ -77,8 +82,9 @@ impl FileRequest<'_> {
         let split = Split::new(period.start, period.end - SCORE_MARGIN, recording.devices.len());
         let work = Work {
             recording,
+            pipeline: self.pipeline,
             goals: self.read_goals(recording)?,
-            replayed: Replayed::of(recording, &axes, &split),
+            replayed: Replayed::of(recording, self.pipeline, &axes, &split),
             // Rows that all arrive at once test no lookback.
             tested: if has_arrivals { duration } else { Span::ZERO },
             is_divided: self.evidence.paths().next().is_some(),
@@ -86,22 +92,24 @@ impl FileRequest<'_> {
         };
         let (axes, focus) = (&work.axes, work.choose_lookback());
         let lookback = axes.lookbacks[focus];
-        let evidence = Evidence::gather(recording, lookback, self.evidence, self.conventions)?;
+        let pipeline = &Pipeline { lookback, ..self.pipeline.clone() };
+        let evidence = Evidence::gather(recording, pipeline, self.evidence, self.conventions)?;
         let runs = &evidence.runs;
         let aims = work.goals.iter().map(|goal| aim(goal, runs)).collect::<Result<Vec<_>>>()?;
-        let figured =
-            Estimated::new(&Scoring { recording, runs, axes, aims: &aims, focus }, &evidence);
+        let figured = Estimated::new(
+            &Scoring { recording, pipeline, runs, axes, aims: &aims, focus },
+            &evidence,
+        );
 
         let verdicts: Vec<_> =
             (0..axes.dwells.len()).map(|at| work.judge(&figured, &aims, focus, at)).collect();
         let mut estimates = work.estimates(&evidence, &figured);
         let (recommendation, pick) =
             work.advise(&evidence, &estimates, &verdicts, lookback).unzip();
-        let pick = pick
-            .unwrap_or(axes.nearest(lookback, Pipeline::default().min_dwell) % axes.dwells.len());
+        let pick = pick.unwrap_or(axes.nearest(lookback, pipeline.min_dwell) % axes.dwells.len());
         estimates.next_step = basis::next_step(&evidence, &axes.dwells, &verdicts, pick);
         let grid = work.grid(&figured, &verdicts, focus, duration);
-        let in_focus = Pipeline { lookback, min_dwell: axes.dwells[pick], ..Pipeline::default() };
+        let in_focus = Pipeline { min_dwell: axes.dwells[pick], ..pipeline.clone() };
         let sweep = Sweep {
             name: recording.name.clone(),
             seeds: Vec::new(),
@@ -120,8 +128,8 @@ impl FileRequest<'_> {
     }
 
     fn axes(&self, has_arrivals: bool, duration: Span) -> Result<Axes> {
-        let pipeline = Pipeline::default();
-        let mut axes = Axes::new(self.lookbacks, self.dwells, &pipeline, duration);
+        let pipeline = self.pipeline;
+        let mut axes = Axes::new(self.lookbacks, self.dwells, pipeline, duration);
         if !has_arrivals && self.lookbacks.is_empty() {
             axes.lookbacks = vec![pipeline.lookback];
         }
@@ -144,7 +152,8 @@ impl FileRequest<'_> {
             return Ok(Vec::new());
         }
         let devices = self.plan_devices.unwrap_or(recording.devices.len() as u64);
-        let goals = super::read_goals(self.goals, &Names::of_file(recording, devices))?;
+        let goals =
+            super::read_goals(self.goals, &Names::of_file(recording, self.pipeline, devices))?;
         let delivered = &recording.delivered;
         for goal in &goals {
             let lacking = match goal.flaw {
@@ -184,8 +193,7 @@ impl Work<'_> {
     /// promising. Without such goals, it is that of the nearest to the default.
     fn choose_lookback(&self) -> usize {
         if !self.goals.iter().any(Goal::is_of_copies) {
-            return self.axes.nearest(Pipeline::default().lookback, Span::ZERO)
-                / self.axes.dwells.len();
+            return self.axes.nearest(self.pipeline.lookback, Span::ZERO) / self.axes.dwells.len();
         }
         let judge = |at| self.goals.iter().filter_map(|goal| self.of_copies(goal, at)).collect();
         verdict::best(&(0..self.axes.lookbacks.len()).map(judge).collect::<Vec<_>>())

@@ -20,7 +20,7 @@ pub struct Replayed {
 }
 
 impl Replayed {
-    pub fn of(recording: &Recording, axes: &Axes, split: &Split) -> Self {
+    pub fn of(recording: &Recording, pipeline: &Pipeline, axes: &Axes, split: &Split) -> Self {
         let delivered = &recording.delivered;
         let shows_copies = delivered.has_arrivals && delivered.notes.has_ids;
         let progress = Progress::new("sweeping", recording.devices.len() as u64);
@@ -29,7 +29,8 @@ impl Replayed {
             copies: vec![Default::default(); if shows_copies { axes.lookbacks.len() } else { 0 }],
             seconds: [0.0; PARTS],
         };
-        let worker = || (Replayer::new(&Pipeline::default(), delivered.now), empty());
+        let columns = axes.columns(pipeline);
+        let worker = || (Replayer::new(pipeline, delivered.now), empty());
         let devices = recording.devices.iter().enumerate().par_bridge();
         let workers = devices.fold(worker, |(mut replayer, mut sums), (index, device)| {
             let rows: Vec<_> = recording.rows(device).collect();
@@ -44,8 +45,8 @@ impl Replayed {
                         sums.add_copies(one.lookback, copies);
                     }
                 }
-                for (column, dwell) in axes.dwells.iter().enumerate() {
-                    let answer = shaped.answer(*dwell);
+                for (column, dwell) in columns.iter().enumerate() {
+                    let answer = shaped.answer(dwell.get(&device.id));
                     for deduplicated in alike {
                         let cell = axes.cell(deduplicated.lookback, column);
                         sums.tally.cells[cell].count(deduplicated, &answer);

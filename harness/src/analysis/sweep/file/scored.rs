@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use dwellbench_checker::{DeviceModel, Episode, Life, Score, Truth};
-use dwellbench_proto::{FleetTime, Pipeline, Row};
+use dwellbench_proto::{ByPrefix, DeviceDwell, FleetTime, Pipeline, Row};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use super::counts::{Aim, Counts, Judged, Parts};
@@ -18,6 +18,8 @@ use crate::recording::Recording;
 
 pub struct Scoring<'a> {
     pub recording: &'a Recording,
+    /// Its lookback is the one in focus. With a truth, it may make other runs than the evidence has.
+    pub pipeline: &'a Pipeline,
     pub runs: &'a Runs,
     pub axes: &'a Axes,
     pub aims: &'a [Aim<'a>],
@@ -33,7 +35,8 @@ pub struct Scored {
 
 impl Scoring<'_> {
     pub fn against(&self, truth: &KnownTruth) -> Scored {
-        let Self { recording, runs, axes, aims, .. } = *self;
+        let Self { recording, pipeline, runs, axes, aims, .. } = *self;
+        let columns = axes.columns(pipeline);
         let numbers: HashMap<_, _> = runs.statuses.iter().map(String::as_str).zip(0..).collect();
         let recorded = recording.devices.iter().zip(&truth.lives);
         let recorded =
@@ -48,7 +51,8 @@ impl Scoring<'_> {
         let workers = devices.fold(empty, |mut scored, (index, (id, device, life))| {
             if let Some(life) = life {
                 let rows = device.into_iter().flat_map(|device| recording.rows(device)).collect();
-                self.add_device(&mut scored, (index, id), rows, life, &numbers);
+                let known = known_life(recording, runs, rows, (life, &numbers));
+                self.add_device(&mut scored, (index, id), known, &columns, &numbers);
             }
             progress.advance(1);
             scored
@@ -65,37 +69,22 @@ impl Scoring<'_> {
         &self,
         scored: &mut Scored,
         (index, id): (usize, &str),
-        rows: Vec<Row<'_>>,
-        life: &TrueLife,
+        (rows, life): (Vec<Row<'_>>, Life<'_>),
+        columns: &[ByPrefix<DeviceDwell>],
         numbers: &HashMap<&str, usize>,
     ) {
-        let (pipeline, delivered) = (Pipeline::default(), &self.recording.delivered);
+        let delivered = &self.recording.delivered;
         let (now, judged) = (delivered.now, &self.runs.judged);
-        let mut replayer = Replayer::new(&pipeline, now);
+        let mut replayer = Replayer::new(self.pipeline, now);
         replayer.load(rows.iter().copied());
-        let arrivals_from = delivered.has_arrivals.then_some(judged.start);
-        let truths = row_truths(&rows, &replayer, (life, numbers), arrivals_from);
-        // The truth says nothing about what was read before its first episode.
-        let begins = life.episodes[0].0;
-        let (rows, truths): (Vec<_>, Vec<_>) =
-            rows.into_iter().zip(truths).filter(|(_, truth)| truth.true_time >= begins).unzip();
-        let episode = |&(start, status): &(FleetTime, usize)| Episode {
-            start,
-            status: self.runs.statuses[status].as_str(),
-        };
-        let mut episodes: Vec<_> = life.episodes.iter().map(episode).collect();
-        let first_read = truths.iter().map(|truth| truth.true_time).fold(judged.start, Ord::min);
-        episodes[0].start = begins.max(first_read);
-
-        replayer.load(rows.iter().copied());
-        let model = DeviceModel::new(rows.iter().copied(), &pipeline, now);
-        let truth = Truth::new(&model, Life { episodes, rows: truths }, judged.end);
+        let model = DeviceModel::new(rows.iter().copied(), self.pipeline, now);
+        let truth = Truth::new(&model, life, judged.end);
         replayer.replay(&self.axes.lookbacks, |alike, shaped| {
             let of_lookback = truth.scorer(|row| alike[0].keeps(row));
-            for (column, dwell) in self.axes.dwells.iter().enumerate() {
-                let answer = shaped.answer(*dwell);
+            for (column, dwell) in columns.iter().map(|dwells| dwells.get(id)).enumerate() {
+                let answer = shaped.answer(dwell);
                 let feed = delivered.has_arrivals.then_some(&answer.feed[..]);
-                let score = of_lookback.score(*dwell, &answer.changes, feed);
+                let score = of_lookback.score(dwell.shortest(), &answer.changes, feed);
                 for lookback in alike.iter().map(|deduplicated| deduplicated.lookback) {
                     let cell = &mut scored.tally.cells[self.axes.cell(lookback, column)];
                     cell.fidelity.add(id, "", &score);
@@ -154,4 +143,29 @@ impl Scoring<'_> {
             }
         }
     }
+}
+
+/// Returns the rows of a device that its truth covers, and what really happened when each was read.
+pub fn known_life<'a>(
+    recording: &Recording,
+    runs: &'a Runs,
+    rows: Vec<Row<'a>>,
+    (life, numbers): (&TrueLife, &HashMap<&str, usize>),
+) -> (Vec<Row<'a>>, Life<'a>) {
+    let mut replayer = Replayer::new(&runs.pipeline, recording.delivered.now);
+    replayer.load(rows.iter().copied());
+    let arrivals_from = recording.delivered.has_arrivals.then_some(runs.judged.start);
+    let truths = row_truths(&rows, &replayer, (life, numbers), arrivals_from);
+    // The truth says nothing about what was read before its first episode.
+    let begins = life.episodes[0].0;
+    let (rows, truths): (Vec<_>, Vec<_>) =
+        rows.into_iter().zip(truths).filter(|(_, truth)| truth.true_time >= begins).unzip();
+    let episode = |&(start, status): &(FleetTime, usize)| Episode {
+        start,
+        status: runs.statuses[status].as_str(),
+    };
+    let mut episodes: Vec<_> = life.episodes.iter().map(episode).collect();
+    let first_read = truths.iter().map(|truth| truth.true_time).fold(runs.judged.start, Ord::min);
+    episodes[0].start = begins.max(first_read);
+    (rows, Life { episodes, rows: truths })
 }

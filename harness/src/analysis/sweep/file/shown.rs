@@ -1,13 +1,14 @@
 //! What each dwell reports of a file. All of this is certain.
 
 use dwellbench_checker::DeviceModel;
-use dwellbench_proto::{FleetTime, Pipeline, Span};
+use dwellbench_proto::{ByPrefix, DeviceDwell, FleetTime, Pipeline};
 use rayon::prelude::*;
 
 use super::counts::{Aim, Counts, Parts};
 use super::split::Split;
-use crate::analysis::evidence::{Run, Runs};
+use crate::analysis::evidence::{DeviceRuns, Run, Runs};
 use crate::analysis::sweep::goal::Flaw;
+use crate::analysis::sweep::rules::damped;
 use crate::recording::Recording;
 
 /// The output of one dwell.
@@ -25,11 +26,13 @@ impl Shown {
     pub fn new(
         recording: &Recording,
         runs: &Runs,
-        (lookback, dwell): (Span, Span),
+        (pipeline, dwells): (&Pipeline, &ByPrefix<DeviceDwell>),
         aims: &[Aim<'_>],
     ) -> Self {
         let (split, statuses) = (Split::of(runs), runs.statuses.len());
-        let results = runs.devices.iter().map(|device| debounce(&device.runs, dwell)).collect();
+        let of_device =
+            |device: &DeviceRuns| debounce(&device.runs, dwells.get(&device.id), &runs.statuses);
+        let results = runs.devices.iter().map(of_device).collect();
         let (settled, reported) = (Vec::new(), vec![0; statuses]);
         let mut shown = Self { results, settled, reported, counts: Counts::parts(statuses, aims) };
         for (index, (device, results)) in runs.devices.iter().zip(&shown.results).enumerate() {
@@ -53,19 +56,26 @@ impl Shown {
             }
         }
         if aims.iter().any(|(goal, _)| matches!(goal.flaw, Flaw::Late(_) | Flaw::Retracted)) {
-            shown.follow_feed(recording, runs, lookback, dwell);
+            shown.follow_feed(recording, runs, pipeline, dwells);
         }
         shown
     }
 
-    fn follow_feed(&mut self, recording: &Recording, runs: &Runs, lookback: Span, dwell: Span) {
-        let (pipeline, now) =
-            (Pipeline { lookback, ..Pipeline::default() }, recording.delivered.now);
+    fn follow_feed(
+        &mut self,
+        recording: &Recording,
+        runs: &Runs,
+        pipeline: &Pipeline,
+        dwells: &ByPrefix<DeviceDwell>,
+    ) {
+        let now = recording.delivered.now;
         let of_device = |index: usize| {
             let (all, results) = (&runs.devices[index].runs, &self.results[index]);
-            let model = DeviceModel::new(recording.rows(&recording.devices[index]), &pipeline, now);
+            let (device, dwell) = (&recording.devices[index], dwells.get(&runs.devices[index].id));
+            let model = DeviceModel::new(recording.rows(device), pipeline, now)
+                .with_further_rules(dwell.clone());
             let (mut settled, mut retracted) = (vec![None; results.len()], Vec::new());
-            for message in model.feed(now, dwell) {
+            for message in model.feed(now, dwell.min_dwell) {
                 let (at, status) = (message.change.changed_at, runs.status(message.change.status));
                 if message.retracted {
                     retracted.extend(status.map(|status| (status, message.at)));
@@ -93,8 +103,12 @@ impl Shown {
 }
 
 /// Applies steps 2 and 3 of the rule for changes.
-fn debounce(runs: &[Run], dwell: Span) -> Vec<usize> {
-    let lasts = |at: &usize| runs[*at].end >= runs[*at].start + dwell;
+fn debounce(runs: &[Run], dwell: &DeviceDwell, statuses: &[String]) -> Vec<usize> {
+    let lasts = |at: &usize| {
+        let Run { start, end, status, .. } = runs[*at];
+        let earlier = |back| at.checked_sub(back).map(|earlier| runs[earlier].start);
+        end >= start + damped(dwell.of_status(&statuses[status]), dwell.damping, start, earlier)
+    };
     let mut results: Vec<_> = (0..runs.len()).filter(lasts).collect();
     results.dedup_by_key(|at| runs[*at].status);
     results

@@ -6,8 +6,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dwellbench_engine::layers::Cleaner;
-use dwellbench_proto::{Fate, Pipeline, Span};
+use dwellbench_proto::{Pipeline, Span};
 
 use self::rate::Per;
 use super::goal::{Flaw, Goal, Limit, complement};
@@ -99,13 +98,8 @@ impl Names {
         Self { statuses, groups, shares, devices: plan_devices.unwrap_or(fleet.devices().into()) }
     }
 
-    pub fn of_file(recording: &Recording, devices: u64) -> Self {
-        let rows = recording.batches.iter().flat_map(dwellbench_proto::Batch::rows);
-        let raw: rustc_hash::FxHashSet<_> = rows.map(|row| row.status).collect();
-        let cleaner = Cleaner::new(&Pipeline::default());
-        let routed = raw.into_iter().map(|status| cleaner.status(status));
-        let states = routed.filter(|(status, fate)| *fate == Fate::Kept && !status.is_empty());
-        let statuses = states.map(|(status, _)| status).collect();
+    pub fn of_file(recording: &Recording, pipeline: &Pipeline, devices: u64) -> Self {
+        let statuses = recording.statuses(pipeline);
         Self { statuses, groups: BTreeSet::new(), shares: BTreeMap::new(), devices }
     }
 

@@ -5,9 +5,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 TOOLS=$PWD/target/ci
 mkdir -p "$TOOLS"
 
-# conda_tool NAME SPEC: puts a conda-forge package on the PATH, and installs it the first time.
+# conda_tool NAME SPEC...: puts conda-forge packages on the PATH, and installs them the first time.
 conda_tool() {
-    [[ -d $TOOLS/$1/bin ]] || micromamba create --yes --quiet -p "$TOOLS/$1" -c conda-forge "$2"
+    [[ -d $TOOLS/$1/bin ]] || micromamba create --yes --quiet -p "$TOOLS/$1" -c conda-forge "${@:2}"
     export PATH=$TOOLS/$1/bin:$PATH
 }
 

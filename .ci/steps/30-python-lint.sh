@@ -9,5 +9,5 @@ ruff format --check "${files[@]}"
 ruff check "${files[@]}"
 # Each folder is a program of its own, whose modules may be named like another's.
 dirname "${files[@]}" | sort -u | while read -r folder; do
-    find "$folder" -maxdepth 1 -name "*.py" ! -name "test_*" -exec mypy --strict {} +
+    find "$folder" -maxdepth 1 -name "*.py" ! -name "test_*" ! -name conftest.py -exec mypy --strict {} +
 done

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# `check` passes the DuckDB example, and names the fault of the broken one.
+# `check` passes the DuckDB example, and names the causes of mistaken queries.
 source "$(dirname "$0")/../lib.sh"
 
 need_dwellbench
@@ -16,3 +16,4 @@ cat "$examples"/{pipeline,broken}.sql | python -c 'import sys, duckdb; duckdb.ex
     --kept kept.csv --current current.csv --rollup rollup.csv
 exits 1 "$DWELLBENCH" check "${fleet[@]}" --changes broken.csv | tee said
 grep -q 'match a pipeline without the third pass' said
+python "$examples/causes.py" "$DWELLBENCH"

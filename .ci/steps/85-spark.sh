@@ -6,11 +6,11 @@ need_dwellbench
 need_kafka
 need_python
 if [[ -z ${SPARK_TARGET:-} ]]; then
-    KAFKA_PORT=19092 exec integrations/kafka/kafka.sh 1 integrations/spark/spark.sh bash "$0"
+    exec integrations/spark/spark.sh bash "$0"
 fi
 
 out=$TOOLS/spark
-"$DWELLBENCH" run integrations/spark/offline-gateway.toml --target "$SPARK_TARGET" \
+"$DWELLBENCH" run integrations/spark/offline-gateway.toml --target integrations/spark/spark.toml \
     --timeout 3m --out "$out/run"
 python .ci/verdicts.py "$out/run/result.json" current rollup changes
 grep -q 'due to rows later than the watermark' "$out/run/report.html"

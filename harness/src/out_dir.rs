@@ -68,6 +68,10 @@ impl OutDir {
     /// Returns the record of a command's result.
     pub fn record(&self, command: Command) -> Record {
         let mut record = Record::new(machine::describe(), command);
+        // Only timings have a trend. Other results stay the same from one call to the next.
+        if matches!(record.command, Command::Run(_) | Command::Capacity(_)) {
+            record.written_at = Some(format!("{:.3}", jiff::Timestamp::now()));
+        }
         record.further_rules.clone_from(&self.further_rules);
         record
     }

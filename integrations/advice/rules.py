@@ -25,10 +25,10 @@ class Bench:
     def __init__(self, binary: Path, folder: Path) -> None:
         self.binary, self.folder = binary, folder
 
-    def result(self, out: str, *arguments: str) -> Any:
+    def result(self, out: str, *arguments: str) -> dict[str, Any]:
         command = [str(self.binary), *arguments, "--out", out]
         subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
-        return json.loads((self.folder / out / "result.json").read_text())
+        return dict(json.loads((self.folder / out / "result.json").read_text()))
 
     def mistakes(self, scenario: str, seed: int) -> tuple[int, int]:
         """Returns the false changes of a whole run, and the missed and unseen ones."""
@@ -76,10 +76,12 @@ def faults(bench: Bench, fleet: Fleet, *flags: str) -> scorer.Figures:
 
 def on_ovens(bench: Bench) -> bool:
     ovens(1).write(bench.folder)
-    goal = f"at most {OVEN_GOAL} false FAULTs per device-day"
-    search = ["--truth", "truth.csv", "--rules", "--goal", goal, "--minimize", "missed FAULTs"]
+    # A long dwell hides the chatter too, so what a deadband buys shows once a FAULT must come soon.
+    goals = [f"at most {OVEN_GOAL} false FAULTs per device-day", "90% of FAULTs detected within 1m"]
+    search = ["--truth", "truth.csv", "--rules", "--minimize", "missed FAULTs"]
+    search += [word for goal in goals for word in ("--goal", goal)]
     found = bench.result("found", "sweep", "export.csv", *search)
-    print(f"ovens, {goal}: {found['recommendation']['headline']}")
+    print(f"ovens, {' and '.join(goals)}: {found['recommendation']['headline']}")
     other = ovens(2)
     other.write(bench.folder / "other")
     dwell = found["rule_search"]["steps"][0]["pipeline"]["min_dwell"]
@@ -89,8 +91,8 @@ def on_ovens(bench: Bench) -> bool:
         false, missed = figures["false_per_device_day"], figures["miss_rate"]
         print(f"  on other ovens, {name}: {false:.2f} false a device-day, {missed:.1%} missed")
     has_deadband = "status_from" in (bench.folder / "found/pick.toml").read_text()
-    gains = (rule["miss_rate"] or 0) < (plain["miss_rate"] or 0)
-    return has_deadband and gains and (rule["false_per_device_day"] or 0) <= OVEN_GOAL
+    before, after = (figures["false_per_device_day"] or 0 for figures in (plain, rule))
+    return has_deadband and after <= OVEN_GOAL < before
 
 
 def main() -> None:

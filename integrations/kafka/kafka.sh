@@ -10,6 +10,7 @@
 #
 # Brokers listen from port KAFKA_PORT (9092) on, and their controllers 100 above. KAFKA_HEAP (384m)
 # is each one's memory, and KAFKA_SETTINGS names a file of further settings. Their data is temporary.
+# While they run, target/pids/kafka-PORT.pid holds each one's process id.
 set -euo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -84,8 +85,9 @@ cluster() {
     done
     KAFKA_BROKERS=$(IFS=,; echo "${addresses[*]}")
     export KAFKA_BROKERS
-    work=$(mktemp -d) pids=()
-    trap 'kill -KILL "${pids[@]}" 2>/dev/null || true; wait 2>/dev/null; rm -r "$work"' EXIT
+    work=$(mktemp -d) pids=() pid_files=()
+    mkdir -p "$here/../../target/pids"
+    trap 'kill -KILL "${pids[@]}" 2>/dev/null || true; wait 2>/dev/null; rm -rf "$work" "${pid_files[@]}"' EXIT
     trap 'exit 130' INT TERM
     # The brokers read from a pipe that only this script holds open.
     mkfifo "$work/alive"
@@ -103,6 +105,8 @@ cluster() {
             fi
             sleep 0.2
         done
+        pid_files+=("$here/../../target/pids/kafka-${addresses[number - 1]##*:}.pid")
+        echo "${pids[number - 1]}" >"${pid_files[-1]}"
     done
     echo "listening on $KAFKA_BROKERS" >&2
     if (($#)); then "$@" 3>&-; else wait; fi

@@ -1,74 +1,50 @@
-"""A stand-in for Kusto's REST API, written from its documentation. It runs no KQL.
+"""A stand-in for Kusto's REST API, written from its documentation.
 
-It knows the requests that dwellbench makes, and answers them by `dwellbench shape` on the rows that
-it was sent. So it tests the protocol, and says nothing about a real cluster's answers or speed.
+It enforces what the documentation says about roles, mappings, streaming and limits, and Microsoft's
+own clients work against it. It runs no policy, view or stored function. So it tests the protocol,
+and says nothing about a real cluster's answers or speed.
 """
 
-import csv
+import gzip
 import json
-import os
 import re
 import ssl
-import subprocess
-import tempfile
 import threading
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import queries
+from replies import RefusalError, Reply, error, frames, ingested, table, truncated
+from tables import Table
 
 DATABASE = "Plant floor"
-# What each query reads: the file that `shape` writes for it.
-SOURCES = {
-    "Changes": "changes",
-    "Flapping": "transitions",
-    "Current": "current",
-    "Rollup": "rollup",
-}
-NUMBERS = {
-    "value": float,
-    "mean": float,
-    "min": float,
-    "max": float,
-    "count": int,
-    "transitions": int,
-}
-
-Reply = tuple[int, Any]
-
-
-def error(status: int, message: str, permanent: bool = True) -> Reply:
-    return status, {"error": {"code": "Error", "@message": message, "@permanent": permanent}}
-
-
-def table(columns: list[str], rows: list[Any]) -> dict[str, Any]:
-    return {"Columns": [{"ColumnName": name} for name in columns], "Rows": rows}
-
-
-def frames(columns: list[str], rows: list[Any], errors: list[Any] | None = None) -> Reply:
-    return 200, [
-        {"FrameType": "DataSetHeader", "IsProgressive": False, "Version": "v2.0"},
-        {"FrameType": "DataTable", "TableKind": "QueryProperties"} | table(["Key"], [["a"]]),
-        {"FrameType": "DataTable", "TableKind": "PrimaryResult"} | table(columns, rows),
-        {"FrameType": "DataSetCompletion", "HasErrors": bool(errors), "OneApiErrors": errors},
-    ]
 
 
 @dataclass
 class Database:
     token: str | None = None
+    # The caller's roles beside Viewer. Admin includes Ingestor.
+    roles: set[str] = field(default_factory=lambda: {"Admin"})
+    # Whether streaming ingestion is on for the cluster. Each table needs a policy as well.
+    has_streaming: bool = True
     most_bytes: int = 4_000_000
+    most_rows: int = 500_000
+    # How long a query is taken to run. No time passes.
+    query_time: timedelta = timedelta(0)
+    # Why an update policy that is not transactional fails.
+    policy_failure: str | None = None
     # Replies that the next requests get in place of their own, by a text that they hold.
     mishaps: dict[str, list[Reply]] = field(default_factory=dict)
     # Options of `shape`, by which the answers can be made wrong.
     flags: list[str] = field(default_factory=list)
-    rows: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    names: set[str] = field(default_factory=set)
-    streaming: set[str] = field(default_factory=set)
+    tables: dict[str, Table] = field(default_factory=dict)
+    # The names of the functions and views.
+    functions: set[str] = field(default_factory=set)
     heard: list[str] = field(default_factory=list)
 
     def reply(self, url: str, authorization: str | None, body: str) -> Reply:
@@ -79,81 +55,110 @@ class Database:
                 return replies.pop(0)
         if len(body.encode()) > self.most_bytes:
             return error(413, "the request is too large")
-        path, options = urlsplit(url).path, parse_qs(urlsplit(url).query)
-        if path.startswith("/v1/rest/ingest/"):
-            database, name = map(unquote, path.split("/")[4:])
-            if (
-                database != DATABASE
-                or name not in self.streaming
-                or options["streamFormat"] != ["Json"]
-            ):
-                return error(400, f"{name} takes no such stream")
-            return self._ingest(name, body)
-        request = json.loads(body)
-        if request["db"] != DATABASE:
-            return error(400, "there is no such database")
-        return {"/v1/rest/mgmt": self._command, "/v2/rest/query": self._query}[path](request["csl"])
+        try:
+            return self._route(url, body)
+        except RefusalError as refusal:
+            return refusal.reply
 
-    def _ingest(self, name: str, lines: str) -> Reply:
-        if name not in self.names:
-            return error(400, f"there is no table {name}")
-        self.rows[name] += lines.removesuffix("\n").split("\n")
-        return 200, {"Tables": [table(["ConsumedRecordsCount"], [[lines.count("\n")]])]}
+    def execute(self, script: str) -> None:
+        """Carries out commands, each of which starts a line, whatever the caller's roles."""
+        for command in re.split(r"^(?=\.)", script, flags=re.M)[1:]:
+            if made := re.match(
+                r"\.(?:create\S* table|set) (\w+) (?:<\| datatable)?\((.*)\)", command
+            ):
+                columns = dict(re.findall(r"(\w+)(?:'\])?\s*:\s*(\w+)", made[2]))
+                self.tables.setdefault(made[1], Table(columns))
+            elif made := re.match(
+                r"\.create\S* table (\w+) ingestion json mapping .(\w+).[\s`']*(\[.*?\])\s*[`']",
+                command,
+                re.S,
+            ):
+                self._table(made[1]).mappings[made[2]] = json.loads(made[3])
+            elif made := re.match(
+                r"\.create.*? (?:function|materialized-view) (?:with \(.*?\) )?(\w+)", command
+            ):
+                self.functions.add(made[1])
+            elif made := re.match(r"\.alter table (\w+) policy streamingingestion enable", command):
+                self._table(made[1]).is_streaming = True
+            elif made := re.match(r"\.drop \S+ (\w+)", command):
+                self.tables.pop(made[1], None)
+                self.functions.discard(made[1])
+            elif not command.startswith((".execute database script", ".alter", ".clear", ".set")):
+                raise RefusalError(400, f"Syntax error: {command}")
+
+    def _route(self, url: str, body: str) -> Reply:
+        path, options = urlsplit(url).path, dict(parse_qsl(urlsplit(url).query))
+        if streamed := re.fullmatch("/v1/rest/ingest/([^/]+)/([^/]+)", path):
+            return self._stream(unquote(streamed[1]), unquote(streamed[2]), options, body)
+        if path not in ("/v1/rest/mgmt", "/v2/rest/query"):
+            return 404, ""
+        request = json.loads(body)
+        _demand_database(request["db"])
+        if path == "/v1/rest/mgmt":
+            return self._command(request["csl"])
+        # Microsoft's clients send the properties as a string of JSON.
+        properties = request.get("properties", {})
+        properties = json.loads(properties) if isinstance(properties, str) else properties
+        return self._query(
+            request["csl"], properties.get("Options", {}), properties.get("Parameters", {})
+        )
+
+    def _stream(self, database: str, name: str, options: dict[str, str], lines: str) -> Reply:
+        if not self.has_streaming:
+            return 404, ""
+        _demand_database(database)
+        self._demand_role("Ingestor")
+        if not self._table(name).is_streaming:
+            return error(400, f"{name} has no streaming ingestion policy")
+        if options.get("streamFormat", "").lower() != "json":
+            return error(400, "the stand-in takes only JSON")
+        if "mappingName" not in options:
+            return error(400, "mappingName is required for this format")
+        count = self._table(name).ingest(lines, options["mappingName"])
+        return ingested(count, self.policy_failure)
 
     def _command(self, text: str) -> Reply:
-        if inline := re.match(r'\.ingest inline into table \["(.*?)"\] with .* <\|\n', text):
+        if inline := re.match(r'\.ingest inline into table \["(.*?)"\] with (.*) <\|\n', text):
             self.heard.append(inline[0] + "{}")
-            return self._ingest(inline[1], text[inline.end() :])
+            self._demand_role("Ingestor")
+            mapping = re.search(r'ingestionMappingReference = "(.*?)"', inline[2])
+            self._table(inline[1]).ingest(text[inline.end() :], mapping[1] if mapping else None)
+            return table({"ItemLoaded": "string", "HasErrors": "bool"}, [["inproc", 0]])
         self.heard.append(text)
-        created = r"^\.create.*? (?:table|function|materialized-view) (?:with \(.*?\) )?(\w+)"
-        self.names |= set(re.findall(created, text, re.M))
-        self.names -= set(re.findall(r"^\.drop \S+ (\w+) ifexists", text, re.M))
-        self.streaming |= set(re.findall(r"table (\w+) policy streamingingestion enable", text))
-        return 200, {"Tables": [table(["Result", "Reason"], [["Completed", ""]])]}
+        self._demand_role("Admin")
+        self.execute(text)
+        return table({"Result": "string", "Reason": "string"}, [["Completed", ""]])
 
-    def _query(self, text: str) -> Reply:
+    def _query(self, text: str, options: dict[str, Any], given: dict[str, Any]) -> Reply:
         self.heard.append(text)
-        if text.startswith("print"):
-            return frames(["ready"], [[1]])
-        asked = re.search(rf"^(\w*)({'|'.join(SOURCES)})\b", text, re.M)
-        if not asked or asked[0] not in self.names or not text.startswith("set notruncation;"):
-            return error(400, "Semantic error")
-        flags = list(self.flags)
-        for flag, pattern in [
-            ("--now", r"as_of = datetime\((.*?)\)"),
-            ("--min-dwell", r"min_dwell = (\w+)"),
-        ]:
-            if (given := re.search(pattern, text)) and flag not in flags:
-                flags += [flag, given[1]]
-        columns, *rows = self._shaped(asked[1] + "Raw", SOURCES[asked[2]], flags)
-        if listed := re.search(r"dynamic\((.*?)\)", text):
-            devices = set(json.loads(listed[1]))
-            rows = [row for row in rows if row[0] in devices]
-        return frames(columns, [list(map(typed, columns, row)) for row in rows])
+        hours, minutes, seconds = map(float, options.get("servertimeout", "0:04:00").split(":"))
+        if self.query_time > timedelta(hours=hours, minutes=minutes, seconds=seconds):
+            return error(504, "Query timed out", permanent=False, code="RequestTimeout")
+        text, settings = re.subn(r"^set notruncation;", "", text, flags=re.M)
+        parameters = queries.bound(text, given)
+        asked = re.search(rf"^(\w*)({'|'.join(queries.SOURCES)})\b", text, re.M)
+        if asked and asked[0] in self.functions:
+            raw = self._table(asked[1] + "Raw")
+            columns, rows = queries.shaped(raw, asked[2], text, parameters, self.flags)
+        else:
+            columns, rows = queries.interpreted(self.tables, text, parameters)
+        if len(rows) > self.most_rows and not (settings or options.get("notruncation")):
+            return truncated(columns, rows[: self.most_rows])
+        return frames(columns, rows)
 
-    def _shaped(self, name: str, result: str, flags: list[str]) -> list[list[str]]:
-        """A sped-up run is over long before Kusto's lookback is, so that is unlimited."""
-        with tempfile.TemporaryDirectory() as out:
-            shape = [
-                os.environ["DWELLBENCH"],
-                "shape",
-                "-",
-                "--lookback",
-                "unlimited",
-                "--out",
-                out,
-            ]
-            subprocess.run(
-                shape + flags,
-                input="\n".join(self.rows[name]).encode(),
-                check=True,
-                capture_output=True,
-            )
-            return list(csv.reader(Path(out, f"{result}.csv").read_text().splitlines()))
+    def _table(self, name: str) -> Table:
+        if name not in self.tables:
+            raise RefusalError(400, f"Entity '{name}' of kind 'Table' was not found")
+        return self.tables[name]
+
+    def _demand_role(self, role: str) -> None:
+        if not self.roles & {"Admin", role}:
+            raise RefusalError(403, "Principal is not authorized", code="Forbidden")
 
 
-def typed(column: str, text: str) -> str | float | None:
-    return (NUMBERS[column](text) if text else None) if column in NUMBERS else text
+def _demand_database(name: str) -> None:
+    if name != DATABASE:
+        raise RefusalError(400, f"Entity '{name}' of kind 'Database' was not found")
 
 
 @contextmanager
@@ -165,11 +170,22 @@ def serving(database: Database, tls: ssl.SSLContext | None = None) -> Iterator[i
         protocol_version = "HTTP/1.1"
 
         def do_POST(self) -> None:
-            body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            if self.headers["Content-Encoding"] == "gzip":
+                body = gzip.decompress(body)
             with lock:
-                status, reply = database.reply(self.path, self.headers["Authorization"], body)
+                self.answer(
+                    *database.reply(self.path, self.headers["Authorization"], body.decode())
+                )
+
+        def do_GET(self) -> None:
+            """Clients ask how to sign in, and take this to mean the public cloud's way."""
+            self.answer(404, "")
+
+        def answer(self, status: int, reply: object) -> None:
             content = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
             self.send_response_only(status)
+            self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
             self.wfile.write(content)
@@ -177,7 +193,7 @@ def serving(database: Database, tls: ssl.SSLContext | None = None) -> Iterator[i
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever).start()
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
         try:
             yield server.server_port
         finally:

@@ -45,7 +45,8 @@ rules = {{ status_dwell = {{ FAULT = "5s", {json.dumps(HOSTILE)} = "0s" }}, deci
 [pipeline.rules_by_prefix]
 "oven-" = {{ status_from = "temperature:FAULT>202,RUNNING<198", decimals = "none" }}
 "odd'" = {{ dedup_key = "timestamp" }}
-"cnc-" = {{ status_dwell = {{ IDLE = "3m" }}, damping = {{ above = 1, window = "1h", dwell = "1m" }} }}
+"cnc-".status_dwell = {{ IDLE = "3m" }}
+"cnc-".damping = {{ above = 1, window = "1h", dwell = "1m" }}
 """
 RULES = {
     "a lookback": "--lookback 10m",
@@ -129,7 +130,9 @@ def test_every_rule_is_exact(database, dialect, plant):
         for event, stamp, arrival, *rest in AWKWARD
     ]
     # `check` sorts a file by arrival, so it is given the arrival as that is raised.
-    raised = [row | {"arrival": time(900)} if row["event_id"] == "backwards" else row for row in odd]
+    raised = [
+        row | {"arrival": time(900)} if row["event_id"] == "backwards" else row for row in odd
+    ]
     write("events.csv", FIELDS, raised + plant)
     export = ["export", "sql", "clean", "--dialect", dialect]
     database.run(dwellbench(*export))

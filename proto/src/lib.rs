@@ -5,6 +5,7 @@
 
 mod batch;
 mod builder;
+mod carried;
 mod equipment;
 mod fate;
 mod freshness;
@@ -20,6 +21,7 @@ pub mod transport;
 pub use batch::{Batch, BatchError, LabelColumn, Row, TextColumn};
 pub use batch::{MAX_BATCH_BYTES, MAX_BATCH_ROWS, MAX_TEXT_BYTES};
 pub use builder::{BatchBuilder, CodedRow, Dictionaries};
+pub use carried::Carried;
 pub use equipment::{DeviceInfoError, Equipment};
 pub use fate::{Counts, Fate, id_hash, kept_digest};
 pub use freshness::{Batching, Materialization, MaxAge};

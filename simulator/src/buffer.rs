@@ -177,6 +177,11 @@ impl Buffer {
         Some(row)
     }
 
+    /// Lets the next row out at once, if it is part of the same message.
+    pub fn release_rest_of(&mut self, row: &SimRow) -> Option<SimRow> {
+        self.rows.pop_front_if(|next| next.key == row.key)
+    }
+
     pub fn finish(&mut self, model: &Model, counts: &mut NoiseCounts) {
         while self.connection.downtime.next(model, counts).is_some() {}
     }

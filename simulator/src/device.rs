@@ -57,7 +57,8 @@ impl Device {
         let mut device = Self {
             index,
             group: group.try_into().expect("groups are limited"),
-            lacks_ids: noise.no_ids.as_ref().is_some_and(|on| on.strikes(index)),
+            lacks_ids: model.carried.lacks_id
+                || noise.no_ids.as_ref().is_some_and(|on| on.strikes(index)),
             identity: random.bits(),
             life,
             next_periodic: first,

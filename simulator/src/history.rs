@@ -47,6 +47,9 @@ impl History {
         str::from_utf8(&self.event_ids.joined)
             .expect("ids are made of text")
             .clone_into(&mut self.event_text);
+        if !model.carried.is_whole() {
+            self.rows.iter_mut().for_each(|row| model.carry(row));
+        }
         self.index = index;
         self.device_id = fleet.device_id(index);
         // Threads that check a fleet together should not fight over its reference count.

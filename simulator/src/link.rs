@@ -80,8 +80,15 @@ impl Link {
         let now = self.due;
         let row = buffer.release(model, &mut output.counts);
         self.due = buffer.due();
-        if let Some(row) = row {
-            self.transmit(model, row, now, output);
+        let Some(row) = row else { return };
+        self.transmit(model, row, now, output);
+        // The sensors of one message leave together.
+        while !model.carried.sensors.is_empty()
+            && let Some(buffer) = &mut self.buffer
+            && let Some(next) = buffer.release_rest_of(&row)
+        {
+            self.due = buffer.due();
+            self.transmit(model, next, now, output);
         }
     }
 

@@ -1,6 +1,6 @@
 //! The checked settings of a fleet, in the form that its devices read.
 
-use dwellbench_proto::{Dictionaries, FleetTime};
+use dwellbench_proto::{Carried, Dictionaries, FleetTime};
 
 use crate::behaviour::roster;
 use crate::life::{GroupModel, Life};
@@ -22,6 +22,7 @@ pub struct Model {
     pub noise: NoiseModel,
     pub labels: Dictionaries,
     pub readings: Salt,
+    pub carried: Carried,
     normal: &'static Quantiles,
     lives: Salt,
     shares: Vec<f64>,
@@ -54,6 +55,7 @@ impl Model {
             noise: NoiseModel::new(noise, settings.seed, &mut labels)?,
             labels,
             readings: Salt::new(settings.seed, "readings"),
+            carried: noise.carried.clone(),
             normal: random::normal_quantiles(),
             lives: Salt::new(settings.seed, "lives"),
             shares: groups.iter().map(|group| group.share).collect(),
@@ -116,6 +118,18 @@ impl Model {
             let thousandths = (row.value + spread * deviations) * 1000.0;
             row.value = random::whole(thousandths + 0.5_f64.copysign(thousandths)) as f64 / 1000.0;
         }
+    }
+
+    /// Leaves of a row what a message carries, but for its event id.
+    pub fn carry(&self, row: &mut SimRow) {
+        let carried = &self.carried;
+        let (has_name, has_value) =
+            carried.name_and_value(&self.labels.sensors[usize::from(row.sensor)]);
+        row.timestamp = carried.time(row.timestamp);
+        row.kind = if carried.lacks_kind { labels::TELEMETRY } else { row.kind };
+        row.status = if carried.lacks_status { labels::NONE } else { row.status };
+        row.sensor = if has_name { row.sensor } else { labels::NONE };
+        row.value = if has_value { row.value } else { f64::NAN };
     }
 
     pub fn gateway_of(&self, device: u32) -> u32 {

@@ -11,8 +11,9 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaConfRes;
 
 use crate::error::{Error, Result};
+use crate::event_hubs;
 
-const CONNECTION_VARIABLE: &str = "DWELLBENCH_CONNECTION_STRING";
+pub(crate) const CLIENT_ID: &str = "dwellbench";
 /// Room for a certificate chain or two.
 const MAX_FILE_MIB: u64 = 1;
 
@@ -21,32 +22,10 @@ static PROPERTIES: OnceLock<Vec<(String, String)>> = OnceLock::new();
 
 /// Reads the properties for the whole process: those that Event Hubs needs, then those of a file.
 pub fn install(is_event_hubs: bool, properties: Option<&Path>) -> Result<()> {
-    let preset = is_event_hubs.then(event_hubs).transpose()?;
+    let preset = is_event_hubs.then(event_hubs::install).transpose()?;
     let own = properties.map(read_properties).transpose()?;
     PROPERTIES.get_or_init(|| preset.into_iter().chain(own).flatten().collect());
     Ok(())
-}
-
-fn event_hubs() -> Result<Vec<(String, String)>> {
-    let secret = std::env::var(CONNECTION_VARIABLE).unwrap_or_default();
-    if !secret.contains("Endpoint=") {
-        return Err(Error::Input(format!(
-            "--event-hubs: set {CONNECTION_VARIABLE} to the whole connection string, Endpoint=sb://..."
-        )));
-    }
-    let properties = [
-        ("security.protocol", "SASL_SSL"),
-        ("sasl.mechanism", "PLAIN"),
-        ("sasl.username", "$ConnectionString"),
-        ("sasl.password", secret.trim()),
-        // The service closes a connection that sends more at once, or is idle for 240 s.
-        ("message.max.bytes", "1000000"),
-        ("connections.max.idle.ms", "180000"),
-        ("metadata.max.age.ms", "180000"),
-        ("socket.keepalive.enable", "true"),
-        ("request.timeout.ms", "60000"),
-    ];
-    Ok(properties.map(|(name, value)| (name.to_owned(), value.to_owned())).into())
 }
 
 /// No message shows a value, or a line that may be the rest of one.
@@ -81,7 +60,7 @@ pub fn create<C: ClientContext, T: FromClientConfigAndContext<C>>(
     context: C,
 ) -> Result<T> {
     let common = [
-        ("client.id", "dwellbench"),
+        ("client.id", CLIENT_ID),
         ("allow.auto.create.topics", "false"),
         // Short beside a failover, so that it adds little to a measured recovery.
         ("reconnect.backoff.max.ms", "500"),

@@ -18,6 +18,7 @@ use super::client::{self, LastError};
 use super::partition::{Partition, Progress};
 use super::topic::Topic;
 use crate::error::{Error, Result, retry};
+use crate::event_hubs;
 
 const DEFAULTS: [(&str, &str); 6] = [
     // The least that brokers allow by default. A killed node's partitions wait so long.
@@ -138,7 +139,7 @@ impl Consumer {
                 partition.settle().await.map_err(Error::unavailable)?;
             }
             if has_changed || now >= next_commit {
-                next_commit = now + COMMIT_EVERY;
+                next_commit = now + event_hubs::commit_interval().unwrap_or(COMMIT_EVERY);
                 self.commit().unwrap_or_else(|error| tracing::debug!(%error, "a commit failed"));
             }
         }

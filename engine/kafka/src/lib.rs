@@ -13,6 +13,7 @@
 pub mod client;
 mod consumer;
 mod error;
+mod event_hubs;
 mod events;
 pub mod gateway;
 pub mod node;

@@ -4,20 +4,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::config::FromClientConfigAndContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::groups::{GroupInfo, GroupMemberInfo};
 use rdkafka::metadata::MetadataTopic;
 use rdkafka::topic_partition_list::TopicPartitionListElem;
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use super::client::{self, LastError};
 use crate::error::{Error, Result, retry};
+use crate::event_hubs;
 
 /// The timeout of one request. A broker that is gone never answers, and whoever asked will ask again.
 const TIMEOUT: Duration = Duration::from_secs(2);
 /// Creating or deleting a topic takes the controller and several brokers.
 const ADMIN_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLICAS: usize = 3;
+const PASSWORD: &str = "sasl.password";
 
 /// A partition, as a query finds it.
 #[derive(Clone, Debug)]
@@ -37,14 +41,47 @@ pub struct Topic {
     pub brokers: Arc<str>,
     pub name: Arc<str>,
     has_group: bool,
+    /// It replaces the password that the process's other clients sign in with.
+    password: Option<&'static str>,
     client: Arc<BaseConsumer<LastError>>,
 }
 
 impl Topic {
     pub fn new(brokers: &str, name: &str, group: Option<&str>) -> Result<Self> {
-        let fixed: Vec<_> = group.map(|group| ("group.id", group)).into_iter().collect();
+        Self::signed_in(brokers, name, group, None)
+    }
+
+    /// A topic that a pipeline writes its results to. As an Eventstream's destination, it has a
+    /// connection string of its own, which also says where it is.
+    pub fn output(brokers: &str, name: &str) -> Result<Self> {
+        match event_hubs::output() {
+            Some(own) => Self::signed_in(&own.broker, name, None, Some(&own.string)),
+            None => Self::new(brokers, name, None),
+        }
+    }
+
+    fn signed_in(
+        brokers: &str,
+        name: &str,
+        group: Option<&str>,
+        password: Option<&'static str>,
+    ) -> Result<Self> {
+        let fixed = group.map(|group| ("group.id", group)).into_iter();
+        let fixed: Vec<_> = fixed.chain(password.map(|it| (PASSWORD, it))).collect();
         let client = Arc::new(client::create(brokers, &[], &fixed, LastError::default())?);
-        Ok(Self { brokers: brokers.into(), name: name.into(), has_group: group.is_some(), client })
+        let (brokers, name) = (brokers.into(), name.into());
+        Ok(Self { brokers, name, has_group: group.is_some(), password, client })
+    }
+
+    /// Like [`client::create`], for a client that signs in as this topic needs it.
+    pub fn create_client<C: ClientContext, T: FromClientConfigAndContext<C>>(
+        &self,
+        defaults: &[(&str, &str)],
+        fixed: &[(&str, &str)],
+        context: C,
+    ) -> Result<T> {
+        let password = self.password.map(|it| (PASSWORD, it));
+        client::create(&self.brokers, defaults, &[fixed, password.as_slice()].concat(), context)
     }
 
     /// The number of partitions, once each has a leader. A missing topic is created with
@@ -95,6 +132,20 @@ impl Topic {
         .await
     }
 
+    /// Whether the group has members, and none of them is a dwellbench.
+    pub async fn has_foreign_members(&self, group: &str) -> Result<bool> {
+        let group = group.to_owned();
+        self.ask(move |topic| {
+            let found = topic.client.fetch_group_list(Some(&group), TIMEOUT)?;
+            let groups =
+                found.groups().iter().filter(|it| it.state() != "Dead" && it.state() != "Empty");
+            let ids: Vec<_> =
+                groups.flat_map(GroupInfo::members).map(GroupMemberInfo::client_id).collect();
+            Ok(!ids.is_empty() && !ids.contains(&client::CLIENT_ID))
+        })
+        .await
+    }
+
     /// The first offset that the partition still has.
     pub async fn start_of(&self, partition: i32) -> Result<i64> {
         self.ask(move |topic| Ok(topic.client.fetch_watermarks(&topic.name, partition, TIMEOUT)?.0))
@@ -134,7 +185,7 @@ impl Topic {
     }
 
     fn admin(&self) -> Result<(AdminClient<LastError>, AdminOptions)> {
-        let admin = client::create(&self.brokers, &[], &[], LastError::default())?;
+        let admin = self.create_client(&[], &[], LastError::default())?;
         Ok((admin, AdminOptions::new().request_timeout(Some(ADMIN_TIMEOUT))))
     }
 

@@ -5,7 +5,9 @@ use std::ops::Range;
 use dwellbench_proto::{Pipeline, Span};
 use dwellbench_simulator::{Fleet, History};
 
-use crate::{Answers, DeviceModel, Episode, Findings, Liberties, Life, RowTruth, Subject};
+use crate::{
+    Answers, AnswersByDevice, DeviceModel, Episode, Findings, Liberties, Life, RowTruth, Subject,
+};
 
 /// Judges what a target answered for a fleet. Any number of threads can share one.
 ///
@@ -50,7 +52,16 @@ impl Checker {
 
     /// Judges the devices with these indexes. An answer for any other device is a difference.
     pub fn check(&self, devices: Range<u32>, answers: &Answers) -> Findings {
-        let (mut findings, mut answers) = (Findings::default(), answers.by_device());
+        self.check_by_device(devices, answers.by_device())
+    }
+
+    /// Does the same for answers that may have kept rows and omissions.
+    pub fn check_by_device(
+        &self,
+        devices: Range<u32>,
+        mut answers: AnswersByDevice<'_>,
+    ) -> Findings {
+        let mut findings = Findings::default();
         let (groups, dwell) = (self.fleet.group_names().collect::<Vec<_>>(), self.pipeline.dwell());
         let (mut history, now) = (History::default(), self.fleet.end());
         for index in devices {

@@ -46,23 +46,25 @@ impl Findings {
     ) {
         let found = answers.take(id);
         let asked = Question { device: id, now, dwell, window: None };
-        self.conformance.compare_device(model, asked, &found);
+        let Self { conformance, fidelity } = self;
+        let mut unresolved = Vec::new();
+        conformance.compare_filled(model, asked, &found, answers.omissions(), |model, whole| {
+            let Some(changes) = &whole.changes else { return };
+            let truth = Truth::new(model, life, now - score_margin);
+            let scorer = truth.scorer_as_modelled();
+            let score = scorer.score(dwell, changes, whole.feed.as_deref());
+            fidelity.add(id, group, &score);
+            truth.resend_gaps().for_each(|gap| fidelity.resend_gap.record(gap));
 
-        let Some(changes) = &found.changes else { return };
-        let truth = Truth::new(model, life, now - score_margin);
-        let scorer = truth.scorer_as_modelled();
-        let score = scorer.score(dwell, changes, found.feed.as_deref());
-        self.fidelity.add(id, group, &score);
-        truth.resend_gaps().for_each(|gap| self.fidelity.resend_gap.record(gap));
-
-        // For any other device the comparison has counted these already.
-        if model.outruns_retention() {
-            for change in &score.unresolved_changes {
-                self.conformance.tally(Layer::Changes).differ(Some(id), None, Some(change));
+            // For any other device the comparison has counted these already.
+            if model.outruns_retention() {
+                let (changes, messages) = (&score.unresolved_changes, &score.unresolved_messages);
+                unresolved.extend(changes.iter().map(|row| (Layer::Changes, row.to_string())));
+                unresolved.extend(messages.iter().map(|row| (Layer::Feed, row.to_string())));
             }
-            for message in &score.unresolved_messages {
-                self.conformance.tally(Layer::Feed).differ(Some(id), None, Some(message));
-            }
+        });
+        for (layer, row) in unresolved {
+            conformance.tally(layer).differ(Some(id), None, Some(&row));
         }
     }
 }

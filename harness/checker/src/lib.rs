@@ -17,7 +17,7 @@ mod tables;
 pub use checker::Checker;
 pub use conformance::{Answers, AnswersByDevice, Conformance, Question, Strays, Totals};
 pub use conformance::{Difference, DifferenceKind, Excused, Layer, Tally, Verdict};
-pub use conformance::{EquipmentAnswers, KeptRow, Results, WiderBins};
+pub use conformance::{EquipmentAnswers, KeptEvent, KeptRow, Omissions, Results, WiderBins};
 pub use conformance::{TileAnswer, TileChecker};
 pub use digest::Digest;
 pub use equipment::{EquipmentChecker, EquipmentFindings};

@@ -13,6 +13,7 @@ mod storage;
 use dwellbench_proto::Span;
 
 pub use deployment::Deployment;
+pub use literal::timespan;
 pub use prefix::{NamePrefix, NamePrefixError};
 pub use requests::{MAPPING, ingest_inline, own_query};
 pub use script::script;

@@ -16,7 +16,7 @@ const UNITS: [(&str, Span); 5] = [
     ("ms", Span::from_millis(1)),
 ];
 
-/// A whole number of one unit, since KQL has no `1h30m`.
+/// Writes a span as a whole number of one unit, since KQL has no `1h30m`.
 pub fn timespan(span: Span) -> String {
     let micros = span.min(LONGEST).micros();
     match UNITS.iter().find(|(_, size)| micros % size.micros() == 0) {

@@ -39,7 +39,7 @@ pub use equipment::{Equipment, Outliers, TimedQuery};
 pub use faults::{Fault, FaultKind, Faults};
 pub use held_out::{FitVerdict, HeldOut, HeldOutChanges};
 pub use limit::LimitResult;
-pub use load::{Delivery, Latency, Lateness, Load, Point};
+pub use load::{Delivery, Latency, Lateness, Load, Point, UntilVisible};
 pub use mistakes::{Cost, FleetSort, Mistake, MistakeResult, Mistakes};
 pub use needed::{Basis, Estimate, Needed, Question};
 pub use policies::{Gap, Policies};
@@ -66,6 +66,9 @@ pub struct Record {
     format: u64,
     /// Of the dwellbench that wrote it.
     pub version: String,
+    /// For `run`, `play` and `capacity`: when it was written, as RFC 3339 in UTC, to the millisecond.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written_at: Option<String>,
     /// What was done, and what came of it.
     #[serde(flatten)]
     pub command: Command,
@@ -89,6 +92,9 @@ pub struct Record {
     /// For `sweep --rules`: the rules that were found, and what each part of them buys.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule_search: Option<RuleSearch>,
+    /// For `check`: what a reader must know beside the verdict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub check_notes: Vec<String>,
 }
 
 /// The result of one command. The key `command` says which.
@@ -178,6 +184,7 @@ impl Record {
         Self {
             format: FORMAT,
             version,
+            written_at: None,
             command,
             file_timelines: Vec::new(),
             held_out: None,
@@ -186,6 +193,7 @@ impl Record {
             plan_devices: None,
             further_rules: Vec::new(),
             rule_search: None,
+            check_notes: Vec::new(),
         }
     }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Distribution, Throughput};
+use crate::{Distribution, Percentiles, Throughput};
 
 /// One stretch of load, as the sender saw it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -32,6 +32,24 @@ pub struct Latency {
     pub visible_us: Option<Distribution>,
     /// Only on a schedule.
     pub lateness: Option<Lateness>,
+}
+
+/// More about [`Latency::visible_us`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct UntilVisible {
+    /// Like [`Load::series`], but each row counts when it became visible and not when it was acked.
+    pub series: Vec<Point>,
+    /// One for each repeat, if there were several.
+    pub samples: Vec<Percentiles>,
+}
+
+impl UntilVisible {
+    /// Says whether nothing was measured.
+    pub fn is_empty(&self) -> bool {
+        self.series.is_empty() && self.samples.is_empty()
+    }
 }
 
 /// How long after it was due a row's batch was sent, in two parts.

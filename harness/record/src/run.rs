@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::{
     Agent, Distribution, Equipment, Faults, LimitResult, Load, Percentiles, Policies, Throughput,
-    Timeline,
+    Timeline, UntilVisible,
 };
 
 /// A fleet was sent to a target, and the target's answers were checked.
@@ -43,6 +43,10 @@ pub struct Run {
     /// What the sender measured.
     #[serde(flatten)]
     pub load: Load,
+    /// Latency until visible over time and in each repeat, if an ack does not mean visible.
+    #[serde(default, skip_serializing_if = "UntilVisible::is_empty")]
+    #[schemars(skip)]
+    pub until_visible: UntilVisible,
     /// In the order of the pipeline.
     pub layers: Vec<LayerResult>,
     /// The change feed, if it was read to its end.
@@ -99,6 +103,11 @@ impl Run {
     /// readings are unknown.
     pub fn observed_dedup(&self) -> bool {
         self.layers.iter().any(|it| it.name == Layer::Dedup.name() && it.check.devices > 0)
+    }
+
+    /// Returns the percentiles of the latency until visible, if an ack does not mean visible.
+    pub fn visible_us(&self) -> Option<Percentiles> {
+        self.load.latency.visible_us.as_ref().map(|times| times.percentiles)
     }
 
     /// Says whether any answer differs from the rules in a permitted way.

@@ -11,12 +11,18 @@ use crate::format;
 pub const RATE: &str = "throughput.events_per_s";
 pub const P50: &str = "latency.ack_us.p50";
 pub const P99: &str = "latency.ack_us.p99";
+pub const VISIBLE_P50: &str = "latency.visible_us.p50";
+pub const VISIBLE_P99: &str = "latency.visible_us.p99";
 pub const MEMORY: &str = "resources.target.peak_resident_bytes";
 pub const CPU: &str = "resources.target.cpu_s";
-pub const SHORT_NAMES: [(&str, &str); 8] = [
+pub const SHORT_NAMES: [(&str, &str); 12] = [
     ("rate", RATE),
     ("p50", P50),
     ("p99", P99),
+    ("ack_p50", P50),
+    ("ack_p99", P99),
+    ("visible_p50", VISIBLE_P50),
+    ("visible_p99", VISIBLE_P99),
     ("memory", MEMORY),
     ("cpu", CPU),
     ("false_changes", "fidelity.false_changes"),
@@ -68,6 +74,21 @@ pub fn flatten(tree: &impl Serialize) -> Figures {
 
 pub fn full_name(name: &str) -> &str {
     SHORT_NAMES.iter().find(|(short, _)| *short == name).map_or(name, |(_, full)| full)
+}
+
+/// Returns the figure that `p50` or `p99` stands for where latency until visible is measured.
+pub fn until_visible(short_name: &str) -> Option<&'static str> {
+    match short_name {
+        "p50" => Some(VISIBLE_P50),
+        "p99" => Some(VISIBLE_P99),
+        _ => None,
+    }
+}
+
+/// Says whether rows are known to be visible once this target has acked them, unless a result has
+/// a latency until visible. Of a user's pipeline that is never known.
+pub fn ack_means_visible(target: &str) -> bool {
+    matches!(target.split(':').next(), Some("engine" | "grpc" | "grpcs" | "null"))
 }
 
 /// Whether `figure` is `table` itself, or in it.

@@ -11,6 +11,8 @@ pub mod fit;
 pub mod format;
 #[doc(hidden)]
 pub mod gate;
+#[doc(hidden)]
+pub mod overview;
 mod page;
 pub mod profile;
 mod remarks;

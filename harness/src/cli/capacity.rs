@@ -33,7 +33,7 @@ pub struct Args {
     interval: Option<Span>,
     #[command(flatten)]
     pipeline: PipelineArgs,
-    /// The limit on p99 latency, for rows and for dashboard queries
+    /// The limit on p99 latency, for rows until they are visible and for dashboard queries
     #[arg(long, value_name = "D", help_heading = "Trials", default_value = "100ms")]
     #[arg(value_parser = wall_time(Duration::from_micros(1)), allow_hyphen_values = true)]
     p99: Duration,
@@ -64,6 +64,9 @@ impl Args {
     pub async fn execute(self) -> Result<Exit> {
         let interrupt = Interrupt::listen()?;
         let request = self.request()?;
+        if self.target.preview(|| request.scenario.clone().into())? {
+            return Ok(Exit::Pass);
+        }
         let label = format!("capacity-{}", request.scenario.name);
         let files = [RESULT_FILE, REPORT_FILE];
         let out = OutDir::for_scenario(self.out.as_deref(), &label, &files, &request.scenario)?;
@@ -109,6 +112,7 @@ impl Args {
 
     fn scenario(&self) -> Result<Scenario> {
         let mut scenario = self.scenario.load_with(&self.pipeline)?;
+        scenario.carry(self.target.carried());
         let settings = &mut scenario.settings;
         settings.plan = self.plan.or(settings.plan);
         settings.load.batch_rows = self.target.batch_rows.unwrap_or(settings.load.batch_rows);

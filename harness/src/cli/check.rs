@@ -35,7 +35,8 @@ pub struct Args {
     /// Your pipeline may drop rows stamped this far behind the newest
     #[arg(long, value_name = "D", help_heading = "Pipeline")]
     watermark: Option<Span>,
-    /// Excuse nothing: not the order of tied rows, the lookback's edge or which copy is kept
+    /// Excuse nothing: not the order of tied rows, the lookback's edge or which copy is kept, nor
+    /// tables that leave out first states, previous statuses or microseconds
     #[arg(long, help_heading = "Pipeline", conflicts_with = "watermark")]
     strict: bool,
     #[command(flatten)]
@@ -49,7 +50,7 @@ impl Args {
             self.tables.paths().try_for_each(|table| keep_apart(table, result))?;
         }
         let cells = self.tables.read()?;
-        let handed = cells.parse()?;
+        let mut handed = cells.parse()?;
         let (name, given, settings, now) = match self.input.resolve()? {
             Input::Scenario(args) => {
                 let scenario = args.load_with(&self.pipeline)?;
@@ -82,13 +83,17 @@ impl Args {
             liberties: if self.strict { Liberties::default() } else { usual },
             score_margin: settings.score.margin,
         };
-        let checked = request.judge(&handed);
-        output::print(terminal::check::summary(&checked));
+        if !self.strict {
+            request.permit_omissions(&mut handed);
+        }
+        let (checked, notes) = request.judge(&handed);
+        output::print(terminal::check::summary_with_notes(&checked, &notes));
         let exit = checked.verdict.into();
         if let Some(out) = &self.out {
-            OutDir::prepare(out, &[RESULT_FILE])?
-                .under(&request.pipeline)
-                .write_result(Command::Check(Box::new(checked)))?;
+            let out = OutDir::prepare(out, &[RESULT_FILE])?.under(&request.pipeline);
+            let mut record = out.record(Command::Check(Box::new(checked)));
+            record.check_notes = notes;
+            out.write(RESULT_FILE, &record.to_json())?;
         }
         Ok(exit)
     }

@@ -1,12 +1,13 @@
 //! `dwellbench compare`
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dwellbench_record::{Command, RESULT_FILE};
 use dwellbench_report::gate::Report;
 
 use super::gate::{self, Format};
+use super::overview;
 use crate::error::{Error, Exit, Result};
 use crate::experiments::compare::instructions;
 use crate::experiments::compare::interleave::{self, Contender};
@@ -21,15 +22,21 @@ const DEFAULT_PAIRS: usize = 200;
 const EXAMPLES: &str = "Examples:
   dwellbench compare results/runs/before results/runs/after
   dwellbench compare old/dwellbench new/dwellbench -- bench --devices 500
-  dwellbench compare old/dwellbench new/dwellbench --instructions -- bench --devices 100";
+  dwellbench compare old/dwellbench new/dwellbench --instructions -- bench --devices 100
+  dwellbench compare flink/ spark/ postgres/ --out table
+  dwellbench compare results/runs --out trend";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A folder of results; with a scenario, a dwellbench binary or a target
-    baseline: PathBuf,
-    /// The same, to be judged against it
-    candidate: PathBuf,
+    /// Two results are a baseline and a candidate that is judged against it; with a scenario, two
+    /// dwellbench binaries or targets. Three or more are set side by side. One folder of results is
+    /// shown as a trend
+    #[arg(required = true, value_name = "RESULT")]
+    results: Vec<PathBuf>,
+    /// Show one table with a line for each target, however many results there are
+    #[arg(long)]
+    side_by_side: bool,
     /// Run this scenario on both in turns. The flags of `run` may follow it
     #[arg(last = true, value_name = "SCENARIO")]
     run: Vec<OsString>,
@@ -45,7 +52,8 @@ pub struct Args {
     /// What to print
     #[arg(long, default_value = "table")]
     format: Format,
-    /// A folder for gate.md, junit.xml and gate.json, and for the results of the runs
+    /// A folder for gate.md, junit.xml and gate.json, and for the results of the runs; of a table or
+    /// a trend, for compare.html, compare.md and compare.json
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -54,18 +62,37 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<Exit> {
-        if self.run.is_empty() { self.stored() } else { runtime::on_this_thread(self.in_turns()) }
+        match self.results.as_slice() {
+            [baseline, candidate] if !self.side_by_side => {
+                if self.run.is_empty() {
+                    self.stored([baseline, candidate])
+                } else {
+                    runtime::on_this_thread(self.in_turns([baseline, candidate]))
+                }
+            }
+            // Whoever gives these expects a gate, and must not take exit status 0 for a pass.
+            _ if self.accept || self.rules.are_given() || !self.run.is_empty() => {
+                Err(Error::input(
+                    "a table or a trend judges nothing; --accept, `-- SCENARIO` and the flags for \
+                     timings need exactly one baseline and one candidate",
+                ))
+            }
+            [folder] if !self.side_by_side => {
+                overview::trend(folder, self.format, self.out.as_deref())
+            }
+            results => overview::side_by_side(results, self.format, self.out.as_deref()),
+        }
     }
 
-    fn stored(&self) -> Result<Exit> {
-        let baseline = Results::read_baseline(&self.baseline, self.accept)?;
-        let candidate = Results::read(&self.candidate)?;
+    fn stored(&self, paths: [&Path; 2]) -> Result<Exit> {
+        let baseline = Results::read_baseline(paths[0], self.accept)?;
+        let candidate = Results::read(paths[1])?;
         let report = candidate.against(baseline.as_ref(), &self.rules)?;
         gate::publish(&report, self.format, self.out()?.as_ref())?;
-        gate::conclude(&report, &candidate, [&self.baseline, &self.candidate], self.accept)
+        gate::conclude(&report, &candidate, paths, self.accept)
     }
 
-    async fn in_turns(&self) -> Result<Exit> {
+    async fn in_turns(&self, [baseline, candidate]: [&Path; 2]) -> Result<Exit> {
         let interrupt = Interrupt::listen()?;
         let taken = ["out", "repeat", "target", "data_dir", "keep"];
         let plan = gate::experiment(&self.run[0], &self.run[1..], &taken)?;
@@ -74,7 +101,7 @@ impl Args {
                 "a scenario with faults cannot be run in turns; compare the folders of two runs",
             ));
         }
-        let contenders = [Contender::find(&self.baseline)?, Contender::find(&self.candidate)?];
+        let contenders = [Contender::find(baseline)?, Contender::find(candidate)?];
         let out = self.out()?;
         let sides = out.iter().flat_map(|out| ["baseline", "candidate"].map(|side| out.file(side)));
         let sides = sides.map(|folder| OutDir::prepare(&folder, &[RESULT_FILE]));

@@ -19,7 +19,7 @@ pub struct CredentialArgs {
     #[arg(help = "The token that servers ask for and clients send [default: in DWELLBENCH_TOKEN]")]
     #[arg(long, value_name = "FILE", global = true, help_heading = "Access")]
     token_file: Option<PathBuf>,
-    /// The certificates, in PEM, to trust for grpcs:// and kusto:// addresses
+    /// The certificates, in PEM, to trust for grpcs://, kusto:// and the servers of a target file
     #[arg(long, value_name = "FILE", global = true, help_heading = "Access")]
     tls_ca: Option<PathBuf>,
 }

@@ -22,6 +22,7 @@ mod kafka_node;
 mod label;
 mod listen;
 mod mistakes;
+mod overview;
 mod play;
 mod profile;
 mod query;
@@ -72,7 +73,7 @@ enum Command {
     Explain(Box<explain::Args>),
     /// Render report.html again from a result.json
     Report(report::Args),
-    /// Judge a candidate against a baseline: two results, two binaries or two targets
+    /// Judge a candidate against a baseline, set results side by side, or show their trend
     Compare(Box<compare::Args>),
     /// Run a folder of scenarios, and gate on their limits and on a baseline
     Suite(Box<suite::Args>),
@@ -96,7 +97,7 @@ enum Command {
     Mistakes(mistakes::Args),
     /// List the built-in scenarios, or print one
     Scenarios(scenarios::Args),
-    /// Write a short scenario to start from
+    /// Write a short scenario or a target file to start from
     Init(setup::InitArgs),
     /// Print the JSON Schema of scenarios, for an editor
     Schema,

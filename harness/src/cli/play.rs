@@ -1,6 +1,7 @@
 //! `dwellbench play`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use dwellbench_simulator::Start;
 
@@ -12,7 +13,7 @@ use crate::experiments::play::play;
 use crate::interrupt::Interrupt;
 use crate::out_dir::OutDir;
 use crate::scenario::{Count, PipelineArgs, Rate, Settings, Shards};
-use crate::source::RecordedLoad;
+use crate::source::{LoadSource, RecordedLoad};
 use crate::{output, runtime};
 
 #[derive(Debug, clap::Args)]
@@ -54,13 +55,17 @@ impl Args {
             );
         }
         let start = self.start.map(Start::resolve);
-        let out =
-            OutDir::given_or_new(self.out.as_deref(), &recording.name, &OUTPUTS)?.under(&pipeline);
         let mut settings = Settings::default();
         settings.pipeline = pipeline;
+        settings.noise.carried = self.target.carried();
         settings.load.shards = self.shards;
         settings.load.batch_rows = self.target.batch_rows.unwrap_or(settings.load.batch_rows);
-        let load = RecordedLoad::new(recording, self.copies.get(), start, settings)?;
+        let load = Arc::new(RecordedLoad::new(recording, self.copies.get(), start, settings)?);
+        if self.target.preview(|| LoadSource::Recorded(Arc::clone(&load)))? {
+            return Ok(Exit::Pass);
+        }
+        let out = OutDir::given_or_new(self.out.as_deref(), &load.recording.name, &OUTPUTS)?;
+        let out = out.under(&load.settings.pipeline);
         let real_rate = load.rows() as f64 / load.period.end.since(load.period.start).as_secs_f64();
         let rate =
             self.speed.map(|times| times * real_rate).or(self.rate.and_then(Rate::per_second));

@@ -56,6 +56,9 @@ impl Args {
     pub async fn execute(self) -> Result<Exit> {
         let interrupt = Interrupt::listen()?;
         let experiment = self.experiment()?;
+        if self.target.preview(|| experiment.load_source())? {
+            return Ok(Exit::Pass);
+        }
         let scenario = &experiment.scenario;
         let out = OutDir::for_scenario(self.out.as_deref(), &scenario.name, &OUTPUTS, scenario)?;
         experiment.scenario.warn_about_margin(experiment.scenario.longest_dwell());
@@ -67,6 +70,7 @@ impl Args {
 
     pub(super) fn experiment(&self) -> Result<Experiment> {
         let mut scenario = self.scenario.load_with(&self.pipeline)?;
+        scenario.carry(self.target.carried());
         let load = &mut scenario.settings.load;
         load.rate = self.rate.unwrap_or(load.rate);
         load.shards = self.shards.or(load.shards);

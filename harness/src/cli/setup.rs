@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use clap::CommandFactory;
 use dwellbench_report::terminal::harmless;
+use dwellbench_targets::{STARTERS, starter};
 use schemars::generate::SchemaSettings;
 
 use super::Cli;
@@ -15,23 +16,29 @@ use crate::scenario::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct InitArgs {
-    /// The file to create; one that exists is left alone
-    #[arg(default_value = "fleet.toml")]
-    file: PathBuf,
+    /// The file to create; one that exists is left alone [default: fleet.toml, or target.toml]
+    file: Option<PathBuf>,
+    /// Write a target file for a pipeline behind this system, in place of a scenario
+    #[arg(long, value_name = "SYSTEM", value_parser = STARTERS)]
+    target: Option<String>,
 }
 
 impl InitArgs {
     pub fn execute(self) -> Result<Exit> {
-        let starter = include_bytes!("starter.toml");
-        let written = File::create_new(&self.file).and_then(|mut file| file.write_all(starter));
+        let target = self.target.as_deref().and_then(starter);
+        let (text, name) =
+            target.map_or((include_str!("starter.toml"), "fleet.toml"), |it| (it, "target.toml"));
+        let path = self.file.unwrap_or(name.into());
+        let written = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
         written.map_err(|cause| match cause.kind() {
             ErrorKind::AlreadyExists => {
-                Error::file("create", &self.file, "it exists; name another file")
+                Error::file("create", &path, "it exists; name another file")
             }
-            _ => Error::file("create", &self.file, cause),
+            _ => Error::file("create", &path, cause),
         })?;
-        let file = harmless(self.file.display());
-        output::print(format_args!("Saved as {file}. Next: dwellbench run {file}"));
+        let file = harmless(path.display());
+        let next = target.map_or(file.clone(), |_| format!("factory --target {file} --preview"));
+        output::print(format_args!("Saved as {file}. Next: dwellbench run {next}"));
         Ok(Exit::Pass)
     }
 }

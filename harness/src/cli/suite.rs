@@ -63,19 +63,19 @@ impl Args {
         };
         let folders = experiments.iter().map(folder).collect::<Result<Vec<_>>>()?;
 
-        let mut sides = BTreeMap::new();
+        let (mut sides, mut alone) = (BTreeMap::new(), BTreeMap::new());
         for (nth, (experiment, folder)) in experiments.iter().zip(&folders).enumerate() {
             let name = &experiment.scenario.name;
             output::note(format_args!("{} of {}: {name}", nth + 1, experiments.len()));
             // After an interrupt each of the rest ends at once, with a result that says so.
             let Outcome { run, .. } = experiment.repeat(self.repeat.get(), &interrupt).await;
+            alone.insert(name, cases::alone(name, &run));
             let record = folder.write_result(Command::Run(Box::new(run)))?;
             sides.extend(Side::of(record).map(|side| (name.clone(), side)));
         }
 
         let Some(baseline_folder) = &self.baseline else {
-            let cases = sides.iter().map(|(name, side)| cases::alone(name, &side.run));
-            let report = Report::new(cases.collect());
+            let report = Report::new(alone.into_values().collect());
             gate::publish(&report, self.format, Some(&out))?;
             return Ok(report.verdict.into());
         };

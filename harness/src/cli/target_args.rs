@@ -4,20 +4,28 @@ use std::path::Path;
 use std::time::Duration;
 
 use dwellbench_checker::Layer;
-use dwellbench_proto::Span;
+use dwellbench_proto::{Carried, Span};
+use dwellbench_report::terminal::harmless;
 use dwellbench_targets::{Address, grpc};
 
 use crate::driver::TargetSettings;
 use crate::error::{Error, Result};
+use crate::output;
 use crate::scenario::BatchRows;
+use crate::source::LoadSource;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
 pub struct TargetArgs {
-    #[arg(long, value_name = "URL", help_heading = "Load", default_value = "engine")]
+    #[arg(long, value_name = "URL|FILE", help_heading = "Load", default_value = "engine")]
+    #[arg(value_parser = Address::from_argument)]
     #[arg(help = "engine starts one; null only acks, and null:RATE takes just so many rows per \
-                  second; or grpc://HOST:PORT, kafka://BROKERS, kusto://HOST/DB")]
+                  second; or grpc://HOST:PORT, kafka://BROKERS, kusto://HOST/DB, or a \
+                  FILE.toml that describes your pipeline")]
     target: Address,
+    /// Print the first messages of a target file, and send nothing
+    #[arg(long, help_heading = "Load")]
+    preview: bool,
     /// Judge exactly these layers, such as changes,rollup [default: all that the target answers]
     #[arg(long, value_name = "NAME,...", help_heading = "Load", value_delimiter = ',')]
     #[arg(value_parser = |text: &str| text.trim().to_lowercase().parse::<Layer>())]
@@ -32,6 +40,20 @@ pub struct TargetArgs {
 }
 
 impl TargetArgs {
+    /// Returns what the target's messages carry of a row.
+    pub fn carried(&self) -> Carried {
+        self.target.carried()
+    }
+
+    /// Prints the first messages if that was asked for, and then the command is done.
+    pub fn preview(&self, source: impl FnOnce() -> LoadSource) -> Result<bool> {
+        if self.preview {
+            let shown = self.settings(None).preview(&source())?;
+            shown.lines().for_each(|line| output::print(harmless(line)));
+        }
+        Ok(self.preview)
+    }
+
     /// With a data folder, the target is an engine that keeps its rows there.
     pub fn settings(&self, data_dir: Option<&Path>) -> TargetSettings {
         let durable = |folder: &Path| Address::new(grpc::Child::Engine(Some(folder.to_owned())));

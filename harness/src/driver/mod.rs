@@ -20,7 +20,7 @@ use dwellbench_target::{Host, Opened, Request, Target, retrying};
 use dwellbench_targets::Address;
 
 use self::dashboard::Viewed;
-pub use self::observed::{Observed, Snapshot};
+pub use self::observed::{Evidence, Observed, Snapshot};
 pub use self::scope::Scope;
 use self::verify::{AlertSubscription, FeedLog, Subscription};
 use crate::error::{Error, Result};
@@ -32,6 +32,9 @@ use crate::{output, runtime};
 
 /// The user is waiting for a run that is over, so its last figures get no more time than this.
 const LAST_STATS_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// They are enough for some messages, however many sensors each has.
+const PREVIEW_ROWS: usize = 1000;
 
 /// Where the rows go, and how that target is treated.
 #[derive(Clone, Debug)]
@@ -56,10 +59,18 @@ impl TargetSettings {
         source.scenario().map_or(Ok(()), |scenario| faults::admit(scenario, self))
     }
 
+    /// Returns the first messages of a load.
+    pub fn preview(&self, source: &LoadSource) -> Result<String> {
+        let rows = source.stream(source.devices()).next_batch(source.period().end, PREVIEW_ROWS);
+        Ok(self.address.preview(&self.request(source), &rows)?)
+    }
+
     fn request(&self, source: &LoadSource) -> Request {
         let mut request = Request::new(source.settings().pipeline.clone(), self.timeout);
         request.shards = source.settings().load.shards.map(u32::from);
-        request.keep = self.keep;
+        (request.keep, request.period) = (self.keep, source.period());
+        request.statuses = source.statuses().into_iter().collect();
+        request.gateway_size = source.settings().fleet.gateway_size;
         request.report = |news| output::note(news);
         if let Some(scenario) = source.scenario() {
             request.pipeline = scenario.first_pipeline();
@@ -90,6 +101,8 @@ pub struct Driver {
     target: Arc<dyn Target>,
     host: Option<Box<dyn Host>>,
     workers: WorkerPool,
+    /// They check in place of agents, which cannot read results that a pipeline has written elsewhere.
+    checkers: Option<WorkerPool>,
     /// Every arrival up to this time has been acked.
     pub clock: FleetTime,
     /// Of all parts of the load together.
@@ -131,7 +144,7 @@ pub async fn drive(
     };
     let outcome = Box::pin(phases).await;
     driver.seen.stopped_by = outcome.err();
-    driver.close().await
+    Box::pin(driver.close()).await
 }
 
 impl Driver {
@@ -143,7 +156,9 @@ impl Driver {
     ) -> Result<Self> {
         let opening = async {
             let workers = WorkerPool::connect(&settings.agents, settings.timeout).await?;
-            Ok((workers, settings.address.open(&settings.request(&source)).await?))
+            let mut request = settings.request(&source);
+            request.is_in_parts = coverage == Coverage::Sample;
+            Ok((workers, settings.address.open(&request).await?))
         };
         let (workers, Opened { target, host, .. }) = interrupt.guard(Box::pin(opening)).await?;
         let scope = Scope { answered: target.describe().layers, demanded: settings.layers.clone() };
@@ -156,6 +171,7 @@ impl Driver {
             target,
             host,
             workers,
+            checkers: None,
             rows_acked: 0,
             due: None,
             subscription: None,
@@ -177,7 +193,8 @@ impl Driver {
         let Self { target, settings, mut seen, .. } = self;
         drop((self.subscription, self.alerts));
         let description = target.describe();
-        (seen.notes, seen.liberties) = (description.notes, description.liberties);
+        seen.notes.splice(..0, description.notes);
+        seen.liberties = description.liberties;
         let brief = settings.timeout.min(LAST_STATS_TIMEOUT);
         let taken = Snapshot::take(&*target, brief).await;
         seen.at_end = taken.unwrap_or_else(|_| Snapshot { target: None, harness: process_stats() });

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use dwellbench_checker::{Answers, Findings, Liberties};
+use dwellbench_checker::{Answers, Findings, KeptEvent, Liberties, Omissions};
 use dwellbench_engine::process_stats;
 use dwellbench_proto::pb;
-use dwellbench_record::{Agent, Dashboard, Equipment, Faults, Feed, Load, Policies, Query};
+use dwellbench_record::{
+    Agent, Dashboard, Equipment, Faults, Feed, Load, Policies, Query, UntilVisible,
+};
 use dwellbench_simulator::NoiseCounts;
 use dwellbench_target::{Target, retrying};
 
@@ -18,6 +20,7 @@ pub struct Observed {
     pub scope: Scope,
     /// The figures of the last part of the load, as are those of the dashboard.
     pub load: Load,
+    pub until_visible: UntilVisible,
     pub dashboard: Option<Dashboard>,
     pub noise: Option<NoiseCounts>,
     pub agents: Vec<Agent>,
@@ -31,14 +34,23 @@ pub struct Observed {
     pub findings: Option<Findings>,
     pub equipment: Option<Equipment>,
     pub changes: Option<Vec<pb::Change>>,
-    /// If any answer was wrong: some devices' ids and answers, from which to find the cause.
-    pub evidence: Option<(Vec<String>, Answers)>,
+    /// It is gathered only if an answer was wrong.
+    pub evidence: Option<Evidence>,
+    pub omissions: Omissions,
     pub liberties: Liberties,
     /// What the target says that a reader must know. It does not change the verdict.
     pub notes: Vec<String>,
     /// What went wrong without ending the run.
     pub problems: Vec<String>,
     pub stopped_by: Option<Error>,
+}
+
+/// Some devices' answers in the tables that are wrong, from which to find the cause.
+#[derive(Debug)]
+pub struct Evidence {
+    pub ids: Vec<String>,
+    pub answers: Answers,
+    pub kept: Option<Vec<KeptEvent>>,
 }
 
 /// Both processes' figures at one moment.

@@ -10,6 +10,7 @@ use super::verify::{AlertSubscription, Subscription};
 use super::{Coverage, Driver, Snapshot};
 use crate::error::{Error, Result};
 use crate::output::{Progress, format};
+use crate::workers::WorkerPool;
 use crate::workers::load::{Plan, Reached, Speed};
 
 /// Each answer of a tile is checked for so many devices, and the next answer for others.
@@ -46,6 +47,7 @@ impl Driver {
         let sending = async {
             let sent = Box::pin(self.workers.send(plan, &interrupt, report)).await?;
             (self.seen.load, self.due) = (sent.load, Some(sent.due));
+            self.seen.until_visible = sent.until_visible;
             let noise = sent.noise?;
             self.seen.noise = self.source.scenario().map(|_| noise);
             Ok(())
@@ -68,6 +70,10 @@ impl Driver {
         if self.due.is_none() {
             self.prepare_equipment().await?;
             self.workers.join(&self.target, timeout).await?;
+            if self.target.describe().pushes_results && !self.settings.agents.is_empty() {
+                let here = self.checkers.insert(WorkerPool::connect(&[], timeout).await?);
+                here.join(&self.target, timeout).await?;
+            }
             self.workers.prepare(&self.source, timeout).await?;
         }
         self.finish_feed().await;

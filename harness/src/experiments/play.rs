@@ -15,12 +15,12 @@ use crate::source::{LoadSource, RecordedLoad};
 
 /// Without a `rate`, rows go as fast as the target takes them.
 pub async fn play(
-    load: RecordedLoad,
+    load: Arc<RecordedLoad>,
     rate: Option<f64>,
     target: &TargetSettings,
     interrupt: &Interrupt,
 ) -> Outcome {
-    let (recording, source) = (Arc::clone(&load.recording), LoadSource::Recorded(Arc::new(load)));
+    let (recording, source) = (Arc::clone(&load.recording), LoadSource::Recorded(load));
     let seen =
         Box::pin(driver::drive(&source, target, rate, Coverage::Everything, interrupt)).await;
     let mut outcome = Outcome::new(&source, target, rate, seen);

@@ -10,8 +10,8 @@ use dwellbench_record::{
 };
 
 use super::freshness;
-use crate::analysis::check::{self, Given};
-use crate::driver::{Observed, Snapshot, TargetSettings, faults};
+use crate::analysis::check::{self, Given, Handed};
+use crate::driver::{Evidence, Observed, Snapshot, TargetSettings, faults};
 use crate::error::Error;
 use crate::source::LoadSource;
 
@@ -59,6 +59,7 @@ impl Outcome {
             setup: setup(source, target, rate),
             counts: stats.counts.unwrap_or_default().into(),
             load,
+            until_visible: seen.until_visible,
             feed,
             queries,
             fidelity: (fidelity.fleet.devices > 0).then_some(fidelity),
@@ -101,7 +102,7 @@ fn setup(source: &LoadSource, target: &TargetSettings, events_per_s: Option<f64>
 
 /// Looks for a mistaken pipeline that gives the same wrong answers, as `check` does.
 fn likely_causes(source: &LoadSource, seen: &Observed) -> Vec<Cause> {
-    let Some((ids, answers)) = &seen.evidence else { return Vec::new() };
+    let Some(Evidence { ids, answers, kept }) = &seen.evidence else { return Vec::new() };
     let (given, pipeline) = match source {
         LoadSource::Simulated(scenario, _) => {
             (Given::Simulated(scenario.fleet.clone()), scenario.as_it_ends().settings.pipeline)
@@ -119,7 +120,7 @@ fn likely_causes(source: &LoadSource, seen: &Observed) -> Vec<Cause> {
         liberties: seen.liberties,
         score_margin: source.settings().score.margin,
     };
-    request.likely_causes(ids, answers)
+    request.likely_causes(ids, &Handed::answered(answers, kept.as_deref(), seen.omissions))
 }
 
 fn digests(conformance: &Conformance) -> BTreeMap<String, Digest> {

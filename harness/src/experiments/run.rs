@@ -66,6 +66,7 @@ impl Experiment {
     /// Returns the run that stands for all, with a sample of each.
     fn representative(&self, mut runs: Vec<Run>, take_last: bool) -> Run {
         let samples = runs.iter().map(Sample::from).collect();
+        let visible = runs.iter().filter_map(Run::visible_us).filter(|_| runs.len() > 1).collect();
         // Answers may rightly differ where they can expire, or where the target took a liberty.
         let must_agree = self.scenario.settings.pipeline.retention == Retention::default()
             && !runs.iter().any(Run::took_liberties);
@@ -79,6 +80,7 @@ impl Experiment {
         let rate = |run: &Run| run.load.throughput.events_per_s;
         runs.sort_by(|a, b| rate(a).total_cmp(&rate(b)));
         let mut run = Run { samples, ..runs.swap_remove((runs.len() - 1) / 2) };
+        run.until_visible.samples = visible;
         if disagree {
             run.verdict = Verdict::Fail;
             run.problems.push("the repeats gave different digests".to_owned());

@@ -21,7 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use dwellbench_engine::layers::Cleaner;
-use dwellbench_proto::{Fate, Pipeline, Span, pb};
+use dwellbench_proto::{Carried, Fate, Pipeline, Span, pb};
 use dwellbench_simulator::{Behaviour, Fleet, FleetSettings, Group, Noise};
 use dwellbench_simulator::{Segment, SettingError, Start};
 use serde::{Deserialize, Serialize};
@@ -178,6 +178,15 @@ impl Scenario {
         limits::validate(&scenario)?;
         scenario.validate_dashboard()?;
         Ok(scenario)
+    }
+
+    /// From now on, a device's history has no more of a row than the target's messages carry.
+    pub fn carry(&mut self, carried: Carried) {
+        if carried != self.settings.noise.carried {
+            self.settings.noise.carried = carried;
+            let Settings { fleet, group, noise, .. } = &self.settings;
+            self.fleet = Fleet::new(fleet, group, noise).expect("these settings were accepted");
+        }
     }
 
     /// Returns the files that it was read from, which no command may write over.

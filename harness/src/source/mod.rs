@@ -2,10 +2,11 @@
 
 mod recorded;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use dwellbench_checker::{Answers, Checker, Findings, Liberties};
+use dwellbench_checker::{AnswersByDevice, Checker, Findings, Liberties};
 use dwellbench_proto::{Batch, FleetTime};
 use dwellbench_simulator::{NoiseCounts, Stream};
 use serde::{Deserialize, Serialize};
@@ -24,7 +25,7 @@ pub enum LoadSource {
 }
 
 /// Judges the answers for some devices. A row of any other device is a difference.
-pub type Judge = Arc<dyn Fn(Range<u32>, &Answers) -> Findings + Send + Sync>;
+pub type Judge = Arc<dyn Fn(Range<u32>, AnswersByDevice<'_>) -> Findings + Send + Sync>;
 
 /// Gives rows in order of arrival. The methods are those of a simulated [`Stream`].
 pub trait RowStream: Send + 'static {
@@ -89,6 +90,14 @@ impl LoadSource {
         }
     }
 
+    /// Returns those that its kept rows can have.
+    pub fn statuses(&self) -> BTreeSet<String> {
+        match self {
+            Self::Simulated(scenario, _) => scenario.statuses(),
+            Self::Recorded(load) => load.recording.statuses(&load.settings.pipeline),
+        }
+    }
+
     /// For a large simulated fleet this takes a while, and is an estimate.
     pub fn rows(&self) -> f64 {
         match self {
@@ -133,7 +142,7 @@ impl LoadSource {
                 let Scenario { fleet, settings, .. } = &**scenario;
                 let checker = Checker::new(fleet, &settings.pipeline, settings.score.margin);
                 let checker = checker.allowing(liberties);
-                Arc::new(move |devices, answers| checker.check(devices, answers))
+                Arc::new(move |devices, answers| checker.check_by_device(devices, answers))
             }
             Self::Recorded(load) => Arc::clone(load).judge(liberties),
         }

@@ -21,7 +21,7 @@ const INSTANT: Span = Span::from_micros(1);
 pub struct RecordedLoad {
     /// It has the times that are sent.
     pub recording: Arc<Recording>,
-    /// Only the pipeline and the load count.
+    /// Only the pipeline, the load and what messages carry count.
     pub settings: Settings,
     /// It begins just before the first arrival, and ends at the last.
     pub period: Range<FleetTime>,
@@ -63,7 +63,7 @@ impl RecordedLoad {
         let (mut shifted, mut builder) = (Vec::new(), BatchBuilder::default());
         for row in rows {
             let (timestamp, arrival) = (row.timestamp.map(shift), Some(shift(arrival(&row))));
-            builder.push(&Row { timestamp, arrival, ..row });
+            builder.push(&settings.noise.carried.row(Row { timestamp, arrival, ..row }));
             if builder.is_full() {
                 shifted.push(builder.finish());
             }
@@ -102,8 +102,8 @@ impl RecordedLoad {
     pub(super) fn judge(self: Arc<Self>, liberties: Liberties) -> Judge {
         let lead = liberties.watermark.map(|_| self.recording.lead(&self.settings.pipeline));
         let (now, dwell) = (self.period.end, self.settings.pipeline.dwell());
-        Arc::new(move |devices, answers| {
-            let (mut conformance, mut answers) = (Conformance::default(), answers.by_device());
+        Arc::new(move |devices, mut answers| {
+            let mut conformance = Conformance::default();
             for index in devices {
                 let device = &self.device_id(index);
                 let rows =

@@ -85,7 +85,7 @@ impl Job for Join {
 
     async fn work(&self, state: &mut WorkerState, _: &JobMonitor) -> Result<()> {
         let address: Address = self.ticket.url.parse().map_err(Error::Input)?;
-        state.set_target(address.join(&self.ticket, self.timeout)?);
+        state.set_target(address.join_async(&self.ticket, self.timeout).await?);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use dwellbench_proto::FleetTime;
-use dwellbench_record::Load;
+use dwellbench_record::{Load, UntilVisible};
 use dwellbench_simulator::NoiseCounts;
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,7 @@ use crate::workers::load::{self, DueTimes, Measured, Plan, Producer, REPORT_EVER
 /// What came of the workers' load, whole or not.
 pub struct Sent {
     pub load: Load,
+    pub until_visible: UntilVisible,
     pub due: Due,
     /// The noise made so far, or why the load ended early.
     pub noise: Result<NoiseCounts>,
@@ -105,7 +106,8 @@ impl WorkerPool {
             }
         }
         let noise = first_error.map_or(Ok(noise), Err);
-        Ok(Sent { load: Measured::merge(parts), due: Due { shares, started, times }, noise })
+        let (until_visible, load) = (Measured::take_visible(&mut parts), Measured::merge(parts));
+        Ok(Sent { load, until_visible, due: Due { shares, started, times }, noise })
     }
 }
 

@@ -3,11 +3,12 @@
 use std::fmt::{Debug, Display};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::ops::Range;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dwellbench_proto::Pipeline;
+use dwellbench_proto::{Batch, Carried, FleetTime, Pipeline};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +35,11 @@ pub trait Connector: Display + Debug + Send + Sync {
         Err(Error::input("--agents cannot share this target"))
     }
 
+    /// Does what [`join`](Self::join) does, for a connector that must wait for a server to do it.
+    async fn join_async(&self, ticket: &Ticket, timeout: Duration) -> Result<Arc<dyn Target>> {
+        self.join(ticket, timeout)
+    }
+
     /// Says whether its [`Host`] can inject this fault.
     fn supports_fault(&self, _fault: FaultKind) -> bool {
         false
@@ -47,6 +53,16 @@ pub trait Connector: Display + Debug + Send + Sync {
     /// Says whether it drops rows that are far older than any that an earlier run has sent.
     fn has_watermark(&self) -> bool {
         false
+    }
+
+    /// Says what its messages carry of a row. The answers are judged by no more than that.
+    fn carried(&self) -> Carried {
+        Carried::default()
+    }
+
+    /// Shows what it would send for these rows, without connecting.
+    fn preview(&self, _request: &Request, _rows: &Batch) -> Result<String> {
+        Err(Error::input("--preview shows the messages of a target file; add --target FILE.toml"))
     }
 }
 
@@ -86,6 +102,14 @@ pub struct Request {
     pub replays: bool,
     /// Whether the run will leave its rows there, as `--keep` asks.
     pub keep: bool,
+    /// When the fleet begins and ends.
+    pub period: Range<FleetTime>,
+    /// Whether the answers will be asked for between parts of the load, and not only at its end.
+    pub is_in_parts: bool,
+    /// The statuses that the fleet's readings have.
+    pub statuses: Vec<String>,
+    /// So many devices with consecutive numbers share a gateway.
+    pub gateway_size: u32,
     /// Tells the user what is going on.
     pub report: fn(&str),
 }
@@ -93,8 +117,19 @@ pub struct Request {
 impl Request {
     /// Asks for nothing but these rules.
     pub fn new(pipeline: Pipeline, timeout: Duration) -> Self {
-        let (faults, report) = (Vec::new(), |_: &str| {});
-        Self { pipeline, timeout, shards: None, faults, replays: false, keep: false, report }
+        Self {
+            pipeline,
+            timeout,
+            shards: None,
+            faults: Vec::new(),
+            replays: false,
+            keep: false,
+            period: FleetTime(0)..FleetTime(0),
+            is_in_parts: false,
+            statuses: Vec::new(),
+            gateway_size: 1,
+            report: |_| {},
+        }
     }
 }
 

@@ -20,6 +20,15 @@ const ANSWER_FIELDS: [&str; 8] =
 pub struct FieldNames(BTreeMap<&'static str, String>);
 
 impl FieldNames {
+    /// Returns a warning if a name looks like a path into nested JSON, which it is not.
+    pub fn caveat(&self) -> Option<String> {
+        let name = self.0.values().find(|name| name.contains('.'))?;
+        Some(format!(
+            "fields: {name:?} is one key with a dot in it; a nested message needs a target file, \
+             which `dwellbench init --target` writes"
+        ))
+    }
+
     /// Returns the pipeline's name for a field.
     pub fn of<'a>(&'a self, field: &'a str) -> &'a str {
         self.0.get(field).map_or(field, String::as_str)

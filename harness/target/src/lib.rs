@@ -12,7 +12,7 @@ mod retry;
 mod rows;
 mod target;
 
-pub use dwellbench_checker::{Answers, Layer, Liberties};
+pub use dwellbench_checker::{Answers, KeptEvent, Layer, Liberties};
 pub use dwellbench_proto as proto;
 pub use dwellbench_record::FaultKind;
 pub use tonic::async_trait;

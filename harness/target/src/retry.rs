@@ -5,7 +5,7 @@ use std::time::Duration;
 use dwellbench_proto::Span;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use crate::{Error, Result, TargetError};
+use crate::{Error, Result, Target, TargetError};
 
 /// A cut connection is usually back at once.
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
@@ -38,6 +38,18 @@ impl Retry {
     /// Waits for `reply` until the timeout.
     pub async fn within<T>(&self, reply: impl Future<Output = T>) -> Result<T> {
         timeout_at(self.started + self.timeout, reply).await.map_err(|_| self.given_up())
+    }
+
+    /// Like [`within`](Self::within), but a timeout names what the target says is holding it up.
+    pub async fn waiting_for<T>(
+        &self,
+        target: &dyn Target,
+        reply: impl Future<Output = T>,
+    ) -> Result<T> {
+        let waited = Span::from_secs_f64(self.timeout.as_secs_f64());
+        let named =
+            |cause| Error::Unavailable(format!("gave up after {waited} (--timeout): {cause}"));
+        self.within(reply).await.map_err(|unnamed| target.held_up_by().map_or(unnamed, named))
     }
 
     /// Returns when to try again after this failure, or else why not to.

@@ -13,6 +13,7 @@ use crate::Dialect;
 pub type Object = serde_json::Map<String, Value>;
 
 /// Turns JSON objects into the rows that the checker compares.
+#[derive(Clone)]
 pub struct RowReader {
     dialect: Dialect,
     times: TimeReader,
@@ -50,6 +51,11 @@ impl RowReader {
             previous_status: self.text(row, "previous_status"),
             status: self.cell(row, "status").ok_or_else(|| self.lacks("status"))?.into_owned(),
         })
+    }
+
+    /// Says whether a change is taken back.
+    pub fn is_retracted(&self, row: &Object) -> bool {
+        self.cell(row, "retracted").is_some_and(|it| it.eq_ignore_ascii_case("true") || it == "1")
     }
 
     /// Reads its current state.

@@ -6,7 +6,9 @@ use dwellbench_proto::{Batch, Dwell, FleetTime, pb};
 use futures::stream::BoxStream;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
-use crate::{Answers, EngineNamespace, Layer, Liberties, TargetError, Ticket, async_trait};
+use crate::{
+    Answers, EngineNamespace, KeptEvent, Layer, Liberties, TargetError, Ticket, async_trait,
+};
 
 /// Replies as they come. Nothing is asked until the stream is polled, and an error ends it.
 pub type Replies<T> = BoxStream<'static, Result<T, TargetError>>;
@@ -41,6 +43,11 @@ pub trait Target: Send + Sync {
         Ok(())
     }
 
+    /// Says what is holding it up, if it knows. A run that times out gives this as the cause.
+    fn held_up_by(&self) -> Option<String> {
+        None
+    }
+
     /// A target that answers any layer returns itself.
     fn queries(&self) -> Option<&dyn Queries> {
         None
@@ -67,11 +74,20 @@ pub trait Target: Send + Sync {
 #[async_trait]
 pub trait Queries: Send + Sync {
     /// Returns the changes of the whole fleet in pages, each device's in reading order.
+    ///
+    /// They may leave out every first state or every `previous_status`, and the times of any table
+    /// may be cut to milliseconds.
     fn changes(&self, now: FleetTime, dwell: &Dwell) -> Replies<Vec<pb::Change>>;
 
     /// Returns the other tables for these devices.
     async fn answers(&self, _devices: &[String], _now: FleetTime) -> Result<Answers, TargetError> {
         Ok(Answers::default())
+    }
+
+    /// Returns the rows of these devices that deduplication kept, in any order. A target that has
+    /// no fates to give answers [`Layer::Dedup`] with these.
+    async fn kept(&self, _devices: &[String]) -> Result<Option<Vec<KeptEvent>>, TargetError> {
+        Ok(None)
     }
 }
 

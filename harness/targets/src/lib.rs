@@ -4,20 +4,29 @@
 #![doc(hidden)]
 #![allow(missing_docs, reason = "nothing here is a public interface")]
 
+mod acks;
 mod child;
+mod file;
 pub mod grpc;
+mod http;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 mod kusto;
+mod mqtt;
+mod postgres;
+mod results;
+mod tls;
 
 use std::fmt;
 use std::ops::Deref;
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
 use dwellbench_target::{Connector, Scheme};
 
 pub use child::{ChildServer, READY, TOKEN_VARIABLE};
+pub use file::{STARTERS, starter};
 
 pub const NO_KAFKA: &str =
     "this dwellbench was built without Kafka; build it with `--features kafka`";
@@ -50,6 +59,17 @@ impl Address {
         Self(Arc::new(connector))
     }
 
+    /// Reads a URL, or the target file that is named. What comes from elsewhere than the command
+    /// line is only parsed, so that it can name no file.
+    pub fn from_argument(text: &str) -> Result<Self, String> {
+        let path = Path::new(text);
+        let is_toml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
+        if is_toml && !text.contains("://") {
+            return file::TargetFile::read(path).map(Self::new);
+        }
+        text.parse()
+    }
+
     /// Says whether it is an engine that the command starts.
     pub fn is_own_engine(&self) -> bool {
         self.to_string() == "engine"
@@ -73,10 +93,11 @@ impl FromStr for Address {
         match schemes().find(|scheme| scheme.forms.iter().any(fits)) {
             Some(scheme) => (scheme.parse)(text).map(Self),
             None if text.starts_with("kafka:") => Err(NO_KAFKA.to_owned()),
+            None if text == file::Joined::URL => Ok(Self::new(file::Joined)),
             // `HOST:PORT` alone means gRPC.
             None => text.parse::<grpc::Running>().map(Self::new).map_err(|_| {
                 let forms: Vec<_> = schemes().flat_map(|scheme| scheme.forms).copied().collect();
-                format!("write one of {}", forms.join(", "))
+                format!("write one of {}, or FILE.toml for HTTP, MQTT and PostgreSQL; `dwellbench init --target http` writes such a file", forms.join(", "))
             }),
         }
     }

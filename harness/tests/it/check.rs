@@ -82,7 +82,59 @@ fn the_other_order_of_tied_rows_is_counted_apart_unless_strict() {
 #[test]
 fn a_table_that_cannot_be_read_is_not_blamed_on_the_pipeline() {
     let sandbox = with_changes("a,1700000000,,RUN\na,soon,RUN,STOP\n");
-    sandbox.write("short.csv", "device_id,changed_at,status\na,1700000000,RUN\n");
+    sandbox.write("short.csv", "device_id,changed_at\na,1700000000\n");
     sandbox.exits(2, "check events.csv --changes changes.csv").complains(&["line 3", "changed_at"]);
-    sandbox.exits(2, "check events.csv --changes short.csv").complains(&["previous_status"]);
+    sandbox
+        .exits(2, "check events.csv --changes short.csv")
+        .complains(&["--changes-columns status=NAME"]);
+}
+
+#[test]
+fn the_columns_may_have_the_users_names() {
+    let sandbox = Sandbox::with("events.csv", EVENTS);
+    sandbox.write(
+        "changes.csv",
+        "state,was,machine,since\nRUN,,a,1700000000\nSTOP,IDLE,a,1700000600\n",
+    );
+    sandbox.write("kept.csv", EVENTS.replace("event_id", "id"));
+    let named =
+        format!("{CHECK} --changes-columns device_id=machine,changed_at=since,status=state");
+    sandbox.exits(0, &format!("{named} --kept kept.csv --kept-columns event_id=id"));
+    sandbox.exits(1, &format!("{named},previous_status=was")).says(&["\"IDLE\" to \"STOP\""]);
+    for (more, complaint) in [
+        (",previous_status=before", "--changes-columns previous_status=before: there is no column"),
+        (",state=status", "the fields are device_id, changed_at, previous_status, status"),
+        (",status=was", "status is named twice"),
+        (" --kept kept.csv", "name yours with --kept-columns event_id=NAME"),
+        (" --rollup-columns bin=minute", "--rollup <FILE>"),
+    ] {
+        sandbox.exits(2, &format!("{named}{more}")).complains(&[complaint]);
+    }
+}
+
+#[test]
+fn a_time_zone_is_named_in_every_table_and_such_changes_are_not_scored() {
+    let sandbox = shaped("");
+    for table in ["changes", "current", "rollup"] {
+        let rows = sandbox.read(&format!("shaped/{table}.csv"));
+        sandbox.write(&format!("{table}.csv"), rows.replace("Z,", "+02:00,"));
+    }
+    let tables = "--changes changes.csv --current current.csv --rollup rollup.csv";
+    let result = sandbox.result(1, &format!("check {FLEET} {tables}"));
+    let causes = result["causes"].as_array().unwrap();
+    assert_eq!(causes.len(), 3, "{causes:?}");
+    assert!(causes.iter().all(|it| it["pipeline"] == "whose times are 2h early"), "{causes:?}");
+    assert!(result["fidelity"].is_null());
+    assert!(result["check_notes"][0].as_str().unwrap().contains("not scored"));
+}
+
+#[test]
+fn a_cause_is_not_named_if_the_right_devices_refute_it() {
+    let sandbox = with_changes("a,1700000000,,RUN\n");
+    sandbox.exits(1, CHECK).says(&["The likely cause"]);
+    let others = ["b", "c"].map(|id| EVENTS.split_once('\n').unwrap().1.replace('a', id));
+    sandbox.write("events.csv", format!("{EVENTS}{}", others.concat()));
+    let right = ["b", "c"].map(|id| format!("{id},1700000000,,RUN\n{id},1700000600,RUN,STOP\n"));
+    sandbox.write("changes.csv", format!("{HEADER}a,1700000000,,RUN\n{}", right.concat()));
+    assert_eq!(sandbox.result(1, CHECK)["causes"], json!([]));
 }

@@ -6,13 +6,13 @@ use crate::servers::Engine;
 use crate::support::{Finished, Sandbox};
 
 /// Any real result will do.
-const RESULT: &str = include_str!("../data/run-format-1.json");
-const STEADY: [f64; 5] = [100.0, 101.0, 99.0, 100.5, 99.5];
+pub const RESULT: &str = include_str!("../data/run-format-1.json");
+pub const STEADY: [f64; 5] = [100.0, 101.0, 99.0, 100.5, 99.5];
 const NOISY: [f64; 5] = [100.0, 130.0, 75.0, 115.0, 85.0];
 const SMALL: &str = "factory --devices 5 --duration 1h";
 
 /// Stores a result with a sample for each rate, changed by `edit`.
-fn store(sandbox: &Sandbox, folder: &str, rates: &[f64], edit: impl Fn(&mut Value)) {
+pub fn store(sandbox: &Sandbox, folder: &str, rates: &[f64], edit: impl Fn(&mut Value)) {
     let mut result: Value = serde_json::from_str(RESULT).expect("it is JSON");
     let sample = |rate: &f64| {
         let mut sample = result["samples"][0].clone();
@@ -32,7 +32,7 @@ fn with_baseline() -> Sandbox {
 
 /// The check of one figure, from a comparison that must end with this status.
 #[track_caller]
-fn check(sandbox: &Sandbox, status: i32, arguments: &str, figure: &str) -> Value {
+pub fn check(sandbox: &Sandbox, status: i32, arguments: &str, figure: &str) -> Value {
     let printed = sandbox.exits(status, &format!("compare --format json {arguments}")).stdout;
     let report: Value = serde_json::from_str(&printed).expect("it is JSON");
     let checks = report["scenarios"][0]["checks"].as_array().expect("a list");

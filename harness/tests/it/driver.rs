@@ -16,7 +16,7 @@ use crate::support::Sandbox;
 
 const FLEET: &str = "[fleet]\ndevices = 10\nduration = '2h'\n[noise.flaps]\n";
 
-enum Mishap {
+pub enum Mishap {
     Delay(Duration),
     /// The reply breaks off after its first few messages.
     Cut,
@@ -25,7 +25,10 @@ enum Mishap {
 
 /// Serves an engine on loopback, and returns the flags that aim a command at it. `mishap` is told
 /// how often `method` was called before.
-fn serve(method: &'static str, mishap: fn(usize) -> Option<Mishap>) -> (String, Embedded, Runtime) {
+pub fn serve(
+    method: &'static str,
+    mishap: fn(usize) -> Option<Mishap>,
+) -> (String, Embedded, Runtime) {
     let (runtime, calls) = (Runtime::new().expect("a runtime"), Arc::new(AtomicUsize::new(0)));
     let intercept = middleware::from_fn(move |request: Request, next: Next| {
         let before =

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use dwellbench_target::KeptEvent;
 use dwellbench_target::proto::{FleetTime, Row, Span, pb};
 
 pub struct Pipeline {
     lookback: Span,
     /// When the kept row with this device and event id arrived.
     kept: HashMap<(String, String), FleetTime>,
-    /// Each device's statuses in reading order.
-    readings: BTreeMap<String, Vec<(FleetTime, String)>>,
+    /// Each device's timestamps, statuses and event ids, in reading order.
+    readings: BTreeMap<String, Vec<(FleetTime, String, String)>>,
 }
 
 impl Pipeline {
@@ -27,19 +28,28 @@ impl Pipeline {
         let is_copy = self.kept.get(&key).is_some_and(|at| arrival.since(*at) <= self.lookback);
         if is_sound && is_telemetry && !is_copy {
             let readings = self.readings.entry(key.0.clone()).or_default();
-            readings.insert(readings.partition_point(|(other, _)| *other <= time), (time, status));
+            let place = readings.partition_point(|(other, ..)| *other <= time);
+            readings.insert(place, (time, status, key.1.clone()));
             self.kept.insert(key, arrival);
         }
+    }
+
+    pub fn kept_rows(&self, devices: &[String]) -> Vec<KeptEvent> {
+        let of = |device: &String| -> Vec<_> {
+            let rows = self.readings.get(device).into_iter().flatten();
+            rows.map(|(time, _, id)| KeptEvent::new(device.clone(), id.clone(), *time)).collect()
+        };
+        devices.iter().flat_map(of).collect()
     }
 
     pub fn changes(&self, now: FleetTime, dwell: impl Fn(&str) -> Span) -> Vec<pb::Change> {
         let mut changes = Vec::new();
         for (id, readings) in &self.readings {
             let mut runs: Vec<_> =
-                readings.iter().filter(|(_, status)| !status.is_empty()).collect();
-            runs.dedup_by_key(|(_, status)| status.clone());
+                readings.iter().filter(|(_, status, _)| !status.is_empty()).collect();
+            runs.dedup_by_key(|(_, status, _)| status.clone());
             let mut shown = String::new();
-            for (place, (start, status)) in runs.iter().enumerate() {
+            for (place, (start, status, _)) in runs.iter().enumerate() {
                 let end = runs.get(place + 1).map_or(now, |next| next.0);
                 if end >= *start + dwell(id) && *status != shown {
                     changes.push(pb::Change {

@@ -56,6 +56,28 @@ fn run_and_play_name_the_cause_of_wrong_answers() {
 }
 
 #[test]
+fn a_pipeline_that_leaves_out_what_it_may_passes_with_the_same_scores() {
+    let (folder, run) =
+        (TempDir::new().unwrap(), format!("run {FLEET} --out out --target memory://"));
+    exits(&folder, &[0], &run);
+    let whole = result(&folder);
+    let said = exits(&folder, &[0], &format!("{run}?brief=true"));
+    for note in ["first state", "no previous_status", "none is finer in: kept, changes"] {
+        assert!(said.contains(note), "{said}");
+    }
+    let brief = result(&folder);
+    assert!(brief["layers"][1]["check"]["rows"].as_u64() > Some(10_000), "{}", brief["layers"]);
+    for figure in ["true_changes", "false_changes", "missed_changes", "time_wrong"] {
+        assert!(whole["fidelity"][figure].is_number(), "{figure}");
+        assert_eq!(brief["fidelity"][figure], whole["fidelity"][figure], "{figure}");
+    }
+    let said = exits(&folder, &[1], &format!("{run}?brief=true&dwell=10s"));
+    assert!(said.contains("these match a pipeline whose dwell is 10s"), "{said}");
+    exits(&folder, &[0], &format!("generate {FLEET} --out rows.csv"));
+    exits(&folder, &[0], "play rows.csv --copies 2 --target memory://?brief=true --out out");
+}
+
+#[test]
 fn what_was_not_observed_is_a_dash() {
     let folder = TempDir::new().unwrap();
     let said =

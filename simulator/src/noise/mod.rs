@@ -105,6 +105,9 @@ macro_rules! noises {
             /// here because a field added to `Group` would break the programs that build one.
             #[serde(skip)]
             pub behaviour: BTreeMap<String, Behaviour>,
+            /// What the target's messages carry of a row. A device's history has no more than that.
+            #[serde(skip)]
+            pub carried: dwellbench_proto::Carried,
         }
 
         $(pub use self::$key::$table;)*

@@ -3,6 +3,7 @@
 use dwellbench_proto::{Counts, FleetTime, pb};
 use rustc_hash::FxHashMap;
 
+use super::{KeptRow, Omissions};
 use crate::{Bin, Change, Current, FeedMessage};
 
 /// What a target answered for some devices. A layer that is `None` is not checked.
@@ -20,6 +21,23 @@ pub struct Answers {
     pub feed: Option<Vec<pb::FeedMessage>>,
 }
 
+/// A row that a target's deduplication kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "named after the fields of a row")]
+pub struct KeptEvent {
+    pub device_id: String,
+    pub event_id: String,
+    pub timestamp: FleetTime,
+}
+
+impl KeptEvent {
+    /// Names a kept row.
+    pub fn new(device_id: String, event_id: String, timestamp: FleetTime) -> Self {
+        Self { device_id, event_id, timestamp }
+    }
+}
+
 /// What a target says of all its devices together.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
@@ -35,6 +53,8 @@ pub struct Totals {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct DeviceAnswers<'a> {
     pub fates: Option<Vec<&'a pb::DeviceFates>>,
+    /// Sorted. Where they are answered, they stand for the deduplication in place of the fates.
+    pub kept: Option<Vec<KeptRow<'a>>>,
     pub current: Option<Vec<Current<'a>>>,
     pub rollup: Option<Vec<Bin<'a>>>,
     pub changes: Option<Vec<Change<'a>>>,
@@ -48,6 +68,7 @@ pub struct AnswersByDevice<'a> {
     /// What a device has that the target does not mention.
     blank: DeviceAnswers<'a>,
     devices: FxHashMap<&'a str, DeviceAnswers<'a>>,
+    omissions: Omissions,
 }
 
 impl Answers {
@@ -55,13 +76,18 @@ impl Answers {
     pub fn by_device(&self) -> AnswersByDevice<'_> {
         let blank = DeviceAnswers {
             fates: self.fates.as_ref().map(|_| vec![]),
+            kept: None,
             current: self.current.as_ref().map(|_| vec![]),
             rollup: self.rollup.as_ref().map(|_| vec![]),
             changes: self.changes.as_ref().map(|_| vec![]),
             transitions: self.transitions.as_ref().map(|_| vec![]),
             feed: self.feed.as_ref().map(|_| vec![]),
         };
-        let mut sorted = AnswersByDevice { blank, devices: FxHashMap::default() };
+        let mut sorted = AnswersByDevice {
+            blank,
+            devices: FxHashMap::default(),
+            omissions: Omissions::default(),
+        };
         // The fates of the empty id are a sum over the fleet, and are compared with its totals.
         for row in self.fates.iter().flatten().filter(|row| !row.device_id.is_empty()) {
             sorted.of(&row.device_id).fates.get_or_insert_default().push(row);
@@ -87,6 +113,30 @@ impl Answers {
 }
 
 impl<'a> AnswersByDevice<'a> {
+    /// Adds the target's kept rows, in any order, if it answers them.
+    #[must_use]
+    pub fn with_kept(mut self, kept: Option<&'a [KeptEvent]>) -> Self {
+        let Some(kept) = kept else { return self };
+        for KeptEvent { device_id, event_id, timestamp } in kept {
+            let row = KeptRow { timestamp: *timestamp, event_id };
+            self.of(device_id).kept.get_or_insert_default().push(row);
+        }
+        for device in self.devices.values_mut().chain([&mut self.blank]) {
+            device.kept.get_or_insert_default().sort();
+        }
+        self
+    }
+
+    /// Has the answers judged as those of a pipeline with these omissions.
+    #[must_use]
+    pub fn with_omissions(self, omissions: Omissions) -> Self {
+        Self { omissions, ..self }
+    }
+
+    pub(crate) fn omissions(&self) -> Omissions {
+        self.omissions
+    }
+
     fn of(&mut self, device: &'a str) -> &mut DeviceAnswers<'a> {
         self.devices.entry(device).or_insert_with(|| self.blank.clone())
     }

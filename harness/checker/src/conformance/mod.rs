@@ -8,7 +8,9 @@ mod excused_changes;
 mod excused_dwells;
 mod excuses;
 mod expected;
+mod filled;
 mod fold;
+mod omissions;
 mod outputs;
 mod results;
 mod tally;
@@ -21,10 +23,12 @@ use dwellbench_proto::{Counts, Fate, FleetTime, Pipeline, Span, pb};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use answers::DeviceAnswers;
-pub use answers::{Answers, AnswersByDevice, Totals};
+pub use answers::{Answers, AnswersByDevice, KeptEvent, Totals};
 use diff::{Excuse, Output, no_excuse};
 pub use equipment::{EquipmentAnswers, WiderBins};
 use excused_changes::Excuses;
+use omissions::OmissionCounts;
+pub use omissions::Omissions;
 use outputs::{Deduplicated, RetainedBin, Routed, Transitions};
 pub use results::{KeptRow, Results};
 pub use tally::{Difference, DifferenceKind, Excused, Layer, Tally, Verdict};
@@ -70,6 +74,7 @@ pub struct Conformance {
     /// Of the delivered rows.
     pub input_digest: Digest,
     strays: Strays,
+    omissions: OmissionCounts,
 }
 
 /// By how many rows a target's counts differ from what was delivered, device by device. A loss in
@@ -99,6 +104,7 @@ impl Default for Conformance {
             failed_without_device: 0,
             input_digest: Digest::default(),
             strays: Strays::default(),
+            omissions: OmissionCounts::default(),
         }
     }
 }
@@ -132,6 +138,7 @@ impl Conformance {
         self.input_digest += other.input_digest;
         self.strays.lost += other.strays.lost;
         self.strays.unexpected += other.strays.unexpected;
+        self.omissions.merge(other.omissions);
     }
 
     /// Takes one device's rows out of `answers`, and holds them against its model.
@@ -141,7 +148,8 @@ impl Conformance {
         asked: Question<'_>,
         answers: &mut AnswersByDevice<'_>,
     ) {
-        self.compare_device(model, asked, &answers.take(asked.device));
+        let found = answers.take(asked.device);
+        self.compare_filled(model, asked, &found, answers.omissions(), |_, _| ());
     }
 
     /// Counts as extra whatever is left in `answers` once every real device was compared.
@@ -217,7 +225,7 @@ impl Conformance {
         self.rows_without_device += model.rows_without_device();
         self.input_digest += Digest(model.input_digest());
 
-        self.compare_fates(model, counts, asked.device, found.fates.as_deref());
+        self.compare_fates(model, counts, asked.device, found);
         self.compare_views(model, asked, found);
         self.compare_layer_3(model, asked, found);
     }
@@ -239,13 +247,14 @@ impl Conformance {
         model: &DeviceModel<'_>,
         counts: Counts,
         device: &str,
-        found: Option<&[&pb::DeviceFates]>,
+        DeviceAnswers { fates, kept, .. }: &DeviceAnswers<'_>,
     ) {
         // A device without rows may be left out or answered with zeros.
         let has_rows = |(counts, _): &(Counts, u64)| *counts != Counts::default();
         let read =
             |row: &&pb::DeviceFates| (row.counts.unwrap_or_default().into(), row.kept_digest);
-        let found = found.map(|rows| rows.iter().map(read).filter(has_rows).collect::<Vec<_>>());
+        let found =
+            fates.as_ref().map(|rows| rows.iter().map(read).filter(has_rows).collect::<Vec<_>>());
         if let Some(found) = &found {
             self.strays.count(counts.rows(), found.iter().map(|(counts, _)| counts.rows()).sum());
         }
@@ -256,7 +265,9 @@ impl Conformance {
             tally.rows += counts.rows() + model.rows_without_device();
             tally.diff(device, expected.as_ref().map(routed).as_slice(), &found);
         }
-        if let Some((tally, found)) = self.answered(Layer::Dedup, found.as_deref()) {
+        if kept.is_some() {
+            self.compare_kept(model, device, kept.as_deref());
+        } else if let Some((tally, found)) = self.answered(Layer::Dedup, found.as_deref()) {
             let deduplicated =
                 |&(counts, digest): &(Counts, u64)| Deduplicated::new(counts, digest);
             let found: Vec<_> = found.iter().map(deduplicated).collect();
@@ -308,6 +319,7 @@ impl Conformance {
             let expected = suffix(&all, model.changes_retained_from(now), found.len());
             let excuses = LazyCell::new(|| Excuses::new(model, asked, expected, found));
             tally.compare_unless(device, expected, found, &|key, _| excuses.excuse(key.changed_at));
+            self.omissions.observe(&all, found);
         }
         if let Some((tally, found)) =
             self.answered(Layer::Transitions, found.transitions.as_deref())

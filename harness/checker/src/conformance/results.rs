@@ -3,7 +3,7 @@
 use dwellbench_proto::FleetTime;
 
 use super::outputs::RetainedBin;
-use super::{Conformance, DeviceAnswers, Layer, Question, excuses};
+use super::{Conformance, DeviceAnswers, Layer, Omissions, Question, excuses};
 use crate::{Bin, Change, Current, DeviceModel};
 
 /// A row that deduplication kept.
@@ -40,22 +40,41 @@ impl Conformance {
         asked: Question<'_>,
         found: Results<'a>,
     ) {
-        let Results { kept, current, rollup, changes } = found;
-        self.counts += model.counts();
-        self.counts += model.without_device();
-        if let Some((tally, found)) = self.answered(Layer::Dedup, kept) {
-            let kept = model
-                .kept()
-                .map(|row| KeptRow { timestamp: row.timestamp, event_id: row.event_id });
-            let mut expected: Vec<_> = kept.collect();
-            expected.sort();
-            tally.compare_unless(asked.device, &expected, &found, &|key, found| {
-                excuses::kept_row(model, key, found)
-            });
-        }
-        let found = DeviceAnswers { current, rollup, changes, ..DeviceAnswers::default() };
-        self.compare_views(model, asked, &found);
-        self.compare_layer_3(model, asked, &found);
+        self.compare_results_with(model, asked, found, Omissions::default(), |_, _| ());
+    }
+
+    /// Does the same for tables with these omissions. If there are changes, `score` is handed them
+    /// with the omissions filled in, beside the model that they were held against.
+    pub fn compare_results_with<'a>(
+        &mut self,
+        model: &DeviceModel<'a>,
+        asked: Question<'_>,
+        Results { kept, current, rollup, changes }: Results<'a>,
+        omissions: Omissions,
+        score: impl FnOnce(&DeviceModel<'_>, &[Change<'_>]),
+    ) {
+        let found = DeviceAnswers { kept, current, rollup, changes, ..DeviceAnswers::default() };
+        self.compare_filled(model, asked, &found, omissions, |model, whole| {
+            if let Some(changes) = &whole.changes {
+                score(model, changes);
+            }
+        });
+    }
+
+    pub(super) fn compare_kept(
+        &mut self,
+        model: &DeviceModel<'_>,
+        device: &str,
+        found: Option<&[KeptRow<'_>]>,
+    ) {
+        let Some((tally, found)) = self.answered(Layer::Dedup, found) else { return };
+        let kept =
+            model.kept().map(|row| KeptRow { timestamp: row.timestamp, event_id: row.event_id });
+        let mut expected: Vec<_> = kept.collect();
+        expected.sort();
+        tally.compare_unless(device, &expected, found, &|key, found| {
+            excuses::kept_row(model, key, found)
+        });
     }
 
     /// Holds one pipeline's results against another's, in the tables that both have.

@@ -36,7 +36,7 @@ impl<'a> CleanRow<'a> {
 }
 
 /// One device's rows after layer 1.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Cleaned<'a> {
     /// It is empty if no row has one.
     pub device_id: &'a str,

@@ -5,6 +5,7 @@ mod changes;
 mod clean;
 mod equipment;
 mod feed;
+mod milliseconds;
 mod permitted;
 mod retention;
 mod rollup;
@@ -21,8 +22,11 @@ use clean::Cleaned;
 pub(crate) use clean::{CleanRow, NO_STATUS, clean_kind, is_among};
 pub use equipment::Watched;
 pub use feed::FeedMessage;
+pub(crate) use milliseconds::whole_millis;
 pub(crate) use permitted::{Candidate, Permitted};
 pub use rollup::Bin;
+
+use crate::Liberties;
 
 /// What every layer must answer for one device.
 #[derive(Debug)]
@@ -35,6 +39,8 @@ pub struct DeviceModel<'a> {
     /// The kept rows with a status, in reading order.
     states: Vec<State>,
     permitted: Vec<Permitted<'a>>,
+    /// These are the liberties and the fleet's lead from which `permitted` was made.
+    allowed: (Liberties, Span),
 }
 
 /// A device's last row in reading order.
@@ -67,14 +73,18 @@ impl<'a> DeviceModel<'a> {
         pipeline: &'a Pipeline,
         now: FleetTime,
     ) -> Self {
-        let cleaned = Cleaned::new(rows.into_iter(), pipeline, now);
+        Self::of_cleaned(Cleaned::new(rows.into_iter(), pipeline, now), pipeline)
+    }
+
+    fn of_cleaned(cleaned: Cleaned<'a>, pipeline: &'a Pipeline) -> Self {
         let fates = match cleaned.rules.dedup_key {
             DedupKey::Id => deduplicate(&cleaned.rows, pipeline.lookback, |row| row.event_id),
             key => deduplicate(&cleaned.rows, pipeline.lookback, |row| row.key(key)),
         };
         let further = pipeline.dwell_of(cleaned.device_id);
         let states = reading_order(&cleaned.rows, |row| fates[row] == Fate::Kept);
-        Self { pipeline, cleaned, further, fates, states, permitted: Vec::new() }
+        let allowed = (Liberties::default(), Span::ZERO);
+        Self { pipeline, cleaned, further, fates, states, permitted: Vec::new(), allowed }
     }
 
     /// Has queries take their dwells by status and their damping from here, not from the pipeline.

@@ -59,7 +59,8 @@ impl<'a> DeviceModel<'a> {
             let open_end = liberties.open_end && liberty >= Liberty::OpenEnd;
             Permitted { liberty, ties: liberties.ties, open_end, rows }
         };
-        Self { permitted: liberties.taken().map(permitted).collect(), ..self }
+        let permitted = liberties.taken().map(permitted).collect();
+        Self { permitted, allowed: (liberties, fleet_lead), ..self }
     }
 
     /// For each liberty that is taken, in order.

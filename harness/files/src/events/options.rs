@@ -22,7 +22,8 @@ pub enum Field {
 
 impl Field {
     /// In the order of an event file's columns.
-    pub(crate) const ALL: [Self; 8] = [
+    #[doc(hidden)]
+    pub const ALL: [Self; 8] = [
         Self::EventId,
         Self::DeviceId,
         Self::Timestamp,

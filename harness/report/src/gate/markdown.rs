@@ -37,7 +37,7 @@ pub fn render(report: &Report) -> String {
 }
 
 /// In a code span, users' text makes no link, mention or markup.
-fn code(text: &str) -> String {
+pub(crate) fn code(text: &str) -> String {
     if text.is_empty() {
         return String::new();
     }

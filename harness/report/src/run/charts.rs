@@ -50,13 +50,13 @@ fn over_time(run: &Run, title: &str, y: Axis) -> Plot {
     plot
 }
 
-fn series(run: &Run, of: fn(&Point) -> Option<f64>) -> impl Iterator<Item = (f64, f64)> {
-    run.load.series.iter().filter_map(move |point| Some((point.until_s * 1e6, of(point)?)))
+fn series(points: &[Point], of: fn(&Point) -> Option<f64>) -> impl Iterator<Item = (f64, f64)> {
+    points.iter().filter_map(move |point| Some((point.until_s * 1e6, of(point)?)))
 }
 
 pub fn throughput(run: &Run) -> Option<Chart> {
     let mut plot = over_time(run, "Throughput over time", Axis::linear("rows", Unit::Rate));
-    plot.line("rows acked", series(run, |point| Some(point.events_per_s)));
+    plot.line("rows acked", series(&run.load.series, |point| Some(point.events_per_s)));
     if let Some(rate) = run.setup.events_per_s {
         plot.level("asked for", rate);
     }
@@ -64,9 +64,18 @@ pub fn throughput(run: &Run) -> Option<Chart> {
 }
 
 pub fn latency_over_time(run: &Run) -> Option<Chart> {
-    let mut plot = over_time(run, "Latency over time", Axis::log("row to ack", Unit::Micros));
-    plot.line("median", series(run, |point| point.p50_us));
-    plot.line("p99", series(run, |point| point.p99_us));
+    let title = if run.visible_us().is_some() { "Latency of the ack" } else { "Latency" };
+    latencies(run, &format!("{title} over time"), "row to ack", &run.load.series)
+}
+
+pub fn visible_over_time(run: &Run) -> Option<Chart> {
+    latencies(run, "Latency until visible over time", "row to visible", &run.until_visible.series)
+}
+
+fn latencies(run: &Run, title: &str, axis: &str, points: &[Point]) -> Option<Chart> {
+    let mut plot = over_time(run, title, Axis::log(axis, Unit::Micros));
+    plot.line("median", series(points, |point| point.p50_us));
+    plot.line("p99", series(points, |point| point.p99_us));
     plot.finish()
 }
 

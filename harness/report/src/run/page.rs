@@ -50,9 +50,13 @@ fn tiles(page: &mut Page, run: &Run) {
         page.tile("Leaked duplicates", leaked, "resends that count twice");
     }
     page.tile("Throughput", format::rate(run.load.throughput.events_per_s), "rows, end to end");
-    if let Some(p99) = run.load.latency.ack_us.percentiles.p99 {
+    let (name, times) = match run.visible_us() {
+        Some(visible) => ("Latency until visible", visible),
+        None => ("Latency", run.load.latency.ack_us.percentiles),
+    };
+    if let Some(p99) = times.p99 {
         let caveat = if run.load.latency.scheduled { "" } else { ", at full speed" };
-        page.tile("Latency", format::micros(p99), format!("or less, for 99% of rows{caveat}"));
+        page.tile(name, format::micros(p99), format!("or less, for 99% of rows{caveat}"));
     }
 }
 
@@ -126,6 +130,7 @@ fn layers(run: &Run) -> Section {
 fn speed(run: &Run) -> Section {
     let mut section = Section::new("Speed");
     section.chart(charts::throughput(run));
+    section.chart(charts::visible_over_time(run));
     section.chart(charts::latency_over_time(run));
     section.chart(charts::latency_by_percentile(run));
     section.table(speed::latencies(run).table);

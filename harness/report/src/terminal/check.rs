@@ -11,6 +11,10 @@ use super::{BAD, BOLD, exhibit, harmless, list, paint, style};
 const EXAMPLES: usize = 5;
 
 pub fn summary(check: &Check) -> String {
+    summary_with_notes(check, &[])
+}
+
+pub fn summary_with_notes(check: &Check, notes: &[String]) -> String {
     let Check { lookback, min_dwell, now, layers, .. } = check;
     let wrong = layers.iter().filter(|(_, tally)| tally.differences > 0);
     let wrong: Vec<_> = wrong.map(|(layer, _)| name(*layer)).collect();
@@ -26,6 +30,7 @@ pub fn summary(check: &Check) -> String {
         format::counted(check.counts.rows(), "row"),
     )];
     sections.push(exhibit(tables(check)));
+    sections.extend(list(&paint(BOLD, "Notes"), notes));
     let excused = layers.iter().flat_map(|(layer, tally)| verdict::excused(name(*layer), tally));
     sections.extend(list(&paint(BOLD, "Counted apart"), &excused.collect::<Vec<_>>()));
     sections.extend(list(&paint(BOLD, "The likely cause"), &causes(&check.causes)));
@@ -48,7 +53,11 @@ fn tables(check: &Check) -> Exhibit {
         let (counts, verdict) = match check.layers.get(&layer) {
             Some(tally @ &Tally { rows, differences, missing, extra, .. }) => (
                 [rows, missing, extra, differences - missing - extra].map(format::count),
-                Tone::from(tally.verdict()).cell(if differences > 0 { "wrong" } else { "right" }),
+                Tone::from(tally.verdict()).cell(match tally.verdict() {
+                    Verdict::Pass => "right",
+                    Verdict::Inconclusive => "not checked",
+                    Verdict::Fail => "wrong",
+                }),
             ),
             None => (Default::default(), Tone::Dim.cell("not checked")),
         };

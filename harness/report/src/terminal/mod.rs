@@ -13,10 +13,11 @@ use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 
+pub(crate) use self::table::width;
 pub use self::table::{Table, wrap};
 use crate::{Cell, Exhibit, Tone};
 
-const WIDTH: usize = 100;
+pub(crate) const WIDTH: usize = 100;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();

@@ -70,7 +70,8 @@ pub(super) fn fill_lines(words: impl Iterator<Item: AsRef<str>>, columns: usize)
     lines
 }
 
-fn width(cell: &str) -> usize {
+/// Returns the columns that some text takes, which may be painted.
+pub(crate) fn width(cell: &str) -> usize {
     strip_str(cell).map(|part| part.chars().count()).sum()
 }
 

@@ -1,136 +1,182 @@
 //! Looks for a mistaken pipeline that gives the same wrong rows.
 
-use dwellbench_checker::{Conformance, Layer};
-use dwellbench_proto::{Pipeline, Span};
+use dwellbench_checker::{Conformance, Layer, Results};
+use dwellbench_proto::FleetTime;
 use dwellbench_record::Cause;
 use dwellbench_simulator::History;
 use rayon::prelude::*;
 
+use super::input::Device;
+use super::suspects::{self, Suspect};
 use super::{Handed, Request};
 use crate::analysis::sweep::Replayer;
-use crate::analysis::variants::{FleetIds, Mistake, Recipe, Variant};
+use crate::analysis::variants::{FleetIds, Recipe, Variant};
 
-/// Of each table's wrong devices, so many are tried.
+/// Of each table's wrong devices so many are tried, and as many of its right ones.
 const MOST_DEVICES: usize = 100;
+/// A suspect that fits none of so many wrong devices is not tried on the rest.
+const SCREENING_DEVICES: usize = 12;
 /// Sharing ids across the fleet takes memory for every row, so it is tried on no larger fleet.
 const MOST_DEVICES_SHARING_IDS: u32 = 10_000;
-/// These are the dwells and lookbacks that people pick.
-const ROUND_DWELLS_S: [i64; 10] = [0, 5, 10, 30, 60, 120, 180, 300, 600, 900];
-const ROUND_LOOKBACKS_MIN: [i64; 4] = [10, 60, 360, 1440];
 
-struct Suspect {
-    recipe: Recipe,
-    /// It completes "these match a pipeline".
-    described: String,
-    fix: String,
-    layers: &'static [Layer],
-    /// Its changes lack each device's first state.
-    drops_first: bool,
+struct CauseSearch<'a> {
+    request: &'a Request,
+    handed: &'a Handed<'a>,
+    sound: Recipe,
+    ids: Option<FleetIds>,
 }
 
-/// Returns the best match for each table, given the devices that are wrong in it.
-pub fn find(request: &Request, handed: &Handed<'_>, wrong: &[(Layer, u32)]) -> Vec<Cause> {
+/// One device, loaded so that any recipe can be tried on it.
+struct LoadedDevice<'a> {
+    search: &'a CauseSearch<'a>,
+    index: u32,
+    device: Device<'a>,
+    cleaned: &'a Replayer,
+}
+
+/// Returns the best match for each table, given the devices that were judged and those among them
+/// that are wrong in a table.
+pub fn find(
+    request: &Request,
+    handed: &Handed<'_>,
+    judged: &[u32],
+    wrong: &[(Layer, u32)],
+) -> Vec<Cause> {
     if wrong.is_empty() {
         return Vec::new();
     }
     let Request { given, pipeline, now, window, .. } = request;
-    let tools = || (History::default(), Replayer::new(pipeline, *now));
-    let sight = |(history, cleaned): &mut (History, Replayer), index| {
-        cleaned.load(given.device(index, *now, history).rows.into_iter());
-        FleetIds::sightings(index, cleaned.telemetry())
-    };
-    let sharing = if given.devices() <= MOST_DEVICES_SHARING_IDS { given.devices() } else { 0 };
-    let sightings = (0..sharing).into_par_iter().map_init(tools, sight).collect();
-    let ids = FleetIds::new(sightings, pipeline.lookback);
-    let suspects = suspects(&Recipe { window: *window, ..Recipe::sound(pipeline, *now) });
-
+    let sound = Recipe { window: *window, ..Recipe::sound(pipeline, *now) };
+    let mut search = CauseSearch { request, handed, sound, ids: None };
+    if given.devices() <= MOST_DEVICES_SHARING_IDS {
+        let all: Vec<_> = (0..given.devices()).collect();
+        let sightings =
+            search.each(&all, |it| FleetIds::sightings(it.index, it.cleaned.telemetry()));
+        search.ids = Some(FleetIds::new(sightings, pipeline.lookback));
+    }
     let best = |layer: Layer| {
-        let devices = wrong.iter().filter(|(wrong, _)| *wrong == layer).map(|(_, index)| *index);
-        let devices: Vec<_> = devices.take(MOST_DEVICES).collect();
-        let try_all = |(history, cleaned): &mut (History, Replayer), &index: &u32| -> Vec<bool> {
-            let device = given.device(index, *now, history);
-            cleaned.load(device.rows.iter().copied());
-            let fits = |suspect: &Suspect| {
-                let keeps = |place: usize| sharing > 0 && ids.of(index)[place];
-                let variant =
-                    Variant::new(&suspect.recipe, device.id, &device.rows, cleaned, keeps);
-                let mut made = variant.results(&[layer]);
-                if let Some(changes) = made.changes.as_mut().filter(|_| suspect.drops_first) {
-                    changes.retain(|change| !change.previous_status.is_empty());
-                }
-                let found = handed.of(device.id, made.changes.as_deref().unwrap_or_default());
-                let mut contrast = Conformance::default();
-                contrast.contrast(device.id, &made, &found);
-                contrast.layers[&layer].differences == 0
-            };
-            let explains = |suspect: &Suspect| suspect.layers.contains(&layer) && fits(suspect);
-            suspects.iter().map(explains).collect()
-        };
-        let by_device: Vec<_> = devices.par_iter().map_init(tools, try_all).collect();
-        let matched = |place: usize| by_device.iter().filter(|fits| fits[place]).count();
-        // Of equals the first wins. One that explains few devices may do so by chance.
-        let place = (0..suspects.len()).rev().max_by_key(|place| matched(*place))?;
-        (2 * matched(place) > devices.len()).then(|| Cause {
-            layer,
-            pipeline: suspects[place].described.clone(),
-            fix: suspects[place].fix.clone(),
-            devices_matched: matched(place) as u64,
-            devices_tried: devices.len() as u64,
-        })
+        let wrong = wrong.iter().filter(|(wrong, _)| *wrong == layer).map(|(_, index)| *index);
+        let mut wrong: Vec<_> = wrong.collect();
+        wrong.sort_unstable();
+        let right = judged.iter().copied().filter(|index| wrong.binary_search(index).is_err());
+        let right: Vec<_> = right.take(MOST_DEVICES).collect();
+        wrong.truncate(MOST_DEVICES);
+        search.best(layer, &wrong, &right)
     };
     handed.layers().into_iter().filter_map(best).collect()
 }
 
-fn suspects(sound: &Recipe) -> Vec<Suspect> {
-    const CHANGES: &[Layer] = &[Layer::Changes];
-    let suspect = |recipe, described: &str, fix: &str, layers| Suspect {
-        recipe,
-        described: described.to_owned(),
-        fix: fix.to_owned(),
-        layers,
-        drops_first: false,
-    };
-    let set = |pipeline| Recipe { pipeline, ..sound.clone() };
-    let with_lookback = |lookback| set(Pipeline { lookback, ..sound.pipeline.clone() });
-    let mistaken = |mistake: Mistake| {
-        let described = match mistake {
-            Mistake::DedupPerBatch => "that deduplicates inside each 5m batch",
-            Mistake::ChangesPerBatch => "that looks for changes inside each 5m batch",
-            Mistake::DedupOnIdAlone => "that deduplicates on event_id alone",
-            Mistake::NoThirdPass => "without the third pass",
-            Mistake::RollupBeforeDedup => "that rolls up before it deduplicates",
-            Mistake::BinByArrival => "that bins by arrival",
-            Mistake::MeanOfMeans | Mistake::AlertEveryEvaluation | Mistake::FleetSort => {
-                return None;
-            }
+impl CauseSearch<'_> {
+    /// A suspect may fit a few wrong devices by chance. So a right device that it would have got
+    /// wrong counts against it, and it must fit most of the devices that tell.
+    fn best(&self, layer: Layer, wrong: &[u32], right: &[u32]) -> Option<Cause> {
+        let step = (wrong.len() / SCREENING_DEVICES).max(1);
+        let few: Vec<_> = wrong.iter().copied().step_by(step).collect();
+        let mut offsets = self.each(&few, |device| device.offset(layer));
+        offsets.retain(Option::is_some);
+        offsets.sort_unstable();
+        let commonest = offsets.chunk_by(|a, b| a == b).max_by_key(|equal| equal.len());
+        let offset = commonest.and_then(|equal| equal[0]).unwrap_or(0);
+
+        let all = suspects::of_table(&self.sound, layer, offset);
+        let fitting = |suspects: Vec<Suspect>, devices: &[u32], least: usize| -> Vec<_> {
+            let fits = self.count(devices, &suspects, |it, suspect| it.fits(suspect, layer));
+            suspects.into_iter().zip(fits).filter(|(_, fits)| *fits >= least).collect()
         };
-        Some(suspect(sound.with(mistake), described, mistake.fix(), mistake.layers()))
-    };
-    let mut all: Vec<_> = Mistake::ALL.into_iter().filter_map(mistaken).collect();
-    let described = "that leaves out each device's first state";
-    let fix = "Keep that row, with an empty previous_status.";
-    all.push(Suspect { drops_first: true, ..suspect(sound.clone(), described, fix, CHANGES) });
-    let of_dedup = Mistake::DedupPerBatch.layers();
-    let fix = Mistake::DedupPerBatch.fix();
-    all.push(suspect(with_lookback(Span::ZERO), "that does not deduplicate", fix, of_dedup));
-    for lookback in [Span::UNLIMITED].into_iter().chain(ROUND_LOOKBACKS_MIN.map(Span::from_mins)) {
-        let fix = format!("If that is meant, give --lookback {lookback}.");
-        let described = format!("whose lookback is {lookback}");
-        all.push(suspect(with_lookback(lookback), &described, &fix, of_dedup));
+        let screened = fitting(all, &few, 1).into_iter().map(|(suspect, _)| suspect).collect();
+        let (suspects, matched): (Vec<_>, Vec<_>) =
+            fitting(screened, wrong, wrong.len() / 2 + 1).into_iter().unzip();
+        let against = self.count(right, &suspects, |it, suspect| it.refutes(suspect, layer));
+        let share = |place: usize| matched[place] as f64 / (wrong.len() + against[place]) as f64;
+        // Of equals the first wins.
+        let place = (0..suspects.len()).rev().max_by(|a, b| share(*a).total_cmp(&share(*b)))?;
+        (share(place) > 0.5).then(|| Cause {
+            layer,
+            pipeline: suspects[place].described.clone(),
+            fix: suspects[place].fix.clone(),
+            devices_matched: matched[place] as u64,
+            devices_tried: wrong.len() as u64,
+        })
     }
-    let (mut undamped, mut one_dwell) = (sound.pipeline.clone(), sound.pipeline.clone());
-    undamped.rules.damping = None;
-    one_dwell.rules.status_dwell.clear();
-    for (pipeline, described, fix) in [
-        (undamped, "without damping", "Count the earlier runs before any is dropped."),
-        (one_dwell, "with one dwell for every status", "Look up the dwell by each run's status."),
-    ] {
-        all.push(suspect(set(pipeline), described, fix, CHANGES));
+
+    /// Returns for each suspect how many of the devices `holds` is true of.
+    fn count(
+        &self,
+        devices: &[u32],
+        suspects: &[Suspect],
+        holds: impl Fn(&LoadedDevice<'_>, &Suspect) -> bool + Sync,
+    ) -> Vec<usize> {
+        if suspects.is_empty() {
+            return Vec::new();
+        }
+        let by_device: Vec<Vec<_>> =
+            self.each(devices, |device| suspects.iter().map(|it| holds(device, it)).collect());
+        (0..suspects.len()).map(|place| by_device.iter().filter(|it| it[place]).count()).collect()
     }
-    for min_dwell in ROUND_DWELLS_S.map(Span::from_secs) {
-        let recipe = set(Pipeline { min_dwell, ..sound.pipeline.clone() });
-        let fix = format!("If that is meant, give --min-dwell {min_dwell}.");
-        all.push(suspect(recipe, &format!("whose dwell is {min_dwell}"), &fix, CHANGES));
+
+    fn each<T: Send>(
+        &self,
+        devices: &[u32],
+        work: impl Fn(&LoadedDevice<'_>) -> T + Sync,
+    ) -> Vec<T> {
+        let Request { given, pipeline, now, .. } = self.request;
+        let tools = || (History::default(), Replayer::new(pipeline, *now));
+        let one = |(history, cleaned): &mut (History, Replayer), &index: &u32| {
+            let device = given.device(index, *now, history);
+            cleaned.load(device.rows.iter().copied());
+            work(&LoadedDevice { search: self, index, device, cleaned })
+        };
+        devices.par_iter().map_init(tools, one).collect()
     }
-    all
+}
+
+impl LoadedDevice<'_> {
+    fn fits(&self, suspect: &Suspect, layer: Layer) -> bool {
+        self.is_handed(&self.made(&suspect.recipe, suspect.drops_first, layer), layer)
+    }
+
+    /// A device whose differences were excused fits no recipe, and so refutes none.
+    fn refutes(&self, suspect: &Suspect, layer: Layer) -> bool {
+        !self.fits(suspect, layer)
+            && self.is_handed(&self.made(&self.search.sound, false, layer), layer)
+    }
+
+    /// Returns by how many microseconds the table's first time is later than it should be.
+    fn offset(&self, layer: Layer) -> Option<i64> {
+        let [sound, found] = [
+            self.made(&self.search.sound, false, layer),
+            self.search.handed.of(self.device.id, &[]),
+        ];
+        first_time(&found, layer)?.0.checked_sub(first_time(&sound, layer)?.0)
+    }
+
+    /// Returns the table that a recipe makes, less what the pipeline's tables leave out.
+    fn made<'a>(&'a self, recipe: &'a Recipe, drops_first: bool, layer: Layer) -> Results<'a> {
+        let Self { search, index, device, cleaned } = self;
+        let keeps = |place: usize| search.ids.as_ref().is_some_and(|ids| ids.of(*index)[place]);
+        let mut made =
+            Variant::new(recipe, device.id, &device.rows, cleaned, keeps).results(&[layer]);
+        if let Some(changes) = made.changes.as_mut().filter(|_| drops_first) {
+            changes.retain(|change| !change.previous_status.is_empty());
+        }
+        search.handed.omissions.apply(&mut made);
+        made
+    }
+
+    fn is_handed(&self, made: &Results<'_>, layer: Layer) -> bool {
+        let id = self.device.id;
+        let found = self.search.handed.of(id, made.changes.as_deref().unwrap_or_default());
+        let mut contrast = Conformance::default();
+        contrast.contrast(id, made, &found);
+        contrast.layers[&layer].differences == 0
+    }
+}
+
+fn first_time(results: &Results<'_>, layer: Layer) -> Option<FleetTime> {
+    Some(match layer {
+        Layer::Dedup => results.kept.as_ref()?.first()?.timestamp,
+        Layer::Current => results.current.as_ref()?.first()?.timestamp,
+        Layer::Rollup => results.rollup.as_ref()?.first()?.start,
+        _ => results.changes.as_ref()?.first()?.changed_at,
+    })
 }

@@ -1,14 +1,15 @@
 //! The tables that the user hands in, in any format and any order.
 
-use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use dwellbench_checker::{Answers, Bin, Change, Current, KeptRow, Layer, Results};
+use dwellbench_checker::{Bin, Change, Current, KeptRow, Layer, Results};
 use dwellbench_files::{
-    Block, NumberReader, Record, Source, Table, TableOptions, TimeOptions, TimeReader, named_column,
+    Block, NumberReader, Record, Source, Table, TableOptions, TimeOptions, TimeReader,
 };
 use dwellbench_proto::FleetTime;
 
+use super::Handed;
+use super::columns::{Column, ColumnNames, Layout};
 use crate::error::{Error, Result};
 
 /// The files of a pipeline's results.
@@ -17,18 +18,30 @@ use crate::error::{Error, Result};
 #[group(skip)]
 #[expect(clippy::doc_markdown, reason = "the comments are the help, which is plain text")]
 pub struct TableArgs {
-    /// Its changes: device_id, changed_at, previous_status, status
+    /// Its changes: device_id, changed_at, status, and previous_status if it has that
     #[arg(long, value_name = "FILE")]
     changes: PathBuf,
+    /// Your names for the columns of that table, such as device_id=machine,changed_at=since
+    #[arg(long, value_name = "FIELD=NAME,...", requires = "changes", value_parser = Layout::CHANGES.parser())]
+    changes_columns: Option<ColumnNames>,
     /// Its deduplicated rows: device_id, event_id, timestamp
     #[arg(long, value_name = "FILE")]
     kept: Option<PathBuf>,
+    /// Your names for the columns of that table, such as event_id=id
+    #[arg(long, value_name = "FIELD=NAME,...", requires = "kept", value_parser = Layout::KEPT.parser())]
+    kept_columns: Option<ColumnNames>,
     /// Its current state: device_id, timestamp, status, sensor, value
     #[arg(long, value_name = "FILE")]
     current: Option<PathBuf>,
+    /// Your names for the columns of that table, such as status=state
+    #[arg(long, value_name = "FIELD=NAME,...", requires = "current", value_parser = Layout::CURRENT.parser())]
+    current_columns: Option<ColumnNames>,
     /// Its rollup: device_id, sensor, bin, count, mean, min, max
     #[arg(long, value_name = "FILE")]
     rollup: Option<PathBuf>,
+    /// Your names for the columns of that table, such as bin=minute,mean=avg
+    #[arg(long, value_name = "FIELD=NAME,...", requires = "rollup", value_parser = Layout::ROLLUP.parser())]
+    rollup_columns: Option<ColumnNames>,
 }
 
 /// The cells of each file that was given, from which [`Handed`] borrows.
@@ -40,26 +53,18 @@ impl TableArgs {
     }
 
     pub fn read(&self) -> Result<Cells> {
-        let Self { changes, kept, current, rollup } = self;
-        let tables: [(_, _, &[&str]); 4] = [
-            (Layer::Changes, Some(changes), &["changed_at", "previous_status", "status"]),
-            (Layer::Dedup, kept.as_ref(), &["timestamp", "event_id"]),
-            (Layer::Current, current.as_ref(), &["timestamp", "status", "sensor", "value"]),
-            (Layer::Rollup, rollup.as_ref(), &["bin", "sensor", "count", "mean", "min", "max"]),
+        let tables = [
+            (Layout::CHANGES, Some(&self.changes), &self.changes_columns),
+            (Layout::KEPT, self.kept.as_ref(), &self.kept_columns),
+            (Layout::CURRENT, self.current.as_ref(), &self.current_columns),
+            (Layout::ROLLUP, self.rollup.as_ref(), &self.rollup_columns),
         ];
-        let given = tables.into_iter().filter_map(|(layer, path, names)| {
-            Some(Sheet::read(path?, names).map(|sheet| (layer, sheet)))
+        let given = tables.into_iter().filter_map(|(layout, path, names)| {
+            let sheet = Sheet::read(path?, layout, &names.clone().unwrap_or_default());
+            Some(sheet.map(|sheet| (layout.layer, sheet)))
         });
         given.collect::<Result<_>>().map(Cells)
     }
-}
-
-/// A pipeline's tables, by device.
-#[derive(Default)]
-pub struct Handed<'a> {
-    /// The tables that were handed in.
-    layers: BTreeSet<Layer>,
-    devices: HashMap<&'a str, Results<'a>>,
 }
 
 impl Cells {
@@ -73,103 +78,29 @@ impl Cells {
     }
 }
 
-impl<'a> From<&'a Answers> for Handed<'a> {
-    fn from(Answers { changes, current, rollup, .. }: &'a Answers) -> Self {
-        let mut handed = Self::default();
-        handed.layers.extend(changes.as_ref().map(|_| Layer::Changes));
-        handed.layers.extend(current.as_ref().map(|_| Layer::Current));
-        handed.layers.extend(rollup.as_ref().map(|_| Layer::Rollup));
-        for row in changes.iter().flatten() {
-            handed.entry(&row.device_id).changes.get_or_insert_default().push(row.into());
-        }
-        for row in current.iter().flatten() {
-            handed.entry(&row.device_id).current.get_or_insert_default().push(row.into());
-        }
-        for row in rollup.iter().flatten() {
-            handed.entry(&row.device_id).rollup.get_or_insert_default().push(row.into());
-        }
-        handed
-    }
-}
-
-impl<'a> Handed<'a> {
-    pub fn layers(&self) -> Vec<Layer> {
-        Results::LAYERS.into_iter().filter(|layer| self.layers.contains(layer)).collect()
-    }
-
-    pub fn devices(&self) -> BTreeSet<&'a str> {
-        self.devices.keys().copied().collect()
-    }
-
-    /// Returns one device's rows, in order. A file has no order for changes at one time, so those
-    /// take the order that they have in `like`.
-    pub fn of(&self, device: &str, like: &[Change<'_>]) -> Results<'a> {
-        fn sorted<T, Key: Ord>(rows: Option<Vec<T>>, key: impl Fn(&T) -> Key) -> Vec<T> {
-            let mut rows = rows.unwrap_or_default();
-            rows.sort_by_key(key);
-            rows
-        }
-        let own = self.devices.get(device).cloned().unwrap_or_default();
-        let mut changes = sorted(own.changes, |change| change.changed_at);
-        let instants = changes.chunk_by_mut(|a, b| a.changed_at == b.changed_at);
-        for tied in instants.filter(|tied| tied.len() > 1) {
-            let time = tied[0].changed_at;
-            let from = like.partition_point(|change| change.changed_at < time);
-            let mut placed = 0;
-            for wanted in like[from..].iter().take_while(|change| change.changed_at == time) {
-                if let Some(ahead) = tied[placed..].iter().position(|change| change == wanted) {
-                    tied.swap(placed, placed + ahead);
-                    placed += 1;
-                }
-            }
-        }
-        let has = |layer| self.layers.contains(&layer);
-        Results {
-            kept: has(Layer::Dedup).then(|| sorted(own.kept, |row| *row)),
-            current: has(Layer::Current).then(|| sorted(own.current, |row| row.timestamp)),
-            rollup: has(Layer::Rollup).then(|| sorted(own.rollup, |bin| (bin.sensor, bin.start))),
-            changes: has(Layer::Changes).then_some(changes),
-        }
-    }
-
-    fn entry(&mut self, device: &'a str) -> &mut Results<'a> {
-        self.devices.entry(device).or_default()
-    }
-}
-
 struct Sheet {
     path: PathBuf,
     blocks: Vec<Block>,
-    device: usize,
-    /// The names and places of the further columns, of which the first has the times.
-    columns: Vec<(&'static str, usize)>,
+    /// The first has the devices, and the second the times.
+    columns: Vec<Column>,
 }
 
 /// A row of a sheet, as it is read.
 struct Line<'a, 'r> {
     record: Record<'a>,
     time: FleetTime,
-    columns: &'r [(&'static str, usize)],
+    columns: &'r [Column],
     numbers: &'r mut NumberReader,
 }
 
 impl Sheet {
-    fn read(path: &Path, names: &[&'static str]) -> Result<Self> {
-        let all = [&["device_id"], names].concat();
-        let table = Table::open(&Source::new(path)?, &TableOptions::default(), &all)?;
+    fn read(path: &Path, layout: Layout, names: &ColumnNames) -> Result<Self> {
+        let expected = layout.expected_names(names);
+        let table = Table::open(&Source::new(path)?, &TableOptions::default(), &expected)?;
         let blocks: Vec<_> = table.collect::<Result<_, _>>()?;
         let header = blocks.last().map(Block::columns).unwrap_or_default();
-        // JSON without a row has no names either.
-        let is_blank = header.is_empty();
-        let lacking =
-            |why| Error::file("read", path, format!("{why}; this table needs {}", all.join(", ")));
-        let place = |name: &&'static str| match named_column(header, name) {
-            Err(_) if is_blank => Ok((*name, 0)),
-            found => found.map(|place| (*name, place)).map_err(lacking),
-        };
-        let (device, columns) =
-            (place(&all[0])?.1, names.iter().map(place).collect::<Result<_>>()?);
-        Ok(Self { path: path.to_owned(), blocks, device, columns })
+        let columns = layout.find(header, names).map_err(|why| Error::file("read", path, why))?;
+        Ok(Self { path: path.to_owned(), blocks, columns })
     }
 
     /// A row that cannot be read is refused, since leaving it out would blame the pipeline.
@@ -178,17 +109,18 @@ impl Sheet {
         mut take: impl FnMut(&'a str, Line<'a, '_>) -> Result<(), String>,
     ) -> Result<()> {
         let records = self.blocks.iter().flat_map(Block::records);
-        let cells = |column| records.clone().map(move |record| record.get(column));
-        let (columns, (time_name, time)) = (&self.columns[..], self.columns[0]);
+        let cells = |column: Column| records.clone().map(move |record| column.of(record));
+        let (device, columns) = (self.columns[0], &self.columns[1..]);
+        let (time, time_name) = (columns[0], columns[0].field);
         let mut times = TimeReader::new(&TimeOptions::default(), cells(time));
-        let mut numbers = NumberReader::new(None, cells(columns[columns.len() - 1].1));
+        let mut numbers = NumberReader::new(None, cells(columns[columns.len() - 1]));
         for record in records {
             let mut row = || {
                 record.broken().map_or(Ok(()), |text| Err(format!("{text:?} is no row")))?;
                 let time =
-                    times.read(record.get(time)).map_err(|why| format!("{time_name}: {why}"))?;
+                    times.read(time.of(record)).map_err(|why| format!("{time_name}: {why}"))?;
                 let time = time.ok_or_else(|| format!("{time_name} is empty"))?;
-                take(record.get(self.device), Line { record, time, columns, numbers: &mut numbers })
+                take(device.of(record), Line { record, time, columns, numbers: &mut numbers })
             };
             let line = record.line();
             row().map_err(|why| Error::file("read", &self.path, format!("line {line}: {why}")))?;
@@ -220,19 +152,20 @@ impl<'a> Line<'a, '_> {
     }
 
     fn text(&self, column: usize) -> &'a str {
-        self.record.get(self.columns[column].1)
+        self.columns[column].of(self.record)
     }
 
     fn number(&mut self, column: usize) -> Result<Option<f64>, String> {
-        let (name, _) = self.columns[column];
+        let name = self.columns[column].field;
         self.numbers.read(self.text(column)).map_err(|why| format!("{name}: {why}"))
     }
 }
 
 fn bin<'a>(line: &mut Line<'a, '_>) -> Result<Bin<'a>, String> {
     let count = line.text(2).trim_end_matches(".0").parse().or(Err("count is no whole number"))?;
-    let mut needed =
-        |column| line.number(column)?.ok_or_else(|| format!("{} is empty", line.columns[column].0));
+    let mut needed = |column| {
+        line.number(column)?.ok_or_else(|| format!("{} is empty", line.columns[column].field))
+    };
     let (mean, min, max) = (needed(3)?, needed(4)?, needed(5)?);
     Ok(Bin { sensor: line.text(1), start: line.time, count, mean, min, max })
 }

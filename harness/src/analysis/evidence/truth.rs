@@ -78,7 +78,7 @@ impl KnownTruth {
             output::warn(format_args!(
                 "{}: no row of the export has some of its statuses, such as {example:?}. Those \
                  episodes count as missed, and what was reported during them as false; check \
-                 the spelling.",
+                 the spelling, unless a rule takes the status from a value.",
                 path.display()
             ));
         }

@@ -6,7 +6,7 @@ use dwellbench_checker::{Bin, Change, Current, KeptRow, Layer, Results};
 use dwellbench_engine::layers::{self, Label, Labels, Reading, Rollup, Runs, SeenIds};
 use dwellbench_proto::{DeviceDwell, FleetTime, Row, Span};
 
-use super::{Mistake, Recipe, floor};
+use super::{Mistake, Recipe, Slip, floor};
 use crate::analysis::sweep::{Replayer, Telemetry};
 
 /// One device, deduplicated as a recipe says.
@@ -30,7 +30,7 @@ impl<'a> Variant<'a> {
         fleet_keeps: impl Fn(usize) -> bool,
     ) -> Self {
         let (mut seen, mut open_batch) = (SeenIds::default(), None);
-        let mut is_kept = vec![false; rows.len()];
+        let (mut is_kept, mut newest) = (vec![false; rows.len()], FleetTime::MIN);
         for (place, row) in cleaned.telemetry().iter().enumerate() {
             if recipe.makes(Mistake::DedupPerBatch) {
                 let batch = floor(row.arrival, recipe.batch);
@@ -43,6 +43,10 @@ impl<'a> Variant<'a> {
             } else {
                 seen.admit(row.key_hash, row.arrival, recipe.pipeline.lookback)
             };
+            if let Some(slip) = recipe.slip.filter(|_| is_kept[row.row]) {
+                newest = newest.max(row.timestamp);
+                is_kept[row.row] = !slip.drops(row, newest);
+            }
         }
         Self { recipe, rows, cleaned, dwell: recipe.pipeline.dwell_of(device), is_kept }
     }
@@ -58,12 +62,16 @@ impl<'a> Variant<'a> {
 
     /// The tables of these layers.
     pub fn results(&self, layers: &[Layer]) -> Results<'a> {
-        Results {
+        let mut results = Results {
             kept: layers.contains(&Layer::Dedup).then(|| self.kept_rows()),
             current: layers.contains(&Layer::Current).then(|| self.current()),
             rollup: layers.contains(&Layer::Rollup).then(|| self.rollup()),
             changes: layers.contains(&Layer::Changes).then(|| self.changes()),
+        };
+        if let Some(Slip::TimesOut(retiming)) = self.recipe.slip {
+            retiming.apply(&mut results);
         }
+        results
     }
 
     fn kept_rows(&self) -> Vec<KeptRow<'a>> {
@@ -84,7 +92,9 @@ impl<'a> Variant<'a> {
 
     fn current(&self) -> Vec<Current<'a>> {
         let (mut current, mut sensors) = (layers::Current::default(), Sensors::default());
-        self.kept().for_each(|row| current.add(&self.reading(row, &mut sensors)));
+        let is_by_arrival = self.recipe.slip == Some(Slip::PassesByArrival);
+        let passed_over = if is_by_arrival { self.kept().count().saturating_sub(1) } else { 0 };
+        self.kept().skip(passed_over).for_each(|row| current.add(&self.reading(row, &mut sensors)));
         let name = |&Reading { timestamp, status, sensor, value }| Current {
             timestamp,
             status: self.cleaned.status(status),
@@ -134,6 +144,10 @@ impl<'a> Variant<'a> {
     }
 
     fn changes(&self) -> Vec<Change<'a>> {
+        if let Some(slip) = self.recipe.slip {
+            let dwell = self.cleaned.run_dwell(&self.dwell);
+            return slip.changes(self.kept(), self.recipe, &dwell, self.cleaned);
+        }
         let no_dwell = DeviceDwell::default();
         let mut starts = if self.recipe.makes(Mistake::ChangesPerBatch) {
             // A batch cannot tell how long its last status will last, so there is no dwell.

@@ -5,18 +5,21 @@
 
 mod device;
 mod fleet_ids;
+mod slips;
 
 use dwellbench_proto::{FleetTime, Pipeline, Span};
 
 pub use device::Variant;
 pub use dwellbench_record::Mistake;
 pub use fleet_ids::FleetIds;
+pub use slips::{Retiming, Slip};
 
 /// How a variant is put together. With no mistake it is the sound pipeline.
 #[derive(Clone, Debug)]
 pub struct Recipe {
     pub pipeline: Pipeline,
     pub mistake: Option<Mistake>,
+    pub slip: Option<Slip>,
     pub now: FleetTime,
     pub window: Span,
     /// The rows that arrive within one such stretch of fleet time are one ingestion batch.
@@ -33,6 +36,7 @@ impl Recipe {
         Self {
             pipeline: pipeline.clone(),
             mistake: None,
+            slip: None,
             now,
             window: Span::UNLIMITED,
             batch: Self::USUAL_BATCH,

@@ -3,13 +3,14 @@
 mod alerts;
 mod equipment;
 mod feed;
+mod omissions;
 mod pages;
 mod queries;
 mod replays;
 mod sample;
 mod tables;
 
-use dwellbench_checker::{Answers, Conformance, Findings, Layer, Tally, Totals};
+use dwellbench_checker::{Answers, Conformance, Findings, Layer, Omissions, Tally, Totals};
 use dwellbench_proto::{Counts, Dwell, Span, pb};
 use dwellbench_record::Query;
 use dwellbench_target::retrying;
@@ -22,7 +23,7 @@ pub use pages::PagesJob;
 pub use tables::TablesJob;
 
 use self::replays::Replays;
-use super::{Coverage, Driver, Snapshot};
+use super::{Coverage, Driver, Evidence, Snapshot};
 use crate::error::{Error, Result};
 use crate::scenario::Scenario;
 use crate::source::LoadSource;
@@ -90,8 +91,10 @@ impl Driver {
     async fn judge(&mut self, source: &LoadSource, feed: Option<FeedLog>) -> Result<Findings> {
         let changes = self.time_changes().await?;
         let has_changes = changes.is_some();
-        let (mut findings, changes) = self.judge_changes(source, changes, feed).await?;
+        let omissions = self.find_omissions(source, changes.as_deref()).await?;
+        let (mut findings, changes) = self.judge_changes(source, changes, feed, omissions).await?;
         let found = &mut findings.conformance;
+        self.conclude_omissions(found, omissions);
         self.seen.changes = has_changes.then_some(changes);
         if self.asks(Layer::Clean) {
             if let LoadSource::Recorded(load) = source {
@@ -111,11 +114,12 @@ impl Driver {
         source: &LoadSource,
         changes: Option<Vec<pb::Change>>,
         feed: Option<FeedLog>,
+        omissions: Omissions,
     ) -> Result<(Findings, Vec<pb::Change>)> {
         let is_whole = feed.as_ref().is_some_and(|log| log.started_over == 0);
         let feed: Option<Vec<_>> = feed.map(|log| log.into_messages().collect());
         let (whole, restarted) = if is_whole { (feed, None) } else { (None, feed) };
-        let (mut findings, changes) = self.judge_pages(source, changes, whole).await?;
+        let (mut findings, changes) = self.judge_pages(source, changes, whole, omissions).await?;
         if let Some(messages) = restarted {
             let may_expire = source.settings().pipeline.retention.changes != Span::UNLIMITED;
             let devices = source.devices().len() as u64;
@@ -126,8 +130,8 @@ impl Driver {
     }
 
     /// If any answer is wrong, returns some devices' answers from which to find the cause.
-    async fn evidence(&self, found: &Conformance) -> Option<(Vec<String>, Answers)> {
-        let layers = [Layer::Current, Layer::Rollup, Layer::Changes];
+    async fn evidence(&self, found: &Conformance) -> Option<Evidence> {
+        let layers = [Layer::Current, Layer::Rollup, Layer::Changes, Layer::Dedup];
         let tallies = layers.map(|layer| found.layers.get(&layer).filter(|it| it.differences > 0));
         let differences = tallies.iter().flatten().flat_map(|tally| &tally.first_differences);
         let mut ids: Vec<_> = differences.filter_map(|it| it.device.clone()).collect();
@@ -136,7 +140,14 @@ impl Driver {
         ids.extend(self.source.device_ids(all.start..all.end.min(all.start + EVIDENCE_DEVICES)));
         ids.sort();
         ids.dedup();
-        let Answers { current, rollup, .. } = self.answers(&ids).await.ok()?;
+        let asking = pages::ask(
+            &*self.target,
+            &ids,
+            self.clock,
+            tallies[3].is_some(),
+            self.settings.timeout,
+        );
+        let (Answers { current, rollup, .. }, kept) = asking.await.ok()?;
         let is_wanted = |change: &&pb::Change| ids.binary_search(&change.device_id).is_ok();
         let changes = self.seen.changes.iter().flatten().filter(is_wanted).cloned().collect();
         let answers = Answers {
@@ -145,7 +156,7 @@ impl Driver {
             changes: tallies[2].map(|_| changes),
             ..Answers::default()
         };
-        Some((ids, answers))
+        Some(Evidence { ids, answers, kept })
     }
 
     /// Returns the answer for the pipeline's own dwell. Another dwell is timed too, since a target

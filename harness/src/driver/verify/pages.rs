@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dwellbench_checker::{Answers, Findings};
-use dwellbench_proto::pb;
+use dwellbench_checker::{Answers, Findings, KeptEvent, Layer, Omissions};
+use dwellbench_proto::{FleetTime, pb};
 use dwellbench_target::{Target, retrying};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -31,6 +31,8 @@ pub struct PagesJob {
     /// Whether the changes were answered, and whether the feed was received whole.
     has_changes: bool,
     has_feed: bool,
+    asks_kept: bool,
+    omissions: Omissions,
     timeout: Duration,
 }
 
@@ -51,6 +53,7 @@ impl Driver {
         source: &LoadSource,
         changes: Option<Vec<pb::Change>>,
         feed: Option<Vec<pb::FeedMessage>>,
+        omissions: Omissions,
     ) -> Result<(Findings, Vec<pb::Change>)> {
         let rows_per_device = self.rows_acked / self.source.devices().len() as u64;
         let size = u32::try_from(PAGE_ROWS / rows_per_device.max(1)).unwrap_or(u32::MAX);
@@ -63,10 +66,13 @@ impl Driver {
                 pages: share.clone().step_by(size as usize).map(blank).collect(),
                 has_changes: changes.is_some(),
                 has_feed: feed.is_some(),
+                asks_kept: self.asks_kept(),
+                omissions,
                 timeout: self.settings.timeout,
             }
         };
-        let shares = self.workers.divide(source);
+        let workers = self.checkers.as_ref().unwrap_or(&self.workers);
+        let shares = workers.divide(source);
         let mut jobs: Vec<_> = shares.ranges().map(job).collect();
         let page_of = |change: Option<&pb::Change>| {
             let (share, place) = shares.locate(change.map_or("", |change| &change.device_id));
@@ -82,10 +88,28 @@ impl Driver {
         }
         let progress = Progress::new("checking", source.devices().len() as u64);
         let mut findings = Findings::default();
-        self.workers.work(&jobs, &progress).await?.into_iter().for_each(|it| findings.merge(it));
+        workers.work(&jobs, &progress).await?.into_iter().for_each(|it| findings.merge(it));
         let pages = jobs.into_iter().flat_map(|job| job.pages);
         Ok((findings, pages.flat_map(|page| page.changes).collect()))
     }
+
+    pub(super) fn asks_kept(&self) -> bool {
+        self.asks(Layer::Dedup)
+    }
+}
+
+/// Returns what a target answers for these devices, beside the changes and the feed.
+pub(super) async fn ask(
+    target: &dyn Target,
+    ids: &[String],
+    now: FleetTime,
+    asks_kept: bool,
+    timeout: Duration,
+) -> Result<(Answers, Option<Vec<KeptEvent>>)> {
+    let Some(queries) = target.queries() else { return Ok(Default::default()) };
+    let answers = retrying(timeout, || queries.answers(ids, now)).await?;
+    let kept = if asks_kept { retrying(timeout, || queries.kept(ids)).await? } else { None };
+    Ok((answers, kept))
 }
 
 impl Job for PagesJob {
@@ -115,13 +139,14 @@ impl PagesJob {
         monitor: &JobMonitor,
     ) -> Result<Findings> {
         let (devices, now) = (page.devices.clone(), self.source.period().end);
-        let (ids, mut answers) = (self.source.device_ids(devices.clone()), Answers::default());
-        if let Some(queries) = target.queries() {
-            answers = retrying(self.timeout, || queries.answers(&ids, now)).await?;
-        }
+        let (ids, omissions) = (self.source.device_ids(devices.clone()), self.omissions);
+        let (mut answers, kept) = ask(target, &ids, now, self.asks_kept, self.timeout).await?;
         answers.changes = self.has_changes.then(|| page.changes.clone());
         answers.feed = self.has_feed.then(|| page.feed.clone());
-        let found = runtime::blocking(move |_| judge(devices, &answers)).await;
+        let found = runtime::blocking(move |_| {
+            judge(devices, answers.by_device().with_kept(kept.as_deref()).with_omissions(omissions))
+        });
+        let found = found.await;
         monitor.progress.advance(ids.len() as u64);
         found
     }

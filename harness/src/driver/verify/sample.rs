@@ -42,6 +42,8 @@ impl Driver {
             let ask = || queries.changes(self.clock, &dwell).try_concat();
             changes = Some(retrying(self.settings.timeout, ask).await?);
         }
+        let whole = LoadSource::from(scenario.clone());
+        let omissions = self.find_omissions(&whole, changes.as_deref()).await?;
         let judge = async |devices: Range<u32>, mut feed: Option<FeedLog>| {
             let source = LoadSource::Simulated(Box::new(scenario.clone()), devices);
             let is_own = |change: &&pb::Change| source.index_of(&change.device_id).is_some();
@@ -49,11 +51,14 @@ impl Driver {
             if let Some(log) = &mut feed {
                 log.retain(|id| source.index_of(id).is_some());
             }
-            Ok::<_, Error>(self.judge_changes(&source, changes, feed).await?.0.conformance)
+            Ok::<_, Error>(
+                self.judge_changes(&source, changes, feed, omissions).await?.0.conformance,
+            )
         };
         let mut found = judge(first..self.unchecked, None).await?;
         found.layers.remove(&Layer::Feed);
         found.merge(judge(with_feed, self.feed.clone()).await?);
+        self.conclude_omissions(&mut found, omissions);
         if self.asks(Layer::Clean) {
             found.compare_rows(self.rows_acked, self.counts().rows());
         }

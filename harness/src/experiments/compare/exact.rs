@@ -1,8 +1,9 @@
 //! What must not differ at all between two runs: input, settings, counts and answers.
 
 use dwellbench_checker::Verdict;
-use dwellbench_record::Run;
+use dwellbench_record::{Capacity, Run};
 use dwellbench_report::figure::{self, Figures, is_within};
+use dwellbench_report::format;
 use dwellbench_report::gate::{Check, CheckStatus, Kind};
 use serde::Deserialize;
 use serde_json::Value;
@@ -68,16 +69,23 @@ pub fn own_checks(run: &Run) -> Vec<Check> {
 /// The settings that differ. If they gave other rows, the first check says so.
 pub fn settings(sides: [&Run; 2], load_matters: bool) -> Vec<Check> {
     let mut checks = differences(Kind::Setting, &sides.map(settings_of));
-    let is_of_input = |check: &Check| INPUT.iter().any(|table| is_within(&check.figure, table));
     let [before, after] = sides.map(|run| run.digests.get("input"));
     if checks.iter().any(is_of_input) && (before.is_none() || before != after) {
-        let remark = "other rows, so nothing can be compared";
-        checks.insert(0, Check::new(Kind::Input, "input", CheckStatus::Inconclusive, remark));
+        checks.insert(0, other_input());
     }
     let excused = |check: Check| {
         if !load_matters && is_within(&check.figure, "load") { check.advisory() } else { check }
     };
     checks.into_iter().map(excused).collect()
+}
+
+pub fn is_of_input(setting: &Check) -> bool {
+    INPUT.iter().any(|table| is_within(&setting.figure, table))
+}
+
+pub fn other_input() -> Check {
+    let remark = "other rows, so nothing can be compared";
+    Check::new(Kind::Input, "input", CheckStatus::Inconclusive, remark)
 }
 
 /// The counts and answers that differ, or else one check that says how many are the same.
@@ -130,12 +138,25 @@ fn has_key(name: &str, key: &str) -> bool {
     format!(".{name}.").contains(&format!(".{key}."))
 }
 
-fn settings_of(run: &Run) -> Figures {
-    // Reading them again gives an older result the defaults of the keys that came since.
-    let mut settings = Settings::deserialize(&run.scenario)
-        .map_or_else(|_| figure::flatten(&run.scenario), |settings| figure::flatten(&settings));
-    settings.retain(|name, _| !INERT.iter().any(|table| is_within(name, table)));
+pub fn settings_of(run: &Run) -> Figures {
+    let mut settings = of_scenario(&run.scenario);
     settings.insert("--device".to_owned(), run.setup.device.clone().into());
+    settings
+}
+
+/// A search chooses its own rates, and the planner's question changes no trial.
+pub fn settings_of_capacity(capacity: &Capacity) -> Figures {
+    let mut settings = of_scenario(&capacity.scenario);
+    settings.retain(|name, _| name != "load.rate" && !is_within(name, "plan"));
+    settings.insert("--p99".to_owned(), format::micros(capacity.p99_limit_us).into());
+    settings
+}
+
+fn of_scenario(scenario: &Value) -> Figures {
+    // Reading them again gives an older result the defaults of the keys that came since.
+    let mut settings = Settings::deserialize(scenario)
+        .map_or_else(|_| figure::flatten(scenario), |settings| figure::flatten(&settings));
+    settings.retain(|name, _| !INERT.iter().any(|table| is_within(name, table)));
     settings
 }
 

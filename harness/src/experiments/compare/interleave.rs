@@ -29,7 +29,8 @@ pub enum Contender {
 
 impl Contender {
     pub fn find(given: &Path) -> Result<Self> {
-        if given.is_file() {
+        let is_target_file = given.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
+        if given.is_file() && !is_target_file {
             // A bare name would be looked for on the PATH.
             let path = given.canonicalize().map_err(|cause| Error::file("find", given, cause))?;
             return Ok(Self::Binary(path));
@@ -144,6 +145,7 @@ async fn time_pair(
             return Ok(Err(Check::new(Kind::Run, name, CheckStatus::Fail, "its counts vary")));
         }
         runs[side].samples.push(Sample::from(&run));
+        runs[side].until_visible.samples.extend(run.visible_us());
     }
     Ok(Ok(()))
 }

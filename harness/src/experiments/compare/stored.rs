@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use dwellbench_checker::Verdict;
-use dwellbench_record::{Command, RESULT_FILE, Record};
+use dwellbench_record::RESULT_FILE;
 use dwellbench_report::gate::Report;
 
 use super::cases::{self, Side};
@@ -14,10 +14,12 @@ use crate::error::{Error, Result};
 use crate::out_dir::{OutDir, read_result};
 use crate::output::{self, format};
 
+pub(super) const NOT_COMPARABLE: &str = "it is not the result of `run` or `capacity`";
+
 /// What a folder holds.
 #[derive(Debug)]
 pub enum Results {
-    /// Of one run.
+    /// Of one run, or of one search for the capacity.
     One(Box<Side>),
     /// Of a suite, by the name of each one's folder.
     Suite(BTreeMap<String, Side>),
@@ -27,7 +29,7 @@ impl Results {
     /// `path` may also be a `result.json` itself.
     pub fn read(path: &Path) -> Result<Self> {
         Self::read_if_any(path)?.ok_or_else(|| {
-            let advice = "give a folder that `dwellbench run` or `dwellbench suite` wrote, or two \
+            let advice = "give a folder that `run`, `suite` or `capacity` wrote, or two \
                           binaries or targets and then `-- SCENARIO`";
             Error::Input(format!("there is no {RESULT_FILE} in {}; {advice}", path.display()))
         })
@@ -62,7 +64,7 @@ impl Results {
     pub fn against(&self, baseline: Option<&Self>, rules: &Rules) -> Result<Report> {
         let (after, before) = match (self, baseline) {
             (Self::One(after), Some(Self::One(before))) => {
-                let case = cases::stored(&after.run.setup.scenario, [before, after], rules);
+                let case = cases::stored(after.scenario(), [before, after], rules)?;
                 return Ok(Report::new(vec![case]));
             }
             (_, None) => (self.by_name(), BTreeMap::new()),
@@ -72,18 +74,18 @@ impl Results {
         let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
         let case = |name: &&str| match (before.get(name), after.get(name)) {
             (Some(before), Some(after)) => cases::stored(name, [before, after], rules),
-            (_, after) => cases::unmatched(name, after.map(|side| &side.run)),
+            (_, after) => Ok(cases::unmatched(name, after.copied())),
         };
-        Ok(Report::new(names.into_iter().map(case).collect()))
+        Ok(Report::new(names.into_iter().map(case).collect::<Result<_>>()?))
     }
 
     /// Copies these results, which lie in `from`, over the baseline. All must have passed.
     pub fn accept(&self, from: &Path, baseline: &Path) -> Result<Verdict> {
         let sides = self.by_name();
-        let unfit = sides.iter().filter(|(_, side)| side.run.verdict != Verdict::Pass);
-        if let Some((name, side)) = unfit.max_by_key(|(_, side)| side.run.verdict) {
+        let unfit = sides.iter().filter(|(_, side)| side.verdict() != Verdict::Pass);
+        if let Some((name, side)) = unfit.max_by_key(|(_, side)| side.verdict()) {
             output::error(format_args!("nothing was accepted, since {name} did not pass"));
-            return Ok(side.run.verdict);
+            return Ok(side.verdict());
         }
         let places = match self {
             Self::One(_) => vec![[from, baseline].map(result_file)],
@@ -102,7 +104,7 @@ impl Results {
 
     fn by_name(&self) -> BTreeMap<&str, &Side> {
         match self {
-            Self::One(side) => [(side.run.setup.scenario.as_str(), &**side)].into(),
+            Self::One(side) => [(side.scenario(), &**side)].into(),
             Self::Suite(suite) => suite.iter().map(|(name, side)| (name.as_str(), side)).collect(),
         }
     }
@@ -112,18 +114,11 @@ fn read_side(file: &Path) -> Result<Side> {
     let advice = |error| Error::Input(format!("{error}; binaries are compared with `-- SCENARIO`"));
     let record = read_result(file)
         .map_err(|error| if file.ends_with(RESULT_FILE) { error } else { advice(error) })?;
-    Side::of(record).ok_or_else(|| Error::file("read", file, "it is not the result of `run`"))
+    Side::of(record).ok_or_else(|| Error::file("read", file, NOT_COMPARABLE))
 }
 
 fn result_file(path: &Path) -> PathBuf {
     if path.is_file() { path.to_owned() } else { path.join(RESULT_FILE) }
-}
-
-impl Side {
-    pub fn of(record: Record) -> Option<Self> {
-        let Command::Run(run) = record.command else { return None };
-        Some(Self { run: *run, machine: record.machine })
-    }
 }
 
 /// The old baseline stays whole until the new one is.

@@ -2,30 +2,34 @@
 
 use dwellbench_checker::Layer;
 use dwellbench_record::{Run, Sample};
-use dwellbench_report::figure::{self, CPU, MEMORY, P50, P99, RATE};
+use dwellbench_report::figure::{self, CPU, MEMORY, P50, P99, RATE, VISIBLE_P50, VISIBLE_P99};
 use dwellbench_report::gate::{Check, CheckStatus, Kind};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::estimate::{Estimate, MOST_REPEATS};
+use super::visible;
 
 const DEFAULT_THRESHOLD: f64 = 0.05;
 /// Asked for where a single run says nothing about the noise.
 const FIRST_REPEATS: usize = 5;
+const TIMINGS: [&str; 7] = [RATE, VISIBLE_P50, VISIBLE_P99, P50, P99, MEMORY, CPU];
 
 /// Which timings gate, and how.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Timings")]
 #[group(skip)]
 pub struct Rules {
-    /// How much worse a timing may get [default: 5%; for instructions 1%]
+    /// How much worse a timing may get [default: 5%; for instructions 1%; for a capacity 30%]
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     pub threshold: Option<f64>,
     /// What a timing counts as that is too noisy to judge
     #[arg(long, value_name = "pass|fail", hide_possible_values = true)]
     on_inconclusive: Option<OnInconclusive>,
-    /// The timings that gate, of rate, p50, p99, memory, cpu and the layers' names [default: rate
-    /// and memory; at a fixed rate also p50 and p99]
+    /// The timings that gate, of rate, visible_p50, visible_p99, ack_p50, ack_p99, memory, cpu and
+    /// the layers' names; p50 and p99 name both latencies [default: rate, memory, and latency until
+    /// visible; where that is not measured, at a fixed rate, latency of the ack]
+    #[expect(clippy::doc_markdown, reason = "the help shows this text as it is")]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = timing)]
     gate: Vec<String>,
     /// Gate only on counts, answers and the settings that they depend on
@@ -65,12 +69,12 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 fn timing(text: &str) -> Result<String, &'static str> {
     let name = figure::full_name(text.trim());
     let layer = name.trim_start_matches("layers.").trim_end_matches(".busy_ns_per_row");
-    if [RATE, P50, P99, MEMORY, CPU].contains(&name) {
-        Ok(name.to_owned())
+    if TIMINGS.contains(&name) {
+        Ok(text.trim().to_owned())
     } else if Layer::deserialize(&json!(layer)).is_ok() {
         Ok(busy_time(layer))
     } else {
-        Err("write rate, p50, p99, memory, cpu, or a layer such as dedup")
+        Err("write rate, p50, p99, visible_p99, ack_p99, memory, cpu, or a layer such as dedup")
     }
 }
 
@@ -88,27 +92,37 @@ fn values(run: &Run, name: &str) -> Option<Vec<f64>> {
         CPU => sample.target.map(|usage| usage.cpu_s),
         _ => sample.busy_ns_per_row.iter().find(|it| busy_time(it.0) == name).map(|it| *it.1),
     };
-    let all = run.samples.iter().map(|sample| value(sample).filter(|value| *value > 0.0));
+    let all: Vec<_> = match name {
+        VISIBLE_P50 => visible::samples(run).iter().map(|times| times.p50).collect(),
+        VISIBLE_P99 => visible::samples(run).iter().map(|times| times.p99).collect(),
+        _ => run.samples.iter().map(value).collect(),
+    };
+    let all = all.into_iter().map(|value| value.filter(|value| *value > 0.0));
     all.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
 }
 
 impl Rules {
     /// One check for each timing. Those that are too noisy are still inconclusive.
     pub(super) fn checks(&self, sides: [&Run; 2], design: Design) -> Vec<Check> {
-        let mut names = [RATE, P50, P99, MEMORY, CPU].map(str::to_owned).to_vec();
+        let mut names = TIMINGS.map(str::to_owned).to_vec();
         names.extend(sides[1].layers.iter().map(|layer| busy_time(&layer.name)));
-        names
-            .extend(self.gate.iter().filter(|it| !names.contains(it)).cloned().collect::<Vec<_>>());
+        let further = self.named().map(str::to_owned).filter(|it| !names.contains(it));
+        names.extend(further.collect::<Vec<_>>());
+        let counts = |name: &str| design != Design::OtherMachines && self.gates(name, sides);
         let check = |name: &String| {
-            let gates = design != Design::OtherMachines && self.gates(name, sides);
+            let gates = counts(name);
             let [Some(baseline), Some(candidate)] = sides.map(|run| values(run, name)) else {
                 let missing = Check::new(Kind::Run, name, CheckStatus::Inconclusive, "no samples");
-                return (gates && self.gate.contains(name)).then_some(missing);
+                return (gates && self.named().any(|it| it == name)).then_some(missing);
             };
-            let check = self.judge(name, &baseline, &candidate, design);
+            let mut check = self.judge(name, &baseline, &candidate, design);
+            if name == VISIBLE_P50 && check.is_noisy() {
+                check = visible::fail_if_stalled(check, sides, &baseline, &candidate);
+            }
             Some(if gates { check } else { check.advisory() })
         };
         let mut checks: Vec<_> = names.iter().filter_map(check).collect();
+        checks.extend(visible::unmeasured(sides, counts(VISIBLE_P50) || counts(VISIBLE_P99)));
         if !self.exact && sides[1].load.delivery.generator_limited {
             let remark = "the generator set the pace, which can hide a slower target";
             let name = "delivery.generator_limited";
@@ -128,11 +142,27 @@ impl Rules {
         }
     }
 
+    /// Returns the figures that `--gate` names.
+    pub(super) fn named(&self) -> impl Iterator<Item = &str> {
+        self.gate.iter().map(|name| figure::full_name(name))
+    }
+
+    /// Says whether any flag was given.
+    pub fn are_given(&self) -> bool {
+        let Self { threshold, on_inconclusive, gate, exact } = self;
+        threshold.is_some() || on_inconclusive.is_some() || !gate.is_empty() || *exact
+    }
+
     fn gates(&self, name: &str, sides: [&Run; 2]) -> bool {
+        let is_named = |gate: &String| {
+            figure::full_name(gate) == name || figure::until_visible(gate) == Some(name)
+        };
         match name {
             _ if self.exact => false,
-            _ if !self.gate.is_empty() => self.gate.iter().any(|gate| gate == name),
-            RATE => true,
+            _ if !self.gate.is_empty() => self.gate.iter().any(is_named),
+            RATE | VISIBLE_P50 | VISIBLE_P99 => true,
+            // An ack that comes before rows are visible says how the broker does, not the pipeline.
+            P50 | P99 if sides.iter().any(|run| run.visible_us().is_some()) => false,
             // Without a schedule, latency only shows the sender's own queue.
             P50 | P99 => sides.iter().all(|run| run.load.latency.scheduled),
             // The peak of a process that was running before is not this run's.

@@ -36,13 +36,13 @@ struct Limit {
 
 /// Refuses a limit that cannot be read, or whose figure no run has.
 pub fn validate(scenario: &Scenario) -> Result<(), SettingError> {
-    read(scenario).map(drop)
+    read(scenario, false).map(drop)
 }
 
 /// Holds the run against the limits, and lets them count in its verdict. Figures of a run that
 /// was cut short say nothing either way.
 pub fn judge(scenario: &Scenario, run: &mut Run, is_whole: bool) {
-    let limits = read(scenario).expect("the scenario was validated");
+    let limits = read(scenario, run.visible_us().is_some()).expect("the scenario was validated");
     let figures =
         if is_whole && !limits.is_empty() { figure::flatten(run) } else { Figures::new() };
     for Limit { figure, text, allowed, amount } in limits {
@@ -70,7 +70,8 @@ fn sampled(figures: &Figures, figure: &str) -> Option<f64> {
     number(figure).filter(|_| number(basis).is_some_and(|samples| samples > 0.0))
 }
 
-fn read(scenario: &Scenario) -> Result<Vec<Limit>, SettingError> {
+/// With `until_visible`, `p50` and `p99` bind the latency until visible, and not that of the ack.
+fn read(scenario: &Scenario, until_visible: bool) -> Result<Vec<Limit>, SettingError> {
     let mut limits = Vec::new();
     for (keys, value) in entries(&scenario.settings.limits, &[]) {
         let refuse = |message| {
@@ -81,7 +82,8 @@ fn read(scenario: &Scenario) -> Result<Vec<Limit>, SettingError> {
             }
         };
         let name = keys.join(".");
-        let figure = figure::full_name(&name);
+        let visible = figure::until_visible(&name).filter(|_| until_visible);
+        let figure = visible.unwrap_or(figure::full_name(&name));
         known::check(figure, scenario).map_err(refuse)?;
         let several = value.as_array().filter(|bounds| !bounds.is_empty());
         for bound in several.map_or(std::slice::from_ref(value), Vec::as_slice) {

@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use dwellbench_proto::histogram;
-use dwellbench_record::{Delivery, Distribution, Latency, Lateness, Load, Throughput};
+use dwellbench_record::{
+    Delivery, Distribution, Latency, Lateness, Load, Throughput, UntilVisible,
+};
 use serde::{Deserialize, Serialize};
 
 use super::schedule::DueTimes;
@@ -19,9 +21,23 @@ pub struct Measured {
     /// From the first send to the last ack.
     pub(super) active: Range<Duration>,
     pub(super) slots: Slots,
+    /// The same for the latency until visible, if that was measured.
+    #[serde(default)]
+    pub(super) visible: Option<Slots>,
 }
 
 impl Measured {
+    /// Takes the latency until visible over time out of each part, and merges it.
+    pub fn take_visible(parts: &mut [Self]) -> UntilVisible {
+        let merged = parts.iter_mut().filter_map(|part| part.visible.take()).reduce(|mut a, b| {
+            a.merge(b);
+            a
+        });
+        let mut visible = UntilVisible::default();
+        visible.series.extend(merged.iter().flat_map(Slots::points));
+        visible
+    }
+
     /// Of producers that were told to start together.
     pub fn merge(parts: Vec<Self>) -> Load {
         let mut parts = parts.into_iter();

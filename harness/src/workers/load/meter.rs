@@ -155,7 +155,8 @@ impl Meter {
             }
             None => DueTimes::AsSent(self.clocks),
         };
-        Measured { load, due, active: active.start - self.start..active.end - self.start, slots }
+        let active = active.start - self.start..active.end - self.start;
+        Measured { load, due, active, slots, visible: None }
     }
 }
 

@@ -97,7 +97,10 @@ pub async fn drive(
     let Pump { source, sender, meter, visibility, .. } = pump;
     let mut measured = meter.finish(Instant::now(), sender.oldest(), sender.cuts);
     measured.load.delivery.generator_limited &= kept_up && outcome.is_ok();
-    measured.load.latency.visible_us = visibility.map(|visibility| visibility.latencies.into());
+    if let Some((latencies, slots)) = visibility.map(|it| it.finish(Instant::now())) {
+        (measured.load.latency.visible_us, measured.visible) =
+            (Some(latencies.into()), Some(slots));
+    }
     let producer = match outcome {
         Ok(()) => source.generator.finish().await,
         Err(error) => Err(error),
@@ -182,7 +185,7 @@ impl Pump {
     async fn see_through(&mut self, target: &dyn Target, plan: Plan) -> Result<()> {
         retrying(plan.timeout, || target.flush()).await?;
         if let Some(visibility) = &mut self.visibility {
-            visibility.wait(plan.until, plan.timeout).await?;
+            visibility.wait(target, plan.until, plan.timeout).await?;
         }
         self.meter.through(Instant::now());
         Ok(())

@@ -93,11 +93,13 @@ impl Sender {
                     sleep_until(*until).await;
                     self.connect();
                 }
-                Link::Up { acks, .. } => match self.retry.within(acks.next()).await? {
-                    Some(Ok(sequence)) => return self.acked(sequence),
-                    Some(Err(failure)) => self.cut(failure)?,
-                    None => self.cut(TargetError::Lost("it closed the stream".to_owned()))?,
-                },
+                Link::Up { acks, .. } => {
+                    match self.retry.waiting_for(&*self.target, acks.next()).await? {
+                        Some(Ok(sequence)) => return self.acked(sequence),
+                        Some(Err(failure)) => self.cut(failure)?,
+                        None => self.cut(TargetError::Lost("it closed the stream".to_owned()))?,
+                    }
+                }
             }
         }
     }

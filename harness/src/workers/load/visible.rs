@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use super::nanos;
 use super::schedule::Schedule;
+use super::series::{Series, Slots};
 use crate::error::{Error, Result};
 
 /// Between two attempts to follow a target that is away.
@@ -35,7 +36,7 @@ pub struct Visibility {
     unseen: VecDeque<Unseen>,
     through: FleetTime,
     /// It has one sample for each row that became visible.
-    pub latencies: Histogram,
+    latencies: Series,
 }
 
 impl Visibility {
@@ -68,7 +69,7 @@ impl Visibility {
             schedule,
             unseen: VecDeque::new(),
             through: FleetTime::MIN,
-            latencies: histogram::new(),
+            latencies: Series::new(Instant::now()),
         })
     }
 
@@ -89,19 +90,30 @@ impl Visibility {
     }
 
     /// Waits until all is visible through `until`. The timeout is for each step towards that.
-    pub async fn wait(&mut self, until: FleetTime, timeout: Duration) -> Result<()> {
+    pub async fn wait(
+        &mut self,
+        target: &dyn Target,
+        until: FleetTime,
+        timeout: Duration,
+    ) -> Result<()> {
         let mut retry = Retry::new(timeout);
         while self.through < until {
             if let Some(refusal) = self.refusal.take() {
                 retry.after(refusal)?;
             }
-            let (before, heard) = (self.through, retry.within(self.heard.recv()).await?);
+            let (before, heard) =
+                (self.through, retry.waiting_for(target, self.heard.recv()).await?);
             self.hear(heard.ok_or(Error::inconclusive("the target did not say what is visible"))?);
             if self.through > before {
                 retry.restart();
             }
         }
         Ok(())
+    }
+
+    /// Returns all latencies, and how they went over time.
+    pub fn finish(self, now: Instant) -> (Histogram, Slots) {
+        self.latencies.finish(now, self.unseen.front().map(|oldest| oldest.due))
     }
 
     fn hear(&mut self, heard: Result<(FleetTime, Instant), TargetError>) {
@@ -112,7 +124,8 @@ impl Visibility {
         self.through = self.through.max(clock);
         while let Some(Unseen { due, rows, .. }) = self.unseen.pop_front_if(|u| u.arrival <= clock)
         {
-            histogram::record(&mut self.latencies, nanos(at.saturating_duration_since(due)), rows);
+            let latency = nanos(at.saturating_duration_since(due));
+            histogram::record(self.latencies.slot(at, due), latency, rows);
         }
     }
 }

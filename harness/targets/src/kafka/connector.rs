@@ -19,6 +19,7 @@ const BROKERS_TO_LOSE_ONE: usize = 3;
 #[async_trait]
 impl Connector for Url {
     async fn open(&self, request: &Request) -> Result<Opened> {
+        self.fields.caveat().inspect(|caveat| (request.report)(caveat));
         let host = KafkaHost::start(self).await?;
         match host.open(request).await {
             Ok(opened) => Ok(opened.on(host)),
@@ -66,10 +67,11 @@ impl Connector for Url {
         Ok(())
     }
 
-    fn join(&self, ticket: &Ticket, timeout: Duration) -> Result<Arc<dyn Target>> {
-        let (namespace, partitions): (Option<String>, _) = ticket.details()?;
+    async fn join_async(&self, ticket: &Ticket, timeout: Duration) -> Result<Arc<dyn Target>> {
+        let (namespace, partitions, group): (Option<String>, _, _) = ticket.details()?;
         let (namespace, pipeline) = (namespace.unwrap_or_default(), Pipeline::default());
-        Ok(Arc::new(KafkaTarget::new(self.clone(), &namespace, partitions, pipeline, timeout)?))
+        let target = KafkaTarget::new(self.clone(), &namespace, partitions, pipeline, timeout)?;
+        Ok(Arc::new(target.following(group, timeout).await?))
     }
 
     fn supports_fault(&self, fault: FaultKind) -> bool {

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::io;
 use std::time::Duration;
 
+use dwellbench_kafka::records::Form;
 use dwellbench_kafka::topic::Topic;
 use dwellbench_target::{Error, FaultKind, Host, Opened, Request, Result, Target, TargetError};
-use dwellbench_target::{async_trait, retrying, unique_name};
+use dwellbench_target::{FieldNames, async_trait, retrying, unique_name};
+use futures::TryFutureExt;
 use futures::future::try_join_all;
 use tokio::time::{Instant, sleep};
 
@@ -20,7 +22,7 @@ use crate::ChildServer;
 /// One, two, three, four or six nodes get equal shares.
 pub const DEFAULT_PARTITIONS: usize = 12;
 /// Running brokers that do not answer are most likely mistyped.
-const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(10);
+pub const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(10);
 /// For brokers to start, or a group to settle, on a busy machine.
 const SETTLING_TIMEOUT: Duration = Duration::from_mins(2);
 const PAUSE: Duration = Duration::from_millis(50);
@@ -79,18 +81,48 @@ impl KafkaHost {
 
     /// Creates an empty namespace on the nodes, or begins to follow the user's pipeline.
     pub async fn open(&self, request: &Request) -> Result<Opened> {
-        let (url, timeout) = (self.url.clone(), request.timeout);
+        let (mut url, timeout) = (self.url.clone(), request.timeout);
         if let Some(output) = &url.output {
             let target = OutsideTarget::open(&url, output, self.partitions, timeout).await?;
             return Ok(Opened::new(target));
         }
-        let pipeline = request.pipeline.clone().at_once();
+        let (pipeline, mut followed) = (request.pipeline.clone().at_once(), None);
+        if let Readers::Group(group) = &self.url.readers
+            && self.is_foreign(group, timeout).await?
+        {
+            (url.readers, url.form, followed) = (Readers::Others, Form::Json, Some(group.clone()));
+        }
         let target =
             KafkaTarget::new(url, &unique_name("run"), self.partitions, pipeline.clone(), timeout)?;
         if let Some(namespace) = target.engine() {
-            retrying(timeout, || namespace.create(&pipeline, request.shards)).await?;
+            let created = retrying(timeout, || namespace.create(&pipeline, request.shards)).await;
+            if let Err(error) = created {
+                return Err(self.silent_group().await.unwrap_or(error));
+            }
         }
-        Ok(Opened::new(target))
+        Ok(Opened::new(target.following(followed, timeout).await?))
+    }
+
+    /// Says whether the group is a pipeline of the user's. Engine nodes commit their addresses with
+    /// their offsets, and have a client id of their own.
+    async fn is_foreign(&self, group: &str, timeout: Duration) -> Result<bool> {
+        if !self.nodes.is_empty() || self.url.fields != FieldNames::default() {
+            return Ok(self.nodes.is_empty());
+        }
+        let partitions = retrying(timeout, || self.topic.partitions().map_err(failed)).await?;
+        if partitions.iter().any(|partition| partition.committed.is_some()) {
+            return Ok(partitions.iter().all(|partition| partition.owner.is_empty()));
+        }
+        Ok(self.topic.has_foreign_members(group).await.unwrap_or(false))
+    }
+
+    async fn silent_group(&self) -> Option<Error> {
+        let (Readers::Group(group), topic) = (&self.url.readers, &self.topic.name) else {
+            return None;
+        };
+        let is_silent = self.topic.partitions().await.ok()?.iter().all(|it| it.committed.is_none());
+        let cause = format!("group {group} has committed nothing on {topic}; is it running?");
+        is_silent.then_some(Error::Unavailable(cause))
     }
 
     /// Waits until the partitions are spread evenly over all of its nodes.

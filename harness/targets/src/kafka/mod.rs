@@ -2,12 +2,16 @@
 //!
 //! A run's `target` writes to the topic and asks the engine nodes through a gateway of its own.
 //! An `outside` pipeline reads the topic in place of nodes, and is judged by its `output`.
+//! A target file has a `route` of its own.
 
 mod brokers;
 mod connector;
 mod host;
+pub(crate) mod offsets;
 mod output;
 mod outside;
+mod reader;
+pub(crate) mod route;
 mod target;
 mod url;
 mod writer;

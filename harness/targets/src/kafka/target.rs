@@ -1,6 +1,7 @@
 //! A topic as a run's target: rows go to the brokers, and questions to the engine nodes, if any.
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{future, io};
 
@@ -9,7 +10,7 @@ use dwellbench_engine::{Listener, client};
 use dwellbench_kafka::gateway::Gateway;
 use dwellbench_kafka::producer::Producer;
 use dwellbench_kafka::topic::Topic;
-use dwellbench_proto::{Pipeline, pb};
+use dwellbench_proto::{FleetTime, Pipeline, pb};
 use dwellbench_target::{Batches, Description, Dialect, EngineNamespace, Error, Feed, Layer};
 use dwellbench_target::{
     Queries, Replies, Result, Target, TargetError, Ticket, Visibility, async_trait,
@@ -18,8 +19,10 @@ use futures::{StreamExt, TryStreamExt};
 use tokio::task::JoinSet;
 
 use super::fatal;
+use super::offsets::GroupOffsets;
 use super::url::{Readers, Url};
 use super::writer::{self, Layout, SEND_LIMITS};
+use crate::acks::Acked;
 use crate::grpc::GrpcTarget;
 
 pub struct KafkaTarget {
@@ -31,6 +34,9 @@ pub struct KafkaTarget {
     nodes: Option<GrpcTarget>,
     /// The gateway to the nodes is this process's own, so that it outlives any of them.
     gateway: JoinSet<()>,
+    /// The group of a pipeline that is not ours and has no output to judge.
+    followed: Option<(String, Arc<GroupOffsets>)>,
+    acked: Acked,
 }
 
 impl KafkaTarget {
@@ -53,7 +59,15 @@ impl KafkaTarget {
             namespace: group.map(|_| namespace.to_owned()),
             dialect: Dialect::new(url.fields.clone()),
         };
-        let mut target = Self { url, producer, layout, nodes: None, gateway: JoinSet::new() };
+        let mut target = Self {
+            url,
+            producer,
+            layout,
+            nodes: None,
+            gateway: JoinSet::new(),
+            followed: None,
+            acked: Acked::default(),
+        };
         if target.layout.namespace.is_some() {
             let address = target.serve_gateway(topic).map_err(Error::unavailable)?;
             let peer = address.parse().map_err(Error::unavailable)?;
@@ -61,6 +75,17 @@ impl KafkaTarget {
                 Some(GrpcTarget::new(EngineNamespace::new(&peer, namespace, timeout)?, pipeline));
         }
         Ok(target)
+    }
+
+    /// From now on, rows are visible once this group has committed them.
+    pub async fn following(mut self, group: Option<String>, timeout: Duration) -> Result<Self> {
+        if let Some(group) = group {
+            let name = self.url.topic.as_deref().unwrap_or_default();
+            let topic = Topic::new(&self.url.brokers, name, Some(&group)).map_err(fatal)?;
+            let offsets = GroupOffsets::new(topic, &group, timeout).await?;
+            self.followed = Some((group, Arc::new(offsets)));
+        }
+        Ok(self)
     }
 
     /// Returns its address. If it fails later, the calls to it say so.
@@ -84,14 +109,22 @@ impl Target for KafkaTarget {
         // A node takes each record through every layer at once.
         description.layers.retain(|layer| !matches!(layer, Layer::Batching | Layer::Materialize));
         let Layout { namespace, partitions, .. } = &self.layout;
-        description.ticket = Some(Ticket::new(&self.url, &(namespace, partitions)));
+        let group = self.followed.as_ref().map(|(group, _)| group);
+        description.ticket = Some(Ticket::new(&self.url, &(namespace, partitions, group)));
         description.limits = SEND_LIMITS;
         description
     }
 
     fn ingest(&self, producer: &str, batches: Batches) -> Replies<u64> {
         let acks = writer::ingest(&self.producer, self.layout.clone(), producer, batches);
-        acks.map_ok(|(sequence, _)| sequence).boxed()
+        let acked = self.acked.clone();
+        acks.inspect_ok(move |(_, clock)| acked.set(*clock))
+            .map_ok(|(sequence, _)| sequence)
+            .boxed()
+    }
+
+    fn held_up_by(&self) -> Option<String> {
+        self.followed.as_ref()?.1.held_up_by()
     }
 
     async fn stats(&self) -> Result<pb::NamespaceStats, TargetError> {
@@ -113,10 +146,17 @@ impl Target for KafkaTarget {
     }
 
     fn visibility(&self) -> Option<&dyn Visibility> {
-        Some(self.nodes.as_ref()?)
+        if self.followed.is_some() { Some(self) } else { Some(self.nodes.as_ref()?) }
     }
 
     fn engine(&self) -> Option<&EngineNamespace> {
         self.nodes.as_ref()?.engine()
+    }
+}
+
+impl Visibility for KafkaTarget {
+    fn visible(&self, _: &str) -> Replies<FleetTime> {
+        let (_, offsets) = self.followed.clone().expect("only a group makes rows visible");
+        offsets.visible(self.acked.clone())
     }
 }

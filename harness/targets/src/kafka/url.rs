@@ -21,7 +21,7 @@ const MAX_NAME_BYTES: usize = 249;
 pub enum Readers {
     /// So many engine nodes, which the harness starts.
     Nodes(usize),
-    /// The engine nodes that are running in this consumer group.
+    /// Whoever is running in this consumer group: engine nodes, or the user's pipeline.
     Group(String),
     /// No engine of ours, so the topic gets nothing but plain JSON events.
     Others,
@@ -85,7 +85,7 @@ impl FromStr for Url {
             (None, None, Some(_)) => Readers::Others,
             (nodes, None, _) => Readers::Nodes(nodes.unwrap_or(1)),
         };
-        if readers != Readers::Others {
+        if matches!(readers, Readers::Nodes(_)) {
             let reason = "is for a pipeline of your own, not for engine nodes";
             options.refuse(&["output", "fields"], reason)?;
         }

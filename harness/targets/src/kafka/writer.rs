@@ -6,11 +6,9 @@ use dwellbench_kafka::producer::{Delivery, Producer};
 use dwellbench_kafka::records::{self, Command, Form, RECORD_BYTES};
 use dwellbench_proto::{Batch, BatchBuilder, FleetTime, Row, pb};
 use dwellbench_target::{Batches, Dialect, Replies, SendLimits, SequencedBatch};
-use futures::{StreamExt, stream};
-use tokio::sync::mpsc::unbounded_channel;
-use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use super::failed;
+use crate::acks;
 
 /// A batch is a record in every partition, and a broker's ack takes some milliseconds.
 pub const SEND_LIMITS: SendLimits = SendLimits::new(Duration::from_millis(10), 1 << 18);
@@ -38,17 +36,10 @@ pub fn ingest(
     let parts = (0..layout.partitions).map(|_| Part::default()).collect();
     let (producer, name) = (producer.clone(), name.to_owned());
     let mut writer = Writer { producer, layout, name, parts, json: Vec::new() };
-    let acks = batches.map(move |batch| {
+    acks::in_order(batches, move |batch| {
         let acked = writer.producer.clone().deliver(|delivery| writer.write(&batch, delivery));
         async move { acked.await.map(|()| (batch.sequence, batch.clock)).map_err(failed) }
-    });
-    // A batch goes out when it comes, and not when the reader next looks for an ack.
-    let (tell, sent) = unbounded_channel();
-    tokio::spawn(acks.for_each(move |ack| {
-        tell.send(ack).ok();
-        std::future::ready(())
-    }));
-    UnboundedReceiverStream::new(sent).flat_map(stream::once).boxed()
+    })
 }
 
 /// A partition's rows that are not yet in a record.

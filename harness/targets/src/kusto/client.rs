@@ -6,11 +6,11 @@ use std::time::Duration;
 use dwellbench_engine::client;
 use dwellbench_target::{Error, Object, Result, TargetError};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::json;
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
+pub use super::request::Parameter;
 use super::token::{COMMAND_VARIABLE, Token, VARIABLE};
-use super::{Url, reply};
+use super::{Url, reply, request};
 
 /// Some ten million changes.
 const MAX_REPLY_BYTES: u64 = 1 << 30;
@@ -25,6 +25,9 @@ pub struct Client {
     origin: Arc<str>,
     database: Arc<str>,
     token: Option<Arc<Token>>,
+    timeout: Duration,
+    /// Rows go in by commands, and not by the streaming API.
+    pub inline: bool,
 }
 
 pub struct Reply {
@@ -34,6 +37,16 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Says whether a command or an ingestion worked. `advice` is added to a refusal.
+    pub fn outcome(self, advice: Option<&str>) -> Result<(), TargetError> {
+        match (self.body().and_then(|body| reply::outcome(&body)), advice) {
+            (Err(TargetError::Refused(why)), Some(advice)) => {
+                Err(TargetError::Refused(format!("{why}\n{advice}.")))
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
     pub fn body(self) -> Result<Vec<u8>, TargetError> {
         match self.status {
             200 => Ok(self.body),
@@ -73,23 +86,33 @@ impl Client {
             .max_idle_connections_per_host(super::ingest::CONCURRENT_REQUESTS)
             .timeout_global(Some(timeout));
         let origin = format!("{}://{}", if url.tls { "https" } else { "http" }, url.authority);
-        let database = url.database.as_str().into();
-        Ok(Self { agent: config.build().into(), origin: origin.into(), database, token })
+        let (agent, database) = (config.build().into(), url.database.as_str().into());
+        Ok(Self { agent, origin: origin.into(), database, token, timeout, inline: url.inline })
     }
 
     pub async fn query(&self, text: &str) -> Result<Vec<Object>, TargetError> {
-        let properties = json!({ "Options": { "request_readonly": true } });
-        let body = json!({ "db": *self.database, "csl": text, "properties": properties });
-        reply::rows(&self.post("/v2/rest/query", body.to_string().into()).await?.body()?)
+        self.query_with(text, &[]).await
+    }
+
+    /// Runs a query that can use these parameters by name.
+    pub async fn query_with(
+        &self,
+        text: &str,
+        parameters: &[(&str, Parameter)],
+    ) -> Result<Vec<Object>, TargetError> {
+        let body = request::query(&self.database, text, parameters, self.timeout);
+        reply::rows(&self.post("/v2/rest/query", body).await?.body()?)
     }
 
     pub async fn command(&self, text: &str) -> Result<(), TargetError> {
-        reply::outcome(&self.send_command(text).await?.body()?)
+        let reply = self.send_command(text).await?;
+        let advice = "A run that deploys its own tables needs the role Database Admin";
+        let advice = (reply.status == 403).then_some(advice);
+        reply.outcome(advice)
     }
 
     pub async fn send_command(&self, text: &str) -> Result<Reply, TargetError> {
-        let body = json!({ "db": *self.database, "csl": text });
-        self.post("/v1/rest/mgmt", body.to_string().into()).await
+        self.post("/v1/rest/mgmt", request::command(&self.database, text, self.timeout)).await
     }
 
     pub async fn stream(

@@ -32,14 +32,15 @@ impl Drift {
         self.gained > REAL_TIME.micros()
     }
 
-    /// Sped up, Kusto remembers an id for longer than the lookback, but it still may not forget sooner.
+    /// At any speed, copies that are materialized together become one row, however far apart they
+    /// are. So Kusto may remember an id for longer than the lookback, but may not forget it sooner.
     pub fn liberties(&self) -> Liberties {
         let reach_us = self.lost.max(if self.is_sped_up() { 0 } else { self.gained });
         Liberties {
             ties: true,
             any_copy: true,
             lookback_edge: Some(Span::from_micros(reach_us.saturating_add(EDGE.micros()))),
-            longer_lookback: self.is_sped_up(),
+            longer_lookback: true,
             ..Liberties::default()
         }
     }
@@ -59,8 +60,8 @@ mod tests {
     }
 
     #[test]
-    fn the_lookback_is_checked_only_in_real_time() {
-        assert_eq!(after(&[(0, 0), (60, 63), (120, 120)]), (Some(Span::from_secs(4)), false));
+    fn a_late_copy_may_be_dropped_at_any_speed() {
+        assert_eq!(after(&[(0, 0), (60, 63), (120, 120)]), (Some(Span::from_secs(4)), true));
         assert_eq!(after(&[(0, 0), (3600, 2)]), (Some(EDGE), true));
     }
 }

@@ -3,7 +3,6 @@
 use dwellbench_proto::Batch;
 
 use super::client::Client;
-use super::reply;
 use dwellbench_target::{Dialect, TargetError};
 
 /// Kusto advises at most six for each of its cores.
@@ -15,36 +14,67 @@ pub struct Inlet {
     pub client: Client,
     pub table: String,
     pub mapping: Option<String>,
-    pub inline: bool,
     pub dialect: Dialect,
 }
 
 impl Inlet {
     pub async fn send(&self, batch: &Batch) -> Result<(), TargetError> {
-        let (mut json, mut ends) = (Vec::new(), vec![0]);
+        let mut lines = Vec::new();
         for row in batch.rows() {
-            self.dialect.push_event(&mut json, &row);
-            json.push(b'\n');
-            ends.push(json.len());
+            self.dialect.push_event(&mut lines, &row);
+            lines.push(b'\n');
         }
-        let (mut first, mut most_bytes) = (0, REQUEST_BYTES);
-        while first < batch.len() {
-            let from = ends[first];
-            let after = (ends.partition_point(|end| *end <= from + most_bytes) - 1).max(first + 1);
-            let (lines, mapping) = (&json[from..ends[after]], self.mapping.as_deref());
+        self.client.ingest(&self.table, self.mapping.as_deref(), &lines).await
+    }
+}
+
+impl Client {
+    /// Ingests JSON Lines, in as many requests as their size needs.
+    pub async fn ingest(
+        &self,
+        table: &str,
+        mapping: Option<&str>,
+        mut lines: &[u8],
+    ) -> Result<(), TargetError> {
+        let mut most_bytes = REQUEST_BYTES;
+        while !lines.is_empty() {
+            let part = first_lines(lines, most_bytes);
             let reply = if self.inline {
-                let start = dwellbench_kql::ingest_inline(&self.table, mapping);
-                self.client.send_command(&(start + &String::from_utf8_lossy(lines))).await?
+                let start = dwellbench_kql::ingest_inline(table, mapping);
+                self.send_command(&(start + &String::from_utf8_lossy(part))).await?
             } else {
-                self.client.stream(&self.table, mapping, lines).await?
+                self.stream(table, mapping, part).await?
             };
-            if reply.status == 413 && after > first + 1 {
-                most_bytes = lines.len() / 2;
+            if reply.status == 413 && first_lines(part, 0).len() < part.len() {
+                most_bytes = part.len() / 2;
                 continue;
             }
-            reply::outcome(&reply.body()?)?;
-            first = after;
+            let advice = match reply.status {
+                403 => Some("Sending rows needs the role Ingestor on the table or its database"),
+                404 if !self.inline => Some(
+                    "Streaming ingestion is most likely off: turn it on for the cluster, and by \
+                     `.alter table NAME policy streamingingestion enable`. Otherwise the table's \
+                     name is wrong. The emulator has no streaming, and needs ingest=inline",
+                ),
+                400 if !self.inline && mapping.is_none() => {
+                    Some("Streaming JSON needs one of the table's mappings: add mapping=NAME")
+                }
+                _ => None,
+            };
+            reply.outcome(advice)?;
+            lines = &lines[part.len()..];
         }
         Ok(())
     }
+}
+
+/// Returns as many whole lines as fit, and at least one.
+fn first_lines(lines: &[u8], most_bytes: usize) -> &[u8] {
+    if lines.len() <= most_bytes {
+        return lines;
+    }
+    let is_end = |byte: &u8| *byte == b'\n';
+    let end =
+        lines[..most_bytes].iter().rposition(is_end).or_else(|| lines.iter().position(is_end));
+    end.map_or(lines, |end| &lines[..=end])
 }

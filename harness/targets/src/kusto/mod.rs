@@ -4,6 +4,8 @@ mod client;
 mod drift;
 mod ingest;
 mod reply;
+mod request;
+pub mod route;
 mod target;
 mod token;
 mod url;

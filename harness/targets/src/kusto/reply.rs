@@ -46,11 +46,25 @@ pub fn outcome(body: &[u8]) -> Result<(), TargetError> {
         if row["Result"] == "Failed" || row["HasErrors"] == true || row["HasErrors"] == 1 {
             return refused(&row["Reason"]);
         }
+        if let Some(why) = policy_failure(&row) {
+            return Err(TargetError::Refused(format!(
+                "Kusto took the rows, but an update policy failed, so its table lacks them: {why}"
+            )));
+        }
         if row["Status"] == "Failed" {
             return Err(TargetError::Lost("Kusto: a node did not carry out a command".to_owned()));
         }
     }
     Ok(())
+}
+
+/// A policy that is not transactional fails inside a reply that reports success. Microsoft does not
+/// list the statuses, so a reason counts as a failure too.
+fn policy_failure(row: &Value) -> Option<String> {
+    let [status, code, reason] = ["Status", "FailureCode", "FailureReason"]
+        .map(|name| row[format!("UpdatePolicy{name}")].as_str().unwrap_or_default());
+    let has_failed = status.to_lowercase().contains("fail") || !reason.is_empty();
+    has_failed.then(|| format!("{status} ({code}) {reason}").chars().take(SHOWN_CHARS).collect())
 }
 
 fn objects(mut table: Value) -> Result<Vec<Object>, TargetError> {
@@ -72,7 +86,8 @@ fn described(reply: &Value, what: &str, is_permanent: bool) -> TargetError {
     let message = error["@message"].as_str().or(error["message"].as_str()).unwrap_or("no reason");
     let message =
         format!("Kusto: {what}: {}", message.chars().take(SHOWN_CHARS).collect::<String>());
-    if error["@permanent"].as_bool().unwrap_or(is_permanent) {
+    // Kusto marks this one as passing, but the same query would exceed the same limit again.
+    if error["code"] == "LimitsExceeded" || error["@permanent"].as_bool().unwrap_or(is_permanent) {
         TargetError::Refused(message)
     } else {
         TargetError::Lost(message)

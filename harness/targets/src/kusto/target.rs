@@ -15,7 +15,7 @@ use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 
 use super::Url;
-use super::client::Client;
+use super::client::{Client, Parameter};
 use super::drift::Drift;
 use super::ingest::{CONCURRENT_REQUESTS, Inlet};
 
@@ -40,6 +40,7 @@ impl Connector for Url {
         let read = |path| read_text(path, 1).map_err(|cause| Error::file("read", path, cause));
         let (table, mapping, dialect, source) = if let Some(own) = &url.existing {
             let query = own.query.as_deref().map(read).transpose()?;
+            own.fields.caveat().inspect(|caveat| (request.report)(caveat));
             let dialect = Dialect::tagged(own.fields.clone());
             (own.table.clone(), own.mapping.clone(), dialect, Source::Query(query))
         } else {
@@ -52,7 +53,7 @@ impl Connector for Url {
         let client = Client::new(url, timeout)?;
         // So that a wrong address, database or token is found before anything is created.
         retrying(timeout, || client.query("print ready = 1")).await?;
-        let inlet = Arc::new(Inlet { client, table, mapping, inline: url.inline, dialect });
+        let inlet = Arc::new(Inlet { client, table, mapping, dialect });
         let target = KustoTarget { inlet, source, drift: Arc::default() };
         if let Err(error) = target.deploy(request).await {
             retrying(timeout, || target.close()).await.ok();
@@ -69,7 +70,7 @@ impl KustoTarget {
         report(&format!("creating {} and the rest of its pipeline", self.inlet.table));
         let options = Options { prefix: prefix.clone(), ..Options::default() };
         let mut commands = vec![dwellbench_kql::script(&pipeline.clone().at_once(), &options)];
-        commands.extend(prefix.allow_streaming().into_iter().filter(|_| !self.inlet.inline));
+        commands.extend(prefix.allow_streaming().into_iter().filter(|_| !self.inlet.client.inline));
         for command in &commands {
             retrying(timeout, || self.inlet.client.command(command)).await?;
         }
@@ -81,9 +82,10 @@ impl KustoTarget {
 async fn ask<T>(
     inlet: &Inlet,
     query: &str,
+    parameters: &[(&str, Parameter)],
     read: fn(&mut RowReader, String, &Object) -> Result<T, String>,
 ) -> Result<Vec<T>, TargetError> {
-    let rows = inlet.client.query(query).await?;
+    let rows = inlet.client.query_with(query, parameters).await?;
     let mut reader = RowReader::new(&inlet.dialect);
     let own = |row: &Object| reader.device(row)?.map(|id| read(&mut reader, id, row)).transpose();
     let own: Result<_, String> = rows.iter().map(own).filter_map(Result::transpose).collect();
@@ -143,17 +145,21 @@ impl Target for KustoTarget {
 impl Queries for KustoTarget {
     fn changes(&self, now: FleetTime, dwell: &Dwell) -> Replies<Vec<pb::Change>> {
         let inlet = Arc::clone(&self.inlet);
+        let mut parameters = Vec::new();
         let query = match &self.source {
             Source::Deployed(prefix, own) => {
                 prefix.changes(now, (dwell != own).then_some(dwell.min_dwell))
             }
             Source::Query(Some(query)) => {
-                dwellbench_kql::own_query(query, now, dwell.min_dwell, &inlet.dialect.tag)
+                let tag = Parameter::Text(inlet.dialect.tag.clone());
+                let (now, dwell) = (Parameter::Time(now), Parameter::Span(dwell.min_dwell));
+                parameters = vec![("as_of", now), ("min_dwell", dwell), ("run_tag", tag)];
+                query.clone()
             }
             Source::Query(None) => return stream::empty().boxed(),
         };
         let answer = async move {
-            let mut changes = ask(&inlet, &query, RowReader::change).await?;
+            let mut changes = ask(&inlet, &query, &parameters, RowReader::change).await?;
             changes.sort_by(|a, b| {
                 (&a.device_id, a.changed_at_us).cmp(&(&b.device_id, b.changed_at_us))
             });
@@ -166,10 +172,10 @@ impl Queries for KustoTarget {
         let Source::Deployed(prefix, _) = &self.source else { return Ok(Answers::default()) };
         let [current, rollup] = ["Current", "Rollup"].map(|view| prefix.view(view, devices));
         let (inlet, transitions) = (&*self.inlet, prefix.transitions(now, devices));
-        let current = ask(inlet, &current, RowReader::current).await?;
-        let mut rollup = ask(inlet, &rollup, RowReader::bin).await?;
+        let current = ask(inlet, &current, &[], RowReader::current).await?;
+        let mut rollup = ask(inlet, &rollup, &[], RowReader::bin).await?;
         rollup.sort_by(|a, b| (&a.sensor, a.bin_us).cmp(&(&b.sensor, b.bin_us)));
-        let transitions = ask(inlet, &transitions, RowReader::transitions).await?;
+        let transitions = ask(inlet, &transitions, &[], RowReader::transitions).await?;
         let (current, rollup, transitions) = (Some(current), Some(rollup), Some(transitions));
         Ok(Answers { current, rollup, transitions, ..Answers::default() })
     }

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,13 +15,15 @@ DWELLBENCH = os.environ["DWELLBENCH"]
 BROKERS = os.environ["KAFKA_BROKERS"]
 TOPIC = "foreign"
 PATIENCE_S = 60
+LAG = "dwellbench_partition_lag_records"
+METRICS = "127.0.0.1:19464"
 
 
 @contextmanager
 def node(group: str) -> Iterator[str]:
     """Gives the address of a node that has the topic to itself."""
     flags = ["--kafka", BROKERS, "--topic", TOPIC, "--group", group, "--partitions", "2"]
-    command = [DWELLBENCH, "engine", "--listen", "0", *flags]
+    command = [DWELLBENCH, "engine", "--listen", "0", "--metrics-listen", METRICS, *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
         try:
@@ -55,10 +58,18 @@ def event(second: int, status: str) -> str:
     return json.dumps({"EventId": second, "DeviceId": "pump", "Timestamp": at, "Status": status})
 
 
+def lags() -> list[str]:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        f"http://{METRICS}/metrics"
+    ) as page:
+        return [line for line in page.read().decode().splitlines() if line.startswith(LAG)]
+
+
 def main() -> None:
     with node("first") as address:
         write(0, event(1, "running"), "{not JSON", event(2, "fault"))
         expect(address, "pump,2026-01-01T00:00:02Z,FAULT")
+        assert lags() == [f'{LAG}{{partition="{it}"}} 0' for it in (0, 1)], lags()
         write(1, event(3, "idle"))
         expect(address, "has rows in partitions")
     admin = AdminClient({"bootstrap.servers": BROKERS})

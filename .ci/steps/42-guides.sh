@@ -23,4 +23,5 @@ follow own-data
 
 "$DWELLBENCH" init
 "$DWELLBENCH" schema >schema.json
-python "$root/.ci/schema.py" schema.json ./*.toml "$root"/scenarios/*.toml "$root"/integrations/{kafka,spark}/*.toml
+python "$root/.ci/schema.py" schema.json ./*.toml "$root"/scenarios/*.toml "$root"/integrations/{kafka,plans}/*.toml \
+    "$root"/integrations/{spark/offline-gateway,side-by-side/plant}.toml

@@ -31,7 +31,7 @@ address() { said "$work/$1" "$2"; }
 
 # Each server has counted exactly the rows of the run.
 rows=$(python -c 'import json, sys; print(json.load(sys.stdin)["counts"]["rows"])' <"$work/run/result.json")
-for metric in engine:dwellbench_rows_total agent:dwellbench_agent_rows_acked_total; do
+for metric in engine:dwellbench_rows_total agent:dwellbench_{agent,load}_rows_acked_total; do
     curl --fail --silent --show-error --noproxy '*' "$(address "${metric%:*}" metrics)" >"$work/metrics"
     "$promtool" check metrics <"$work/metrics"
     counted=$(awk "/^${metric#*:}[ {]/ { sum += \$NF } END { print sum }" "$work/metrics")

@@ -19,6 +19,11 @@ grep -q 'due to rows later than the watermark' "$out/run/report.html"
 exits 1 "$DWELLBENCH" run flapping --devices 20 --duration 2h --start 2027-01-01T00:00:00Z \
     --min-dwell 5s --target "${SPARK_TARGET/&group=spark/}" --timeout 3m --out "$out/wrong"
 
+# With a group and no output, nothing is judged, and rows are timed until the job has committed them.
+exits 3 "$DWELLBENCH" run clean --devices 3 --duration 1h --start 2027-06-01T00:00:00Z \
+    --target "${SPARK_TARGET%%\?*}?group=spark" --timeout 3m --out "$out/unread"
+python -c 'import json, sys; assert json.load(sys.stdin)["latency"]["visible_us"]["count"]' <"$out/unread/result.json"
+
 # Topics that no pipeline serves give no answer, which is no pass and no wrong answer.
 exits 3 "$DWELLBENCH" run clean --devices 3 --duration 1h --out "$out/idle" \
     --target "kafka://$KAFKA_BROKERS/idle?output=silent&partitions=1" | tee "$out/said"

@@ -40,7 +40,7 @@ pub use server::listener::{Listener, Token};
 pub use server::metrics::{serve_metrics, serve_stats};
 pub use server::{DEFAULT_MAX_DEVICES, Server, ServerOptions, serve};
 #[doc(hidden)]
-pub use server::{discard::serve_discarding, methods, queries};
+pub use server::{discard::serve_discarding, methods, metrics::serve_stats_and_lags, queries};
 pub use shard::paging::Pages;
 
 /// The former name of [`Listener`].

@@ -38,6 +38,9 @@ pub enum Error {
     /// The target or the machine let us down.
     #[error("{0}")]
     Inconclusive(String),
+    /// The load was stopped, since the run could no longer pass.
+    #[error("stopped early: {0}")]
+    Failed(String),
     #[error("interrupted")]
     Interrupted,
 }
@@ -92,6 +95,7 @@ impl Error {
     pub fn exit(&self) -> Exit {
         match self {
             Self::Input(_) => Exit::BadInput,
+            Self::Failed(_) => Exit::Fail,
             Self::Inconclusive(_) | Self::Interrupted => Exit::Inconclusive,
         }
     }

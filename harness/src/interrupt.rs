@@ -1,10 +1,31 @@
 //! Ctrl-C and SIGTERM as a request to wind up.
 
-use std::io;
+use std::sync::LazyLock;
+use std::{io, process, thread};
 
 use tokio::sync::watch;
 
 use crate::error::{Error, Exit, Result};
+use crate::output;
+
+/// Raised by the first signal, and by the second.
+static SIGNALLED: LazyLock<[watch::Sender<bool>; 2]> = LazyLock::new(Default::default);
+
+/// Takes over the signals. The first raises every [`Interrupt::listen`], and the second every
+/// [`Interrupt::again`]. One that nothing listens for ends the process at once as inconclusive.
+pub fn take_over_signals() -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let mut signals = runtime.block_on(async { Signals::new() })?;
+    let wait = move || {
+        runtime.block_on(signals.next());
+        for _ in SIGNALLED.iter().take_while(|raised| raised.send(true).is_ok()) {
+            runtime.block_on(signals.next());
+        }
+        output::error(Error::Interrupted);
+        process::exit(Exit::Inconclusive as i32);
+    };
+    thread::Builder::new().name("signals".to_owned()).spawn(wait).map(drop)
+}
 
 /// Tells any number of tasks that the user wants to stop.
 #[derive(Clone, Debug)]
@@ -18,17 +39,14 @@ impl From<watch::Receiver<bool>> for Interrupt {
 }
 
 impl Interrupt {
-    /// Takes over the signals from now on. A second one ends the process at once.
-    pub fn listen() -> Result<Self> {
-        let mut signals = Signals::new().map_err(Error::inconclusive)?;
-        let (raise, raised) = watch::channel(false);
-        tokio::spawn(async move {
-            signals.next().await;
-            raise.send_replace(true);
-            signals.next().await;
-            std::process::exit(Exit::Inconclusive as i32);
-        });
-        Ok(Self(raised))
+    /// For as long as it is held, a signal raises it instead of ending the process.
+    pub fn listen() -> Self {
+        Self(SIGNALLED[0].subscribe())
+    }
+
+    /// Returns one for work that follows the user's request to stop.
+    pub fn again() -> Self {
+        Self(SIGNALLED[1].subscribe())
     }
 
     /// Completes once the user has asked to stop.

@@ -29,7 +29,9 @@ pub fn main() -> ExitCode {
 /// Does the same, and lets `--target` take URLs of these schemes too.
 pub fn main_with(schemes: &[Scheme]) -> ExitCode {
     dwellbench_targets::add_schemes(schemes);
-    let exit = cli::Cli::parse().execute().unwrap_or_else(|error| {
+    let cli = cli::Cli::parse();
+    let ready = interrupt::take_over_signals().map_err(error::Error::inconclusive);
+    let exit = ready.and_then(|()| cli.execute()).unwrap_or_else(|error| {
         output::error(&error);
         error.exit()
     });

@@ -1,6 +1,7 @@
 //! The async runtime of a command.
 
 use std::sync::{Arc, Weak};
+use std::{panic, thread};
 
 use tokio::runtime::Builder;
 
@@ -10,6 +11,12 @@ use crate::error::{Error, Result};
 /// other without waking a thread, which leaves the cores to the generator and the target.
 pub fn on_this_thread<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     block_on(&mut Builder::new_current_thread(), work)
+}
+
+/// Does the same from a thread that may be running other tasks, which wait meanwhile.
+pub fn on_another_thread<T: Send>(work: impl Future<Output = Result<T>> + Send) -> Result<T> {
+    let outcome = thread::scope(|scope| scope.spawn(|| on_this_thread(work)).join());
+    outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))
 }
 
 /// Runs `work`, with so many threads for its tasks.

@@ -58,6 +58,7 @@ RIGHT = {
     "the three passes": Query(),
     "times cut to milliseconds on input": Query(time_in="date_trunc('millisecond', \"timestamp\")"),
     "ties in the other order": Query(order="ts, delivery desc"),
+    "no deduplication, where every copy repeats its row": Query(rows="clean"),
     "date_diff in microseconds": Query(lasts="date_diff('microsecond', ts, ended) >= 120e6"),
 }
 
@@ -116,7 +117,8 @@ KNOWN: dict[str, tuple[Query, str, str | None]] = {
         None,
     ),
     "rows over a minute late dropped": (Query(rows=on_time("1 minute")), LATE, None),
-    "rows over 45 seconds late dropped": (Query(rows=on_time("45 second")), LATE, None),
+    # 45 s is not among the limits that are tried, and the nearest does not always fit.
+    "rows over 45 seconds late dropped": (Query(rows=on_time("45 second")), LATE, "fail"),
     "overtaken rows dropped": (Query(rows=not_behind("0 second")), LATE, None),
     "order by arrival": (Query(order="delivery"), "that orders rows by arrival", None),
     "runs found in order of arrival": (
@@ -125,15 +127,14 @@ KNOWN: dict[str, tuple[Query, str, str | None]] = {
         None,
     ),
     "the arrival as the time": (Query(time_in="arrival"), "that takes the arrival", None),
-    "previous_status from the first pass": (Query(previous="run_before"), PREVIOUS, "pass"),
+    "previous_status from the first pass": (Query(previous="run_before"), PREVIOUS, None),
     "the third pass on that previous_status": (
         Query(previous="run_before", third_pass="run_before != status"),
         PREVIOUS,
-        "without the third pass",
+        None,
     ),
     "no third pass": (Query(third_pass="true"), "without the third pass", None),
     "another dwell": (Query(lasts="ended >= ts + interval 1 minute"), "whose dwell is 1m", None),
-    "no deduplication": (Query(rows="clean"), "that does not deduplicate", None),
 }
 
 # No cause may be named for these.

@@ -47,6 +47,8 @@ class Deployment:
         # streaming-kql has no stored functions, and takes its input as one record.
         body = self._body(function).replace("Runs(as_of, window, devices)", self._body("Runs"))
         rows = "source | mv-expand row | evaluate bag_unpack(row) | where isnotnull(device_id)"
+        # The interpreter has no literal for a time.
+        body = body.replace("datetime(1970-01-01)", "todatetime('1970-01-01T00:00:00+00:00')")
         query = streaming_kql.compile(lets + body.replace("Kept", rows))
         # Kusto promises no order, so the rows come in the one that hurts most.
         return query.transform({"row": self.table("Kept")[::-1]})

@@ -4,7 +4,7 @@
 #
 # The systems are flink, kafka-streams, postgresql, node-red and spark, all by default. Each needs what its
 # start script says. DWELLBENCH names the binary, OUT (results/runs/side-by-side) the folder for the
-# results, SEARCH_TIME (50s) the time for each search for the highest rate, and P99 (5s) its limit.
+# results, SEARCH_TIME the time for each search for the highest rate, and P99 its limit.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -19,6 +19,8 @@ finding() { "$@" || (($? == 1 || $? == 3)); }
 # fleet starts after the search's has ended.
 if [[ ${1:-} == --started ]]; then
     cd "$integrations/$2"
+    # A trial of these two ends some 10 seconds after its last row, at any rate.
+    [[ $2 != flink && $2 != spark ]] || : "${P99:=15s}" "${SEARCH_TIME:=3m}"
     common=("$here/plant.toml" --target "$2.toml" --layers changes --timeout 2m)
     finding "$dwellbench" capacity "${common[@]}" --p99 "${P99:-5s}" --time "${SEARCH_TIME:-50s}" --trial 3s \
         --out "$out/$2/capacity"

@@ -10,7 +10,7 @@ use crate::device::Device;
 use crate::ids::write_device_id;
 use crate::model::Model;
 use crate::noise::Downtime;
-use crate::row::Output;
+use crate::row::{Output, SimRow};
 use crate::{FleetSettings, Group, History, Noise, SettingError, Stream};
 
 /// A group's rate is estimated from about so many rows, and at most a tenth of them per device.
@@ -125,19 +125,42 @@ impl Fleet {
     /// The mean rows that the whole fleet delivers in a second of fleet time. It is estimated by
     /// simulating a sample of each group, which takes some milliseconds.
     pub fn rows_per_second(&self) -> f64 {
-        let mut members = vec![Vec::new(); self.0.groups.len()];
-        (0..self.devices()).for_each(|index| members[self.group_of(index)].push(index));
+        let members = self.members(0..self.devices());
         members.iter().map(|members| self.mean_rate(members) * members.len() as f64).sum()
     }
 
+    /// Returns how many rows of these devices arrive in each of so many equal parts of the fleet's
+    /// time. Only a `share` of each group is simulated, and stands for the rest.
+    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is in range")]
+    pub fn arrivals(&self, devices: Range<u32>, parts: usize, share: f64) -> Vec<f64> {
+        let (model, mut rows) = (&*self.0, vec![0.0; parts]);
+        let parts_per_us = parts as f64 / model.settings.duration.micros() as f64;
+        for members in self.members(devices) {
+            let sampled = members.len().min((share * members.len() as f64).ceil() as usize);
+            let weight = members.len() as f64 / sampled as f64;
+            let mut output = Output::new(|row: SimRow| {
+                let part = (row.arrival.0 - model.start.0) as f64 * parts_per_us;
+                rows[(part as usize).min(parts - 1)] += weight;
+            });
+            for index in spread(&members).take(sampled) {
+                Device::new(model, index, &mut output.counts).run(model, model.end, 0, &mut output);
+            }
+        }
+        rows
+    }
+
+    /// Returns the indexes of each group's devices among these.
+    fn members(&self, devices: Range<u32>) -> Vec<Vec<u32>> {
+        let mut members = vec![Vec::new(); self.0.groups.len()];
+        devices.for_each(|index| members[self.group_of(index)].push(index));
+        members
+    }
+
     fn mean_rate(&self, members: &[u32]) -> f64 {
-        // A prime stride visits each member once, and spreads the sample over the gateways.
-        const STRIDE: u64 = 2_654_435_761;
         let (mut rows, mut seconds) = (0, f64::MIN_POSITIVE);
-        for turn in 0..members.len().min(SAMPLED_DEVICES) as u64 {
-            let position = usize::try_from(turn * STRIDE % members.len() as u64).unwrap_or(0);
+        for index in spread(members).take(SAMPLED_DEVICES) {
             let mut output = Output::new(|_| rows += 1);
-            let mut device = Device::new(&self.0, members[position], &mut output.counts);
+            let mut device = Device::new(&self.0, index, &mut output.counts);
             device.run(&self.0, self.start(), SAMPLED_ROWS / 10, &mut output);
             seconds += device.due().min(self.end()).since(self.start()).as_secs_f64();
             if rows >= SAMPLED_ROWS {
@@ -146,4 +169,11 @@ impl Fleet {
         }
         f64::from(rows) / seconds
     }
+}
+
+/// Visits each member once. The prime stride spreads the first of them over the gateways.
+fn spread(members: &[u32]) -> impl Iterator<Item = u32> {
+    const STRIDE: u64 = 2_654_435_761;
+    let count = members.len() as u64;
+    (0..count).map(move |turn| members[usize::try_from(turn * STRIDE % count).unwrap_or(0)])
 }

@@ -24,7 +24,7 @@ use crate::error::{Error, Result};
 use crate::gateway::{Gateway, Part, PartitionHeader, merge};
 use crate::partition::Progress;
 use crate::producer::Producer;
-use crate::topic::Topic;
+use crate::topic::{PartitionInfo, Topic};
 
 /// A query that has waited so long for a partition fails, if the consumer has an error to show.
 const READ_ERROR_TIMEOUT: Duration = Duration::from_secs(5);
@@ -58,7 +58,9 @@ impl Node {
         let consuming = tokio::task::spawn_blocking(move || runtime.block_on(consumer.run()));
         let consuming = consuming.map(|ended| ended.map_err(Error::unavailable)?);
 
-        let scrapes = OptionFuture::from(metrics.map(|listener| serve_metrics(listener, &held)));
+        let scrapes = OptionFuture::from(
+            metrics.map(|listener| serve_metrics(listener, topic.clone(), &held)),
+        );
         let for_a_partition = middleware::from_fn({
             let held = Arc::clone(&held);
             move |request, next| route(Arc::clone(&held), Arc::clone(&topic.name), request, next)
@@ -118,10 +120,23 @@ async fn answer(
 }
 
 /// A node's metrics are those of its own partitions.
-async fn serve_metrics(listener: TcpListener, held: &Held) -> Result<()> {
+async fn serve_metrics(listener: TcpListener, topic: Topic, held: &Held) -> Result<()> {
     let held = Arc::clone(held);
-    let served = dwellbench_engine::serve_stats(listener, move || own_stats(Arc::clone(&held)));
+    let gather = move || {
+        let (held, topic) = (Arc::clone(&held), topic.clone());
+        async move { (own_stats(Arc::clone(&held)).await, lags(&topic, &held).await) }
+    };
+    let served = dwellbench_engine::serve_stats_and_lags(listener, gather);
     served.await.map_err(Error::unavailable)
+}
+
+/// Returns the records that queries do not see yet, by partition. Without the brokers it is unknown.
+async fn lags(topic: &Topic, held: &Held) -> BTreeMap<i32, i64> {
+    let (partitions, held) = (topic.partitions().await.unwrap_or_default(), held.lock());
+    let lag = |PartitionInfo { partition, end, .. }| {
+        Some((partition, (end - held.get(&partition)?.borrow().through).max(0)))
+    };
+    partitions.into_iter().filter_map(lag).collect()
 }
 
 async fn own_stats(held: Held) -> BTreeMap<String, pb::NamespaceStats> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
 use dwellbench_proto::{Counts, histogram, pb};
+use futures::FutureExt;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 use tokio::net::TcpListener;
 use tokio::sync::Mutex;
@@ -23,6 +24,17 @@ pub async fn serve_stats<Gathered>(
 where
     Gathered: Future<Output = BTreeMap<String, pb::NamespaceStats>> + Send + 'static,
 {
+    serve_stats_and_lags(listener, move || stats().map(|stats| (stats, BTreeMap::new()))).await
+}
+
+/// Does the same, and adds how many records of each partition a node has yet to apply.
+pub async fn serve_stats_and_lags<Gathered>(
+    listener: TcpListener,
+    stats: impl Fn() -> Gathered + Send + 'static,
+) -> Result<(), Error>
+where
+    Gathered: Future<Output = (BTreeMap<String, Stats>, BTreeMap<i32, i64>)> + Send + 'static,
+{
     // A scrape takes the shards' time, so scrapes queue here rather than before the batches.
     let stats = Arc::new(Mutex::new(stats));
     let gather = move || {
@@ -30,13 +42,18 @@ where
         async move {
             let turn = stats.lock().await;
             let asked = turn();
-            gather(&asked.await)
+            let (stats, lags) = asked.await;
+            let (registry, help) = (gather(&stats)?, "Records that queries do not see yet.");
+            let lags = lags.into_iter().map(|(at, lag)| (vec![at.to_string()], lag as f64));
+            let opts = Opts::new("dwellbench_partition_lag_records", help);
+            register(&registry, opts, &["partition"], lags.collect())?;
+            Ok(registry)
         }
     };
     serve_metrics(listener, gather).await
 }
 
-/// Serves `/metrics` over plain HTTP until it is dropped: those of the process, and the new
+/// Serves `/metrics` over plain HTTP until it is dropped: those of the process, and of the
 /// registry that `gather` gives for each scrape.
 pub async fn serve_metrics<Gathered>(
     listener: TcpListener,
@@ -146,14 +163,14 @@ fn gather(namespaces: &BTreeMap<String, Stats>) -> Result<Registry> {
 }
 
 fn render(registry: &Registry) -> Result<String> {
-    let process = process_stats();
+    let (process, own) = (process_stats(), Registry::new());
     for (name, help, value) in [
         ("process_cpu_seconds_total", "Processor time used.", process.cpu_ms as f64 / 1e3),
         ("process_resident_memory_bytes", "Resident memory.", process.resident_bytes as f64),
     ] {
-        register(registry, Opts::new(name, help), &[], vec![(vec![], value)])?;
+        register(&own, Opts::new(name, help), &[], vec![(vec![], value)])?;
     }
-    TextEncoder::new().encode_to_string(&registry.gather())
+    TextEncoder::new().encode_to_string(&[registry.gather(), own.gather()].concat())
 }
 
 /// A family is a counter if its name ends in `_total`, and otherwise a gauge.

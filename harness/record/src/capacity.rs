@@ -34,6 +34,9 @@ pub struct Capacity {
     pub searches: Vec<Search>,
     /// What the checks of all trials found together.
     pub conformance: Conformance,
+    /// What else the planner goes by.
+    #[serde(default)]
+    pub growth: crate::Growth,
     /// The planner's answer, if there was a fill to go by.
     pub plan: Option<Needed>,
     /// How long it all took.

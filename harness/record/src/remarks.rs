@@ -22,12 +22,15 @@ pub struct Remarks {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub causes: Vec<Cause>,
+    /// How often a device was checked while the load ran, if any was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checked_during_load: Option<u64>,
 }
 
 impl Remarks {
     /// Gathers the three.
     pub fn new(notes: Vec<String>, not_judged: Vec<Layer>, causes: Vec<Cause>) -> Self {
-        Self { notes, not_judged, causes }
+        Self { notes, not_judged, causes, checked_during_load: None }
     }
 
     /// Says whether the layer of this name counts in the verdict.

@@ -47,6 +47,9 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "UntilVisible::is_empty")]
     #[schemars(skip)]
     pub until_visible: UntilVisible,
+    /// Those that the load reached, if its rate changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<crate::Stage>,
     /// In the order of the pipeline.
     pub layers: Vec<LayerResult>,
     /// The change feed, if it was read to its end.

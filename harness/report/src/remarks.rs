@@ -5,11 +5,18 @@ use dwellbench_record::{Cause, Remarks};
 
 use crate::format;
 
-/// Returns the layers that were not judged, and the target's notes.
-pub fn notes(Remarks { notes, not_judged, .. }: &Remarks) -> Vec<String> {
+/// Returns the layers that were not judged, the checks during the load, and the target's notes.
+pub fn notes(Remarks { notes, not_judged, checked_during_load, .. }: &Remarks) -> Vec<String> {
     let names: Vec<_> = not_judged.iter().map(|layer| layer.name()).collect();
     let not_judged = (!names.is_empty()).then(|| format!("Not judged: {}", names.join(", ")));
-    not_judged.into_iter().chain(notes.iter().map(|note| format!("Note: {note}"))).collect()
+    let checked = checked_during_load.map(|checks| {
+        format!("During the load a device was checked {}", format::counted(checks, "time"))
+    });
+    not_judged
+        .into_iter()
+        .chain(checked)
+        .chain(notes.iter().map(|note| format!("Note: {note}")))
+        .collect()
 }
 
 /// Returns two lines for each cause: what the wrong rows match, and what to do.

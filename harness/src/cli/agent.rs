@@ -26,7 +26,7 @@ impl Args {
     pub fn execute(self) -> Result<Exit> {
         self.serving.prepare()?;
         runtime::on_this_thread(async {
-            let shutdown = Interrupt::listen()?;
+            let shutdown = Interrupt::listen();
             let scrapes = listen::for_metrics(self.metrics_listen.as_deref()).await?;
             let listener = self.serving.open(&self.listen).await?;
             Box::pin(agent_server::serve(listener, scrapes, self.max_devices, &shutdown)).await?;

@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bytesize::ByteSize;
 use dwellbench_proto::Span;
 use dwellbench_record::{Command, RESULT_FILE};
 use dwellbench_report::{REPORT_FILE, terminal};
 use dwellbench_targets::Address;
 
-use super::target_args::{TargetArgs, wall_time};
+use super::target_args::{TargetArgs, memory_size, wall_time};
 use crate::error::{Error, Exit, Result};
 use crate::experiments::capacity::{Limits, Request, SHORTEST_TRIAL, Steady};
 use crate::interrupt::Interrupt;
@@ -46,7 +45,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", help_heading = "Load", conflicts_with = "target")]
     data_dir: Option<PathBuf>,
     /// The memory of one node, such as 16GB [default: this machine's, if the target runs on it]
-    #[arg(long, value_name = "SIZE", help_heading = "Trials", value_parser = node_bytes)]
+    #[arg(long, value_name = "SIZE", help_heading = "Trials", value_parser = memory_size)]
     memory: Option<u64>,
     /// Answer within about this time
     #[arg(long, value_name = "D", help_heading = "Trials", default_value = "3m")]
@@ -62,7 +61,7 @@ pub struct Args {
 
 impl Args {
     pub async fn execute(self) -> Result<Exit> {
-        let interrupt = Interrupt::listen()?;
+        let interrupt = Interrupt::listen();
         let request = self.request()?;
         if self.target.preview(|| request.scenario.clone().into())? {
             return Ok(Exit::Pass);
@@ -77,6 +76,7 @@ impl Args {
             ));
         }
 
+        self.target.serve_metrics().await?;
         let result = request.measure(&interrupt).await;
         let exit = result.verdict.into();
         output::print(terminal::capacity::of_capacity(&result));
@@ -140,10 +140,4 @@ impl Args {
         counts.dedup();
         if counts.is_empty() { vec![None] } else { counts.into_iter().map(Some).collect() }
     }
-}
-
-fn node_bytes(text: &str) -> Result<u64> {
-    let size = text.trim().parse::<ByteSize>().ok().filter(|size| *size >= ByteSize::mb(1));
-    size.map(|size| size.as_u64())
-        .ok_or(Error::input("write a size from 1MB up, like 16GB or 512MiB"))
 }

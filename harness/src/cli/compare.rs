@@ -93,8 +93,8 @@ impl Args {
     }
 
     async fn in_turns(&self, [baseline, candidate]: [&Path; 2]) -> Result<Exit> {
-        let interrupt = Interrupt::listen()?;
-        let taken = ["out", "repeat", "target", "data_dir", "keep"];
+        let interrupt = Interrupt::listen();
+        let taken = ["out", "repeat", "target", "data_dir", "keep", "metrics_listen", "fail_fast"];
         let plan = gate::experiment(&self.run[0], &self.run[1..], &taken)?;
         if !plan.scenario.faults().is_empty() {
             return Err(Error::input(

@@ -63,7 +63,7 @@ impl Args {
         // Recovery comes first: until it is done the engine is not ready, and Ctrl-C just ends it.
         let options = ServerOptions { shards: self.shards.map_or(machine::cores(), Shards::get) };
         let server = Server::open(&options, self.data_dir.as_deref()).map_err(Error::input)?;
-        let shutdown = Interrupt::listen()?.raised();
+        let shutdown = Interrupt::listen().raised();
         let server = server.with_metrics(metrics.await?);
         let listener = self.serving.open(&self.listen).await?;
         let ended = if self.discard {

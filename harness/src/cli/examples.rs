@@ -5,6 +5,7 @@ const EXAMPLES: &str = r#"
 run factory
 run factory --lookback 1h --min-dwell 5m
 run bench --rate 1M --repeat 3
+run factory --speed 1 --duration 8h --fail-fast --metrics-listen 9100
 sweep factory --lookback 10m,1h,6h --min-dwell 0s..5m/30s
 sweep factory --goal "at most 1 false FAULT per device-day"
 sweep factory --rules --goal "at most 0.9 false changes per device-day" --minimize missed
@@ -19,6 +20,7 @@ compare ./old-dwellbench ./new-dwellbench -- bench --devices 1000
 suite scenarios --baseline results/reference --exact
 capacity bench --p99 20ms
 capacity factory --plan-devices 500k --outage 4h --outage-share 1/3
+plan results/capacity --plan-devices 2M --retention 7d --memory 256GB
 export kql factory --min-dwell 45s --out pipeline.kql
 export kql export.csv --source Readings --column timestamp=ts --pipeline pick.toml --backfill 7d
 export sql pick.toml --dialect postgresql --out pipeline.sql
@@ -64,6 +66,13 @@ mod tests {
     fn parse(arguments: &str) {
         let words = shlex::split(arguments).unwrap_or_else(|| panic!("{arguments}"));
         let words = words.into_iter().take_while(|word| !["&", ">", "|"].contains(&word.as_str()));
+        // A target file is read as its flag is parsed, and those of the manual are not here.
+        let mut is_target = false;
+        let words = words.map(|word| {
+            let is_file =
+                std::mem::replace(&mut is_target, word == "--target") && word.contains(".toml");
+            if is_file { "null".to_owned() } else { word }
+        });
         if cfg!(feature = "kafka") || !arguments.contains("kafka://") {
             let parsed = Cli::try_parse_from(["dwellbench".to_owned()].into_iter().chain(words));
             parsed.unwrap_or_else(|error| panic!("{arguments}\n{error}"));

@@ -28,7 +28,7 @@ pub async fn serve(engine: &Args, metrics: Option<TcpListener>) -> Result<()> {
     topic.prepare(args.partitions.map(Count::get), FIRST_CONTACT_TIMEOUT).await.map_err(fatal)?;
 
     let (shards, max_devices) = (shards.map_or(1, Count::get), max_devices.get());
-    let interrupt = Interrupt::listen()?;
+    let interrupt = Interrupt::listen();
     let listener = access.open(listen).await?;
     let address = own_address(args, &listener, access.has_tls())?;
     let node = Node { topic, group, address, shards, max_devices, metrics };

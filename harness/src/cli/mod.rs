@@ -23,6 +23,7 @@ mod label;
 mod listen;
 mod mistakes;
 mod overview;
+mod plan;
 mod play;
 mod profile;
 mod query;
@@ -79,6 +80,8 @@ enum Command {
     Suite(Box<suite::Args>),
     /// Find the highest sustainable rate, and what a fleet of any size needs
     Capacity(Box<capacity::Args>),
+    /// Plan for another fleet, outage or node from a stored `capacity`, without measuring again
+    Plan(plan::Args),
     /// Write a pipeline as KQL or SQL to deploy, or an engine's rows as Parquet
     Export(export::Args),
     /// Write a scenario's rows to a file
@@ -127,6 +130,7 @@ impl Cli {
             Command::Explain(args) => args.execute(),
             Command::Report(args) => args.execute(),
             Command::Capacity(args) => on_this_thread(args.execute()),
+            Command::Plan(args) => args.execute(),
             Command::Export(args) => args.execute(),
             Command::Generate(args) => args.execute(),
             Command::Shape(args) => args.execute(),

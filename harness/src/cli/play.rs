@@ -7,12 +7,12 @@ use dwellbench_simulator::Start;
 
 use super::input::Files;
 use super::run::{OUTPUTS, conclude};
-use super::target_args::TargetArgs;
-use crate::error::{Error, Exit, Result};
+use super::target_args::{TargetArgs, memory_size};
+use crate::error::{Exit, Result};
 use crate::experiments::play::play;
 use crate::interrupt::Interrupt;
 use crate::out_dir::OutDir;
-use crate::scenario::{Count, PipelineArgs, Rate, Settings, Shards};
+use crate::scenario::{Count, LoadShape, PipelineArgs, Rate, Settings, Shards, Times};
 use crate::source::{LoadSource, RecordedLoad};
 use crate::{output, runtime};
 
@@ -22,8 +22,8 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// So many times as fast as the rows really came, such as 1 or 60 [default: as fast as they go]
-    #[arg(long, value_name = "TIMES", help_heading = "Load", value_parser = speed)]
-    speed: Option<f64>,
+    #[arg(long, value_name = "TIMES", help_heading = "Load")]
+    speed: Option<Times>,
     /// The mean rows per second, in place of a speed
     #[arg(long, value_name = "EVENTS_PER_S|max", help_heading = "Load", conflicts_with = "speed")]
     rate: Option<Rate>,
@@ -36,6 +36,9 @@ pub struct Args {
     /// Threads that share the devices [default: the engine's]
     #[arg(long, value_name = "N", help_heading = "Load")]
     shards: Option<Shards>,
+    /// Refuse the load if it would take more memory than this [default: what is free]
+    #[arg(long, value_name = "SIZE", help_heading = "Load", value_parser = memory_size)]
+    memory: Option<u64>,
     #[command(flatten)]
     target: TargetArgs,
     #[command(flatten)]
@@ -64,21 +67,18 @@ impl Args {
         if self.target.preview(|| LoadSource::Recorded(Arc::clone(&load)))? {
             return Ok(Exit::Pass);
         }
+        let target = self.target.settings(None);
+        target.admit_memory(&LoadSource::Recorded(Arc::clone(&load)), self.memory)?;
         let out = OutDir::given_or_new(self.out.as_deref(), &load.recording.name, &OUTPUTS)?;
         let out = out.under(&load.settings.pipeline);
-        let real_rate = load.rows() as f64 / load.period.end.since(load.period.start).as_secs_f64();
-        let rate =
-            self.speed.map(|times| times * real_rate).or(self.rate.and_then(Rate::per_second));
-        let target = self.target.settings(None);
+        let shape = match (self.speed, self.rate) {
+            (Some(Times(times)), _) => LoadShape::Speed(times),
+            (_, Some(Rate::Mean(rate))) => LoadShape::Mean(rate),
+            _ => LoadShape::Max,
+        };
         runtime::on_this_thread(async {
-            conclude(Box::pin(play(load, rate, &target, &Interrupt::listen()?)).await, &out)
+            self.target.serve_metrics().await?;
+            conclude(Box::pin(play(load, &shape, &target, &Interrupt::listen())).await, &out)
         })
     }
-}
-
-fn speed(text: &str) -> Result<f64> {
-    let times = text.trim().trim_end_matches('x').parse().ok();
-    times
-        .filter(|times| (1e-3..=1e9).contains(times))
-        .ok_or(Error::input("write a number from 0.001 to 1e9, like 60"))
 }

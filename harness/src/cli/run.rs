@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use dwellbench_record::{Command, RESULT_FILE};
 use dwellbench_report::{REPORT_FILE, terminal};
 
-use super::target_args::TargetArgs;
+use super::target_args::{TargetArgs, memory_size};
 use crate::analysis::timeline;
 use crate::error::{Error, Exit, Result};
 use crate::experiments::Outcome;
@@ -13,7 +13,7 @@ use crate::experiments::run::{self, Experiment};
 use crate::interrupt::Interrupt;
 use crate::out_dir::OutDir;
 use crate::output;
-use crate::scenario::{Count, PipelineArgs, Rate, ScenarioArgs, Shards};
+use crate::scenario::{Count, PipelineArgs, Rate, ScenarioArgs, Shards, Times};
 use crate::workers::AgentArgs;
 
 const CHANGES_FILE: &str = "changes.csv";
@@ -37,6 +37,9 @@ pub struct Args {
     /// The mean rows per second, such as 250k, or max [default: the scenario's, else max]
     #[arg(long, value_name = "EVENTS_PER_S|max", help_heading = "Load")]
     rate: Option<Rate>,
+    /// So many times as fast as the fleet really sends, where 1 is real time
+    #[arg(long, value_name = "TIMES", help_heading = "Load", conflicts_with = "rate")]
+    speed: Option<Times>,
     /// Threads that share the devices [default: the scenario's, else the engine's]
     #[arg(long, value_name = "N", help_heading = "Load")]
     shards: Option<Shards>,
@@ -50,11 +53,17 @@ pub struct Args {
     /// Leave the run's namespace in the data folder or the target, for trace, table and export
     #[arg(long, help_heading = "Load")]
     keep: bool,
+    /// Refuse the run if it would take more memory than this [default: what is free]
+    #[arg(long, value_name = "SIZE", help_heading = "Load", value_parser = memory_size)]
+    memory: Option<u64>,
+    /// Stop as soon as an answer is wrong, or a limit can no longer be kept
+    #[arg(long, help_heading = "Watching")]
+    fail_fast: bool,
 }
 
 impl Args {
     pub async fn execute(self) -> Result<Exit> {
-        let interrupt = Interrupt::listen()?;
+        let interrupt = Interrupt::listen();
         let experiment = self.experiment()?;
         if self.target.preview(|| experiment.load_source())? {
             return Ok(Exit::Pass);
@@ -63,8 +72,9 @@ impl Args {
         let out = OutDir::for_scenario(self.out.as_deref(), &scenario.name, &OUTPUTS, scenario)?;
         experiment.scenario.warn_about_margin(experiment.scenario.longest_dwell());
 
+        self.target.serve_metrics().await?;
         let mut outcome = experiment.repeat(self.repeat.get(), &interrupt).await;
-        outcome.run.timelines = timeline::of_run(&experiment.scenario, &outcome.run);
+        outcome.run.timelines = timeline::of_run(&scenario.until(outcome.run.now), &outcome.run);
         conclude(outcome, &out)
     }
 
@@ -72,11 +82,16 @@ impl Args {
         let mut scenario = self.scenario.load_with(&self.pipeline)?;
         scenario.carry(self.target.carried());
         let load = &mut scenario.settings.load;
-        load.rate = self.rate.unwrap_or(load.rate);
+        match (self.rate, self.speed) {
+            (Some(rate), _) => load.set_rate(rate),
+            (_, Some(speed)) => load.set_speed(speed),
+            (None, None) => {}
+        }
         load.shards = self.shards.or(load.shards);
         load.batch_rows = self.target.batch_rows.unwrap_or(load.batch_rows);
         let mut target = self.target.settings(self.data_dir.as_deref());
         (target.agents, target.keep) = (self.agents.aimed_at(&target.address)?, self.keep);
+        target.fail_fast = self.fail_fast;
         if target.address.has_watermark() && self.repeat.get() > 1 {
             return Err(Error::input(
                 "--repeat: a watermark would drop all rows of the second run",
@@ -87,6 +102,9 @@ impl Args {
         let experiment =
             Experiment { scenario, source: self.scenario.scenario.clone(), device, target };
         experiment.target.admit(&experiment.load_source())?;
+        if !self.target.preview {
+            experiment.target.admit_memory(&experiment.load_source(), self.memory)?;
+        }
         experiment.scenario.warn_about_late_faults();
         if let Some(folder) = &self.data_dir {
             OutDir::prepare(folder, &[])?;
@@ -97,7 +115,7 @@ impl Args {
 
 /// Shows and saves what came of a run.
 pub(super) fn conclude(
-    Outcome { run, changes, stopped_by }: Outcome,
+    Outcome { run, changes, stopped_by, .. }: Outcome,
     out: &OutDir,
 ) -> Result<Exit> {
     match stopped_by {

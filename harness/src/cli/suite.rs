@@ -52,7 +52,7 @@ pub struct Args {
 
 impl Args {
     pub async fn execute(self) -> Result<Exit> {
-        let interrupt = Interrupt::listen()?;
+        let interrupt = Interrupt::listen();
         let (experiments, baseline) = (self.experiments()?, self.baseline()?);
         let out = OutDir::given_or_new(self.out.as_deref(), "suite", &gate::file_names())?;
         if let Some(baseline) = &self.baseline {
@@ -105,8 +105,9 @@ impl Args {
         if files.is_empty() {
             return Err(Error::Input(format!("{} has no scenario to run", self.folder.display())));
         }
-        let read =
-            |path: &PathBuf| gate::experiment(path.as_os_str(), &self.run, &["out", "repeat"]);
+        let read = |path: &PathBuf| {
+            gate::experiment(path.as_os_str(), &self.run, &["out", "repeat", "metrics_listen"])
+        };
         files.values().map(read).collect()
     }
 

@@ -3,16 +3,20 @@
 use std::path::Path;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use dwellbench_checker::Layer;
 use dwellbench_proto::{Carried, Span};
 use dwellbench_report::terminal::harmless;
 use dwellbench_targets::{Address, grpc};
+use prometheus::Registry;
 
+use super::listen;
 use crate::driver::TargetSettings;
 use crate::error::{Error, Result};
 use crate::output;
 use crate::scenario::BatchRows;
 use crate::source::LoadSource;
+use crate::workers::load::LoadMetrics;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -25,7 +29,7 @@ pub struct TargetArgs {
     target: Address,
     /// Print the first messages of a target file, and send nothing
     #[arg(long, help_heading = "Load")]
-    preview: bool,
+    pub preview: bool,
     /// Judge exactly these layers, such as changes,rollup [default: all that the target answers]
     #[arg(long, value_name = "NAME,...", help_heading = "Load", value_delimiter = ',')]
     #[arg(value_parser = |text: &str| text.trim().to_lowercase().parse::<Layer>())]
@@ -37,6 +41,13 @@ pub struct TargetArgs {
     #[arg(long, value_name = "D", help_heading = "Load", default_value = "30s")]
     #[arg(value_parser = wall_time(Duration::from_millis(100)))]
     timeout: Duration,
+    /// How often a status line is printed in a pipe, and some devices are checked
+    #[arg(long, value_name = "D", help_heading = "Watching", default_value = "10s")]
+    #[arg(value_parser = wall_time(Duration::from_millis(100)))]
+    status_every: Duration,
+    /// Serve the status to Prometheus at /metrics on this address
+    #[arg(long, value_name = "ADDR", help_heading = "Watching")]
+    metrics_listen: Option<String>,
 }
 
 impl TargetArgs {
@@ -64,7 +75,20 @@ impl TargetArgs {
             timeout: self.timeout,
             layers: self.layers.clone(),
             keep: false,
+            status_every: self.status_every,
+            fail_fast: false,
         }
+    }
+
+    /// Serves the load's figures for as long as the command runs, if that was asked for.
+    pub async fn serve_metrics(&self) -> Result<()> {
+        if let Some(listener) = listen::for_metrics(self.metrics_listen.as_deref()).await? {
+            let registry = Registry::new();
+            registry.register(Box::new(LoadMetrics)).map_err(Error::inconclusive)?;
+            let gather = move || std::future::ready(Ok(registry.clone()));
+            tokio::spawn(dwellbench_engine::serve_metrics(listener, gather));
+        }
+        Ok(())
     }
 }
 
@@ -76,4 +100,10 @@ pub fn wall_time(least: Duration) -> impl Fn(&str) -> Result<Duration> + Clone {
         let allowed = (least..=Duration::from_hours(24)).contains(&time);
         allowed.then_some(time).ok_or(Error::Input(format!("write from {least_shown} to 1d")))
     }
+}
+
+pub fn memory_size(text: &str) -> Result<u64> {
+    let size = text.trim().parse::<ByteSize>().ok().filter(|size| *size >= ByteSize::mb(1));
+    size.map(|size| size.as_u64())
+        .ok_or(Error::input("write a size from 1MB up, like 16GB or 512MiB"))
 }

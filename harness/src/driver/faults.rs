@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use dwellbench_checker::Conformance;
-use dwellbench_proto::FleetTime;
+use dwellbench_proto::{FleetTime, Span};
 use dwellbench_record::{Fault, FaultKind, Faults, Load};
 use dwellbench_target::{Host, Target, retrying};
 use futures::FutureExt;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::TargetSettings;
@@ -15,7 +16,7 @@ use crate::interrupt::Interrupt;
 use crate::output::format;
 use crate::scenario::{FaultSettings, Scenario};
 use crate::source::LoadSource;
-use crate::workers::load::{Plan, Speed};
+use crate::workers::load::{Plan, Reached};
 
 /// A target whose clock lags the schedule by less than this has caught up.
 const CAUGHT_UP: Duration = Duration::from_millis(100);
@@ -32,8 +33,6 @@ pub fn admit(scenario: &Scenario, settings: &TargetSettings) -> Result<()> {
             format!(
                 "cannot be made on the target {target}; only processes that the run starts are harmed"
             )
-        } else if scenario.settings.load.rate.per_second().is_none() {
-            "has no set time at the rate max; give --rate, or rate in the [load] table".to_owned()
         } else if 2 * down_for.as_wall() > *timeout {
             format!(
                 "lasts {down_for}, and the sender must outwait it; give a --timeout of twice that or more"
@@ -51,7 +50,9 @@ pub struct FaultSchedule<'a> {
     pub source: &'a LoadSource,
     pub host: Option<&'a mut Box<dyn Host>>,
     pub target: &'a dyn Target,
-    pub plan: Plan,
+    pub plan: &'a Plan,
+    /// Without a schedule, a fault is due once the rows up to its time are acked.
+    pub reached: watch::Receiver<Reached>,
 }
 
 impl FaultSchedule<'_> {
@@ -70,10 +71,14 @@ impl FaultSchedule<'_> {
 
     /// A fault waits for the one before it to be over, so that each recovery has one cause.
     async fn run(mut self, record: &mut Option<Faults>) -> Result<()> {
-        let (Some(host), Some(speed)) = (self.host.take(), self.plan.speed) else { return Ok(()) };
+        let Some(host) = self.host.take() else { return Ok(()) };
         let (origin, faults) = (Instant::now(), self.source.scenario().map(Scenario::faults));
         for FaultSettings { kind, at, down_for } in faults.unwrap_or_default() {
-            sleep_until(origin + Duration::from_nanos(speed.wall_ns(at))).await;
+            let time = Some(self.source.period().start + at);
+            match &self.plan.pace {
+                Some(pace) => sleep_until(origin + Duration::from_nanos(pace.wall_ns(at))).await,
+                None => drop(self.reached.wait_for(|reached| reached.clock >= time).await),
+            }
             let began = Instant::now();
             let made = &mut record.get_or_insert_default().made;
             let fault = made.push_mut(Fault {
@@ -92,19 +97,20 @@ impl FaultSchedule<'_> {
             let undone = Instant::now();
             fault.down_s = (undone - began).as_secs_f64();
             host.undo_fault(kind).await.map_err(failed)?;
-            self.time_recovery(fault, undone, origin, speed).await?;
+            self.time_recovery(fault, undone, origin).await?;
         }
         Ok(())
     }
 
+    /// Without a schedule, a target has caught up once it is past the rows that it had acked.
     async fn time_recovery(
         &self,
         fault: &mut Fault,
         undone: Instant,
         origin: Instant,
-        speed: Speed,
     ) -> Result<()> {
-        let (start, Plan { until, timeout, .. }) = (self.source.period().start, self.plan);
+        let (start, &Plan { until, timeout, .. }) = (self.source.period().start, self.plan);
+        let past_acked = self.reached.borrow().clock.unwrap_or(start) + Span::from_micros(1);
         let (mut reached, mut advanced) = (None, undone);
         loop {
             let ask = || async {
@@ -114,7 +120,8 @@ impl FaultSchedule<'_> {
             let (clock, asked) = retrying(timeout, ask).await?;
             let waited_s = undone.elapsed().as_secs_f64();
             fault.answers_after_s.get_or_insert(waited_s);
-            let due = start + speed.fleet((asked - origin).saturating_sub(CAUGHT_UP));
+            let wall = (asked - origin).saturating_sub(CAUGHT_UP);
+            let due = self.plan.pace.as_ref().map_or(past_acked, |pace| start + pace.fleet(wall));
             if clock >= Some(due.min(until)) {
                 fault.recovered_after_s = Some(waited_s);
                 return Ok(());

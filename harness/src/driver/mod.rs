@@ -2,10 +2,16 @@
 //! answers and close it.
 
 pub mod dashboard;
+mod fail_fast;
 pub mod faults;
+pub mod memory;
 mod observed;
+mod pacing;
 mod scope;
 mod send;
+mod spool;
+mod status;
+mod stopped;
 pub mod verify;
 
 use std::path::PathBuf;
@@ -25,10 +31,11 @@ pub use self::scope::Scope;
 use self::verify::{AlertSubscription, FeedLog, Subscription};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
+use crate::output;
+use crate::scenario::LoadShape;
 use crate::source::LoadSource;
-use crate::workers::load::Speed;
+use crate::workers::load::ByStage;
 use crate::workers::{Due, WorkerPool};
-use crate::{output, runtime};
 
 /// The user is waiting for a run that is over, so its last figures get no more time than this.
 const LAST_STATS_TIMEOUT: Duration = Duration::from_secs(2);
@@ -50,6 +57,10 @@ pub struct TargetSettings {
     pub layers: Vec<Layer>,
     /// Whether the namespace is left where it is.
     pub keep: bool,
+    /// How often a status line is printed, and some devices are checked.
+    pub status_every: Duration,
+    /// Whether the load stops once the run can no longer pass.
+    pub fail_fast: bool,
 }
 
 impl TargetSettings {
@@ -57,6 +68,13 @@ impl TargetSettings {
     pub fn admit(&self, source: &LoadSource) -> Result<()> {
         self.address.admit(&self.request(source))?;
         source.scenario().map_or(Ok(()), |scenario| faults::admit(scenario, self))
+    }
+
+    /// Refuses a load that would not fit in `given` bytes, or else in the memory that is free.
+    pub fn admit_memory(&self, source: &LoadSource, given: Option<u64>) -> Result<()> {
+        let here =
+            memory::Here { sender: self.agents.is_empty(), engine: self.address.starts_engine() };
+        memory::admit(source, here, given)
     }
 
     /// Returns the first messages of a load.
@@ -109,6 +127,10 @@ pub struct Driver {
     pub rows_acked: u64,
     /// When the rows of the last part were due.
     due: Option<Due>,
+    /// What the last part measured by stage.
+    stages: ByStage,
+    /// If every producer can go on, the greatest clock up to which one has made batches.
+    made_through: Option<FleetTime>,
     subscription: Option<Subscription>,
     /// What the feed has sent so far. It is `None` while it is being read, or once it broke off.
     feed: Option<FeedLog>,
@@ -119,12 +141,11 @@ pub struct Driver {
     pub seen: Observed,
 }
 
-/// Sends a whole load at `rate` rows a second, or else as fast as it goes. Whatever goes wrong, the
-/// result says how far it came.
+/// Sends a whole load. Whatever goes wrong, the result says how far it came.
 pub async fn drive(
     source: &LoadSource,
     settings: &TargetSettings,
-    rate: Option<f64>,
+    shape: &LoadShape,
     coverage: Coverage,
     interrupt: &Interrupt,
 ) -> Observed {
@@ -132,18 +153,18 @@ pub async fn drive(
         Ok(driver) => driver,
         Err(error) => return Observed { stopped_by: Some(error), ..Observed::default() },
     };
-    let (source, period) = (source.clone(), source.period());
-    let (until, span) = (period.end, period.end.since(period.start));
-    let phases = async {
-        let speed = move |_| rate.map(|rate| Speed::for_rate(rate, source.rows(), span));
-        driver.send(until, interrupt.guard(runtime::blocking(speed)).await?).await?;
-        if coverage == Coverage::Everything {
-            interrupt.guard(Box::pin(driver.verify_everything())).await?;
+    let stopped_by = match Box::pin(driver.send_whole(shape)).await {
+        outcome if coverage != Coverage::Everything => outcome.err(),
+        Ok(()) => interrupt.guard(Box::pin(driver.verify_everything())).await.err(),
+        Err(why @ (Error::Interrupted | Error::Failed(_))) => {
+            let failure = Box::pin(driver.verify_what_was_sent(&why)).await.err();
+            let failure = failure.filter(|failure| *failure != Error::Interrupted);
+            driver.seen.problems.extend(failure.as_ref().map(ToString::to_string));
+            Some(why)
         }
-        Ok::<_, Error>(())
+        Err(error) => Some(error),
     };
-    let outcome = Box::pin(phases).await;
-    driver.seen.stopped_by = outcome.err();
+    driver.seen.stopped_by = stopped_by;
     Box::pin(driver.close()).await
 }
 
@@ -174,6 +195,8 @@ impl Driver {
             checkers: None,
             rows_acked: 0,
             due: None,
+            stages: ByStage::default(),
+            made_through: None,
             subscription: None,
             feed: Some(FeedLog::default()),
             alerts: None,

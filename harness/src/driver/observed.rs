@@ -6,13 +6,15 @@ use dwellbench_checker::{Answers, Findings, KeptEvent, Liberties, Omissions};
 use dwellbench_engine::process_stats;
 use dwellbench_proto::pb;
 use dwellbench_record::{
-    Agent, Dashboard, Equipment, Faults, Feed, Load, Policies, Query, UntilVisible,
+    Agent, Dashboard, Equipment, Faults, Feed, Load, Policies, Query, Stage, UntilVisible,
 };
 use dwellbench_simulator::NoiseCounts;
 use dwellbench_target::{Target, retrying};
 
 use super::Scope;
+use super::verify::SpotChecks;
 use crate::error::{Error, Result};
+use crate::source::LoadSource;
 
 /// A phase that was not reached leaves its part empty.
 #[derive(Debug, Default)]
@@ -21,6 +23,10 @@ pub struct Observed {
     /// The figures of the last part of the load, as are those of the dashboard.
     pub load: Load,
     pub until_visible: UntilVisible,
+    /// The mean rate of a whole load's schedule.
+    pub asked_per_s: Option<f64>,
+    pub stages: Vec<Stage>,
+    pub spot_checks: SpotChecks,
     pub dashboard: Option<Dashboard>,
     pub noise: Option<NoiseCounts>,
     pub agents: Vec<Agent>,
@@ -43,6 +49,10 @@ pub struct Observed {
     /// What went wrong without ending the run.
     pub problems: Vec<String>,
     pub stopped_by: Option<Error>,
+    /// The place among the scenario's limits of one that stopped the load.
+    pub broken_limit: Option<usize>,
+    /// The part of a stopped load that was sent, if that was checked.
+    pub sent: Option<LoadSource>,
 }
 
 /// Some devices' answers in the tables that are wrong, from which to find the cause.

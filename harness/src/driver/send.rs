@@ -1,17 +1,24 @@
 //! Sends one part of a load, with the feed, the dashboard and the faults beside it.
 
+use std::future::pending;
+
 use dwellbench_checker::Layer;
 use dwellbench_proto::FleetTime;
 use dwellbench_target::retrying;
+use tokio::sync::watch;
 
 use super::dashboard::Dashboard;
+use super::fail_fast::LimitWatch;
 use super::faults::FaultSchedule;
-use super::verify::{AlertSubscription, Subscription};
-use super::{Coverage, Driver, Snapshot};
+use super::status::Status;
+use super::verify::{AlertSubscription, SpotChecker, SpotChecks, Subscription};
+use super::{Coverage, Driver, Snapshot, pacing};
 use crate::error::{Error, Result};
-use crate::output::{Progress, format};
+use crate::interrupt::Interrupt;
+use crate::runtime;
+use crate::scenario::LoadShape;
 use crate::workers::WorkerPool;
-use crate::workers::load::{Plan, Reached, Speed};
+use crate::workers::load::{Pace, Plan, Reached};
 
 /// Each answer of a tile is checked for so many devices, and the next answer for others.
 const TILE_DEVICES: u32 = 64;
@@ -19,53 +26,105 @@ const TILE_DEVICES: u32 = 64;
 const TILE_DEVICES_IN_SAMPLE: u32 = 2;
 
 impl Driver {
-    /// Sends the rows that arrive up to `until`. Without a speed they go as fast as they can. What
-    /// was measured is in [`seen`](Self::seen) even after an error, but nothing more can be sent.
-    pub async fn send(&mut self, until: FleetTime, speed: Option<Speed>) -> Result<()> {
-        let (interrupt, timeout) = (self.interrupt.clone(), self.settings.timeout);
-        interrupt.guard(Box::pin(self.prepare(until))).await?;
-        let batch_rows = self.source.settings().load.batch_rows.get();
-        let plan = Plan { until, speed, batch_rows, timeout };
-        let is_sample = self.coverage == Coverage::Sample;
+    /// Sends every row of the source.
+    pub(super) async fn send_whole(&mut self, shape: &LoadShape) -> Result<()> {
+        let (source, own, span) = (self.source.clone(), shape.clone(), self.source.span());
+        let pacing = runtime::blocking(move |_| {
+            let asked_per_s = match own {
+                LoadShape::Mean(rate) => Some(rate),
+                LoadShape::Speed(times) => Some(times * source.rows() / span.as_secs_f64()),
+                LoadShape::Max | LoadShape::Stages(_) => None,
+            };
+            (pacing::pace(&own, &source), asked_per_s)
+        });
+        let pace;
+        (pace, self.seen.asked_per_s) = self.interrupt.guard(pacing).await?;
+        let pace = pace?;
+        let scheduled_s = pace.as_ref().map_or(0.0, |pace| pace.wall_s(span));
+        let sent = self.send(self.source.period().end, pace).await;
+        if let LoadShape::Stages(stages) = shape {
+            let times = [scheduled_s, self.seen.load.throughput.wall_s];
+            self.seen.stages = pacing::reached(stages, times, std::mem::take(&mut self.stages));
+        }
+        sent
+    }
+
+    /// Sends the rows that arrive up to `until`. Without a pace they go as fast as they can. What
+    /// was measured is in [`seen`](Self::seen) even after an error.
+    pub async fn send(&mut self, until: FleetTime, pace: Option<Pace>) -> Result<()> {
+        let interrupt = self.interrupt.clone();
+        let limits = interrupt.guard(Box::pin(self.prepare(until))).await?;
+        let (plan, is_sample) =
+            (Plan { pace, ..self.plan(until) }, self.coverage == Coverage::Sample);
         // A fill builds up state for the trials, and viewers would only slow it.
-        let engine = self.target.engine().filter(|_| !is_sample || speed.is_some());
+        let engine = self.target.engine().filter(|_| !is_sample || plan.pace.is_some());
         let sampled = if is_sample { TILE_DEVICES_IN_SAMPLE } else { TILE_DEVICES };
         let board = Dashboard::start(&self.source, engine, sampled)?;
+        let spot_checker = SpotChecker {
+            source: &self.source,
+            engine: engine.filter(|_| self.coverage == Coverage::Everything),
+            layers: Layer::ALL.into_iter().filter(|layer| self.asks(*layer)).collect(),
+            every: self.settings.status_every,
+            timeout: plan.timeout,
+        };
 
-        let from = self.clock;
-        let fleet_us = |until: FleetTime| until.max(from).since(from).micros().unsigned_abs();
-        let progress = Progress::new("sending ", fleet_us(until));
-        let report = |Reached { clock, rows_acked, elapsed }| {
-            let rate = format::rate(rows_acked as f64 / elapsed.as_secs_f64());
-            progress.detail(format!("{} at {rate}", format::counted(rows_acked, "row")));
-            progress.set(fleet_us(clock));
+        let mut status = Status::start(self.clock..until, self.settings.status_every);
+        let (latest, spot_checks) =
+            (watch::Sender::default(), watch::Sender::<SpotChecks>::default());
+        let report = |reached: &Reached| {
+            status.update(reached);
+            latest.send_replace(reached.clone());
             // Of a sample, only each tile's last answer is checked.
-            if !is_sample {
-                board.acked(clock);
+            reached.clock.filter(|_| !is_sample).into_iter().for_each(|clock| board.acked(clock));
+            if self.settings.fail_fast && !spot_checks.borrow().wrong.is_empty() {
+                return Err(Error::Failed("an answer was wrong".to_owned()));
             }
+            let Some((position, why)) = limits.broken(reached) else { return Ok(()) };
+            self.seen.broken_limit.get_or_insert(position);
+            Err(Error::Failed(why))
+        };
+        let checking = async {
+            spot_checker.run(&latest, &spot_checks).await;
+            pending::<()>().await;
         };
         let sending = async {
-            let sent = Box::pin(self.workers.send(plan, &interrupt, report)).await?;
-            (self.seen.load, self.due) = (sent.load, Some(sent.due));
-            self.seen.until_visible = sent.until_visible;
+            let sent = tokio::select! {
+                sent = Box::pin(self.workers.send(&plan, &interrupt, report)) => sent?,
+                () = Box::pin(checking) => unreachable!("it waits for ever"),
+            };
+            (self.seen.load, self.seen.until_visible) = (sent.load, sent.until_visible);
+            (self.due, self.stages, self.made_through) =
+                (Some(sent.due), sent.stages, sent.made_through);
             let noise = sent.noise?;
             self.seen.noise = self.source.scenario().map(|_| noise);
             Ok(())
         };
         let (source, host, target) = (&self.source, self.host.as_mut(), &*self.target);
-        let faults = FaultSchedule { source, host, target, plan };
+        let faults =
+            FaultSchedule { source, host, target, plan: &plan, reached: latest.subscribe() };
         let sent = faults.beside(sending, &interrupt, &mut self.seen.faults).await;
+        drop(status);
+        self.seen.spot_checks = spot_checks.send_replace(SpotChecks::default());
         if sent.is_ok() {
             board.acked(until);
             (self.clock, self.rows_acked) =
                 (until, self.rows_acked + self.seen.load.delivery.rows_acked);
         }
+        let interrupt =
+            if sent == Err(Error::Interrupted) { Interrupt::again() } else { interrupt };
         self.viewed = interrupt.guard(board.stop()).await?;
         self.seen.dashboard.clone_from(&self.viewed.record);
         sent
     }
 
-    async fn prepare(&mut self, until: FleetTime) -> Result<()> {
+    /// Returns the plan to send as fast as the rows go.
+    pub(super) fn plan(&self, until: FleetTime) -> Plan {
+        let batch_rows = self.source.settings().load.batch_rows.get();
+        Plan { until, pace: None, batch_rows, timeout: self.settings.timeout }
+    }
+
+    /// Returns the limits that may stop the load.
+    async fn prepare(&mut self, until: FleetTime) -> Result<LimitWatch> {
         let timeout = self.settings.timeout;
         if self.due.is_none() {
             self.prepare_equipment().await?;
@@ -80,8 +139,12 @@ impl Driver {
         if let Some(log) = self.feed.take().filter(|_| self.asks(Layer::Feed)) {
             self.subscription = Some(Subscription::start(&self.target, log, until, timeout).await?);
         }
+        let mut limits = LimitWatch::default();
+        if self.settings.fail_fast {
+            limits = LimitWatch::new(&self.source, self.target.visibility().is_some()).await?;
+        }
         self.seen.before_load = Snapshot::take(&*self.target, timeout).await?;
-        Ok(())
+        Ok(limits)
     }
 
     /// Sets the device table, and follows the alerts if the pipeline has any.

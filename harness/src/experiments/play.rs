@@ -10,20 +10,19 @@ use super::Outcome;
 use crate::analysis::timeline;
 use crate::driver::{self, Coverage, TargetSettings};
 use crate::interrupt::Interrupt;
-use crate::scenario::Settings;
+use crate::scenario::{LoadShape, Settings};
 use crate::source::{LoadSource, RecordedLoad};
 
-/// Without a `rate`, rows go as fast as the target takes them.
 pub async fn play(
     load: Arc<RecordedLoad>,
-    rate: Option<f64>,
+    shape: &LoadShape,
     target: &TargetSettings,
     interrupt: &Interrupt,
 ) -> Outcome {
     let (recording, source) = (Arc::clone(&load.recording), LoadSource::Recorded(load));
     let seen =
-        Box::pin(driver::drive(&source, target, rate, Coverage::Everything, interrupt)).await;
-    let mut outcome = Outcome::new(&source, target, rate, seen);
+        Box::pin(driver::drive(&source, target, shape, Coverage::Everything, interrupt)).await;
+    let mut outcome = Outcome::new(&source, target, seen);
     let Settings { pipeline, load, .. } = source.settings();
     outcome.run.scenario = json!({ "pipeline": pipeline, "load": load });
     outcome.run.samples = vec![(&outcome.run).into()];

@@ -16,7 +16,7 @@ pub fn first_difference(experiment: &Experiment, run: &Run) -> Option<String> {
         ("device", device.to_owned()),
         ("seed", fleet.seed.to_string()),
         ("devices", fleet.devices.to_string()),
-        ("duration", fleet.duration.to_string()),
+        ("duration", run.setup.duration.to_string()),
         ("start", fleet.start.to_string()),
         ("lookback", pipeline.lookback.to_string()),
         ("min-dwell", pipeline.min_dwell.to_string()),

@@ -23,15 +23,14 @@ pub struct Outcome {
     pub changes: Option<Vec<pb::Change>>,
     /// What ended the run early.
     pub stopped_by: Option<Error>,
+    /// The place among the scenario's limits of one that did.
+    pub(super) broken_limit: Option<usize>,
 }
 
 impl Outcome {
-    pub(super) fn new(
-        source: &LoadSource,
-        target: &TargetSettings,
-        rate: Option<f64>,
-        seen: Observed,
-    ) -> Self {
+    pub(super) fn new(source: &LoadSource, target: &TargetSettings, mut seen: Observed) -> Self {
+        let sent = seen.sent.take();
+        let source = sent.as_ref().unwrap_or(source);
         let (settings, causes) = (source.settings(), likely_causes(source, &seen));
         // A load that was cut short has only its last figures.
         let loaded = if seen.after_load.target.is_some() { &seen.after_load } else { &seen.at_end };
@@ -42,24 +41,34 @@ impl Outcome {
         } = seen;
         let Findings { mut conformance, fidelity } = findings.unwrap_or_default();
         let faults = seen.faults.map(|made| faults::conclude(made, &load, &conformance));
-        let mut problems = seen.problems;
-        problems.extend(stopped_by.as_ref().map(ToString::to_string));
+        let problems = stopped_by.iter().map(ToString::to_string);
+        let mut problems: Vec<_> = problems.chain(seen.problems).collect();
         let incomplete = stats.incomplete.iter();
         problems.extend(incomplete.map(|why| format!("the answers are incomplete: {why}")));
         let undisturbed = if problems.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
         freshness::add_layers(&mut conformance, settings, &stats, seen.dashboard.as_ref());
+        // What was wrong during the load was wrong, even if it is right by the end.
+        let mut earlier = Conformance::default();
+        earlier.layers = seen.spot_checks.wrong;
+        earlier.layers.retain(|layer, _| {
+            conformance.layers.get(layer).is_none_or(|last| last.differences == 0)
+        });
+        conformance.merge(earlier);
         seen.scope.narrow(&mut conformance);
+        let mut remarks = Remarks::new(seen.notes, seen.scope.not_judged(&conformance), causes);
+        remarks.checked_during_load = Some(seen.spot_checks.devices).filter(|count| *count > 0);
         let run = Run {
             verdict: seen.scope.verdict(&conformance).max(undisturbed),
             problems,
-            remarks: Remarks::new(seen.notes, seen.scope.not_judged(&conformance), causes),
+            remarks,
             reproduce: None,
             now: source.period().end,
             seed: settings.fleet.seed,
-            setup: setup(source, target, rate),
+            setup: setup(source, target, seen.asked_per_s),
             counts: stats.counts.unwrap_or_default().into(),
             load,
             until_visible: seen.until_visible,
+            stages: seen.stages,
             feed,
             queries,
             fidelity: (fidelity.fleet.devices > 0).then_some(fidelity),
@@ -77,7 +86,7 @@ impl Outcome {
             samples: Vec::new(),
             scenario: settings.to_json(),
         };
-        Self { run, changes, stopped_by }
+        Self { run, changes, stopped_by, broken_limit: seen.broken_limit }
     }
 }
 

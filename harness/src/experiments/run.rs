@@ -31,9 +31,9 @@ impl Experiment {
     pub async fn repeat(&self, repeats: usize, interrupt: &Interrupt) -> Outcome {
         let mut runs = Vec::new();
         loop {
-            let Outcome { mut run, changes, stopped_by } =
+            let Outcome { mut run, changes, stopped_by, broken_limit } =
                 self.once(Coverage::Everything, interrupt).await;
-            limits::judge(&self.scenario, &mut run, stopped_by.is_none());
+            limits::judge(&self.scenario, &mut run, stopped_by.is_none(), broken_limit);
             let is_last = stopped_by.is_some() || run.verdict == Verdict::Fail;
             if repeats > 1 && !is_last {
                 let rate = format::rate(run.load.throughput.events_per_s);
@@ -42,16 +42,17 @@ impl Experiment {
             runs.push(run);
             if is_last || runs.len() == repeats {
                 let run = self.representative(runs, is_last);
-                return Outcome { run, changes, stopped_by };
+                return Outcome { run, changes, stopped_by, broken_limit };
             }
         }
     }
 
     /// Whatever goes wrong, there is a result that says how far the run came.
     pub async fn once(&self, coverage: Coverage, interrupt: &Interrupt) -> Outcome {
-        let (source, rate) = (self.load_source(), self.scenario.settings.load.rate.per_second());
-        let seen = Box::pin(driver::drive(&source, &self.target, rate, coverage, interrupt)).await;
-        let mut outcome = Outcome::new(&source, &self.target, rate, seen);
+        let (source, shape) = (self.load_source(), self.scenario.settings.load.shape());
+        let seen =
+            Box::pin(driver::drive(&source, &self.target, &shape, coverage, interrupt)).await;
+        let mut outcome = Outcome::new(&source, &self.target, seen);
         outcome.run.setup.device = self.device.map(|index| self.scenario.fleet.device_id(index));
         outcome.run.reproduce = reproduce::first_difference(self, &outcome.run);
         outcome

@@ -6,6 +6,8 @@ use std::str::FromStr;
 use dwellbench_proto::MAX_BATCH_ROWS;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::stages::{DailySettings, StageSettings, Stages};
+
 /// Large enough that the cost of a message vanishes, small enough to stay in cache.
 const DEFAULT_BATCH_ROWS: usize = 4096;
 
@@ -13,19 +15,84 @@ const DEFAULT_BATCH_ROWS: usize = 4096;
 pub type Shards = Count<{ dwellbench_engine::MAX_SHARDS }>;
 pub type BatchRows = Count<MAX_BATCH_ROWS>;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LoadSettings {
-    pub rate: Rate,
+    pub(super) rate: Rate,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) speed: Option<Times>,
     /// Without it, the target chooses.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shards: Option<Shards>,
     pub batch_rows: BatchRows,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) stage: Vec<StageSettings>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) daily: Option<DailySettings>,
+}
+
+/// What sets the pace of a load.
+#[derive(Clone, Debug)]
+pub enum LoadShape {
+    /// The target does, by taking rows as fast as it can.
+    Max,
+    /// Fleet time runs evenly, and so that this many rows come in a second on average.
+    Mean(f64),
+    /// Fleet time runs so many times as fast as the wall clock.
+    Speed(f64),
+    Stages(Stages),
 }
 
 impl Default for LoadSettings {
     fn default() -> Self {
-        Self { rate: Rate::Max, shards: None, batch_rows: Count(DEFAULT_BATCH_ROWS) }
+        let batch_rows = Count(DEFAULT_BATCH_ROWS);
+        Self { rate: Rate::Max, speed: None, shards: None, batch_rows, stage: vec![], daily: None }
+    }
+}
+
+impl LoadSettings {
+    pub fn shape(&self) -> LoadShape {
+        match (Stages::of(self), self.speed, self.rate) {
+            (Some(stages), ..) => LoadShape::Stages(stages),
+            (_, Some(Times(times)), _) => LoadShape::Speed(times),
+            (.., Rate::Mean(rate)) => LoadShape::Mean(rate),
+            (.., Rate::Max) => LoadShape::Max,
+        }
+    }
+
+    /// Replaces the speed and the stages. A daily curve stays, around a mean.
+    pub fn set_rate(&mut self, rate: Rate) {
+        (self.rate, self.speed, self.stage) = (rate, None, Vec::new());
+        self.daily.take_if(|_| rate == Rate::Max);
+    }
+
+    pub fn set_speed(&mut self, speed: Times) {
+        self.set_rate(Rate::Max);
+        self.speed = Some(speed);
+    }
+}
+
+/// How many times as fast as the wall clock fleet time runs.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(try_from = "toml::Value")]
+#[schemars(inline, with = "String", extend("type" = ["string", "number"]))]
+pub struct Times(pub f64);
+
+impl FromStr for Times {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let times = text.trim().trim_end_matches('x').parse().ok();
+        let times = times.filter(|times| (1e-3..=1e9).contains(times));
+        times.map(Self).ok_or("write a number from 0.001 to 1e9, like 60")
+    }
+}
+
+impl TryFrom<toml::Value> for Times {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
     }
 }
 

@@ -15,6 +15,7 @@ mod pipeline_args;
 mod plan;
 mod policies;
 mod source;
+mod stages;
 mod wire;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,11 +34,12 @@ use devices::DeviceSettings;
 pub use devices::read_device_table;
 pub use diagnostic::{closest, in_plain_words};
 pub use faults::FaultSettings;
-pub use load::{BatchRows, Count, LoadSettings, Rate, Shards};
+pub use load::{BatchRows, Count, LoadSettings, LoadShape, Rate, Shards, Times};
 pub use pipeline_args::{PipelineArgs, RowRuleArgs, RuleArgs};
 pub use pipeline_args::{statuses_from_values, warn_of_absent_statuses};
 pub use plan::{Devices, PlanSettings};
 pub use source::Source;
+pub use stages::Stages;
 
 use self::policies::{FailureSettings, ReplaySettings};
 use crate::output;
@@ -175,6 +177,7 @@ impl Scenario {
         let scenario = Self { name, settings, fleet, device_table, files, pipeline_file: None };
         scenario.validate_policies()?;
         scenario.validate_faults()?;
+        stages::validate(&scenario.settings.load)?;
         limits::validate(&scenario)?;
         scenario.validate_dashboard()?;
         Ok(scenario)

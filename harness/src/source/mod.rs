@@ -7,13 +7,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use dwellbench_checker::{AnswersByDevice, Checker, Findings, Liberties};
-use dwellbench_proto::{Batch, FleetTime};
+use dwellbench_proto::{Batch, FleetTime, Span};
 use dwellbench_simulator::{NoiseCounts, Stream};
 use serde::{Deserialize, Serialize};
 
 pub use self::recorded::RecordedLoad;
 use self::recorded::RecordedStream;
 use crate::scenario::{Scenario, Settings};
+
+/// To count arrivals, a tenth of a fleet's rows are made beforehand, but within these bounds.
+const ROWS_COUNTED: (f64, f64) = (20e6, 100e6);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum LoadSource {
@@ -90,6 +93,35 @@ impl LoadSource {
         }
     }
 
+    pub fn span(&self) -> Span {
+        self.period().end.since(self.period().start)
+    }
+
+    /// Returns the load that ends at `now`, unless that is too short to be one.
+    pub fn until(&self, now: FleetTime) -> Option<Self> {
+        Some(match self {
+            Self::Simulated(scenario, devices) => {
+                let mut settings = scenario.settings.clone();
+                settings.fleet.duration = now.since(scenario.fleet.start());
+                Scenario::new(&scenario.name, settings).ok()?;
+                Self::Simulated(Box::new(scenario.until(now)), devices.clone())
+            }
+            Self::Recorded(load) => Self::Recorded(load.until(now).into()),
+        })
+        .filter(|cut| !cut.devices().is_empty())
+    }
+
+    /// Returns the load of at most so many of its first devices.
+    pub fn first(&self, count: u32) -> Self {
+        match self {
+            Self::Simulated(scenario, all) => {
+                let end = all.end.min(all.start.saturating_add(count));
+                Self::Simulated(scenario.clone(), all.start..end)
+            }
+            Self::Recorded(load) => Self::Recorded(load.first(count).into()),
+        }
+    }
+
     /// Returns those that its kept rows can have.
     pub fn statuses(&self) -> BTreeSet<String> {
         match self {
@@ -108,6 +140,14 @@ impl LoadSource {
             }
             Self::Recorded(load) => load.rows() as f64,
         }
+    }
+
+    /// Returns the rows that arrive in each of so many equal parts of the period. Only a scenario
+    /// has stages, which need these.
+    pub fn arrivals(&self, parts: usize) -> Vec<f64> {
+        let (rows, scenario) = (self.rows(), self.scenario().expect("it has stages"));
+        let counted = (rows / 10.0).clamp(ROWS_COUNTED.0, ROWS_COUNTED.1);
+        scenario.fleet.arrivals(self.devices(), parts, counted / rows)
     }
 
     pub fn device_ids(&self, devices: Range<u32>) -> Vec<String> {

@@ -60,19 +60,36 @@ impl RecordedLoad {
         };
         let mut rows: Vec<_> = batches.iter().flat_map(Batch::rows).collect();
         rows.sort_by_key(arrival);
-        let (mut shifted, mut builder) = (Vec::new(), BatchBuilder::default());
-        for row in rows {
+        let shifted = in_batches(rows.into_iter().map(|row| {
             let (timestamp, arrival) = (row.timestamp.map(shift), Some(shift(arrival(&row))));
-            builder.push(&settings.noise.carried.row(Row { timestamp, arrival, ..row }));
-            if builder.is_full() {
-                shifted.push(builder.finish());
-            }
-        }
-        shifted.extend((!builder.is_empty()).then(|| builder.finish()));
+            settings.noise.carried.row(Row { timestamp, arrival, ..row })
+        }));
         delivered.now = shift(period.end);
         let period = first - INSTANT..delivered.now;
         let recording = Recording::new(name, shifted, delivered).into();
         Ok(Self { recording, settings, period, copies })
+    }
+
+    /// Returns the load that ends at `now`.
+    pub(super) fn until(&self, now: FleetTime) -> Self {
+        self.part(now, self.copies, |row| row.arrival <= Some(now))
+    }
+
+    /// Returns the load of so many of the first devices, without their copies.
+    pub(super) fn first(&self, count: u32) -> Self {
+        let is_first = |index| index < count as usize;
+        self.part(self.period.end, 1, |row| {
+            self.recording.index_of(row.device_id).is_some_and(is_first)
+        })
+    }
+
+    fn part(&self, now: FleetTime, copies: usize, is_kept: impl Fn(&Row<'_>) -> bool) -> Self {
+        let Recording { name, batches, delivered, .. } = &*self.recording;
+        let kept = in_batches(batches.iter().flat_map(Batch::rows).filter(is_kept));
+        let mut delivered = delivered.clone();
+        delivered.now = now;
+        let recording = Recording::new(name.clone(), kept, delivered).into();
+        Self { recording, settings: self.settings.clone(), period: self.period.start..now, copies }
     }
 
     pub fn rows(&self) -> u64 {
@@ -118,6 +135,18 @@ impl RecordedLoad {
             Findings { conformance, ..Findings::default() }
         })
     }
+}
+
+fn in_batches<'a>(rows: impl Iterator<Item = Row<'a>>) -> Vec<Batch> {
+    let (mut batches, mut builder) = (Vec::new(), BatchBuilder::default());
+    for row in rows {
+        builder.push(&row);
+        if builder.is_full() {
+            batches.push(builder.finish());
+        }
+    }
+    batches.extend((!builder.is_empty()).then(|| builder.finish()));
+    batches
 }
 
 /// Returns the index of the copy that has this id.

@@ -24,7 +24,7 @@ use tokio::sync::Mutex;
 
 pub use args::AgentArgs;
 pub use job::{Job, JobMonitor, Join, WorkerState};
-pub use sending::{Due, Prepare, SendLoad};
+pub use sending::{BYTES_PER_DEVICE, Due, Prepare, SendLoad};
 pub use shares::Shares;
 
 use crate::error::{Error, Result};

@@ -15,15 +15,22 @@ use super::{Job, JobMonitor, Shares, Worker, WorkerPool, WorkerState};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::output::{Progress, format};
-use crate::runtime;
 use crate::source::LoadSource;
-use crate::workers::load::{self, DueTimes, Measured, Plan, Producer, REPORT_EVERY, Reached};
+use crate::workers::load::{self, ByStage, Driven, DueTimes, Measured, Plan, Producer};
+use crate::workers::load::{REPORT_EVERY, Reached};
+use crate::{machine, runtime};
+
+/// The memory of a simulated device, with the rows that it has made ahead.
+pub const BYTES_PER_DEVICE: u64 = 400;
 
 /// What came of the workers' load, whole or not.
 pub struct Sent {
     pub load: Load,
     pub until_visible: UntilVisible,
+    pub stages: ByStage,
     pub due: Due,
+    /// If every share can send a further load, the greatest clock up to which one has made batches.
+    pub made_through: Option<FleetTime>,
     /// The noise made so far, or why the load ended early.
     pub noise: Result<NoiseCounts>,
 }
@@ -63,12 +70,12 @@ impl WorkerPool {
     }
 
     /// Sends the prepared devices' rows as planned, and tells `report` how far they are now and
-    /// then. If one share fails, the others wind up. After a whole load, a further one can follow.
+    /// then. If one share fails or `report` does, they all wind up.
     pub async fn send(
         &mut self,
-        plan: Plan,
+        plan: &Plan,
         interrupt: &Interrupt,
-        mut report: impl FnMut(Reached),
+        mut report: impl FnMut(&Reached) -> Result<()>,
     ) -> Result<Sent> {
         let shares = self.prepared.clone().ok_or(Error::inconclusive("no device is prepared"))?;
         let monitors: Vec<_> = shares.ranges().map(|_| JobMonitor::default()).collect();
@@ -80,6 +87,7 @@ impl WorkerPool {
             })
             .collect();
         let (mut parts, mut times) = (Vec::new(), vec![None; monitors.len()]);
+        let (mut stages, mut made_through) = (ByStage::default(), Vec::new());
         let (mut noise, mut first_error) = (NoiseCounts::default(), None);
         let (mut interrupted, mut ticks) =
             (pin!(interrupt.clone().raised().fuse()), interval(REPORT_EVERY));
@@ -89,46 +97,47 @@ impl WorkerPool {
                 () = &mut interrupted => Err(Error::Interrupted),
                 next = sending.next() => {
                     let Some((nth, done)) = next else { break };
-                    done.and_then(|(measured, made)| {
+                    done.and_then(|ShareSent { mut measured, made_through: clock, noise: made }| {
+                        stages.merge(std::mem::take(&mut measured.stages));
+                        made_through.extend(clock);
                         times[nth] = Some(measured.due.clone());
                         parts.push(measured);
                         made.map(|made| noise += made)
                     })
                 }
-                _ = ticks.tick() => {
-                    together(&monitors).map(&mut report);
-                    continue;
-                }
+                _ = ticks.tick() => together(&monitors).as_ref().map_or(Ok(()), &mut report),
             };
             if let Err(error) = outcome {
                 first_error.get_or_insert(error);
                 monitors.iter().for_each(JobMonitor::stop);
             }
         }
+        // The load is over, so there is nothing left for the last report to stop.
+        together(&monitors).as_ref().map(report);
+        let can_go_on = made_through.len() == monitors.len();
+        let made_through = made_through.into_iter().max().filter(|_| can_go_on);
         let noise = first_error.map_or(Ok(noise), Err);
         let (until_visible, load) = (Measured::take_visible(&mut parts), Measured::merge(parts));
-        Ok(Sent { load, until_visible, due: Due { shares, started, times }, noise })
+        let due = Due { shares, started, times };
+        Ok(Sent { load, until_visible, stages, due, made_through, noise })
     }
 }
 
-/// A fleet has come as far as its slowest share.
+/// Returns `None` until every share has reported.
 fn together(monitors: &[JobMonitor]) -> Option<Reached> {
-    let shares: Option<Vec<_>> = monitors.iter().map(|monitor| *monitor.reached.lock()).collect();
-    shares?.into_iter().reduce(|a, b| Reached {
-        clock: a.clock.min(b.clock),
-        rows_acked: a.rows_acked + b.rows_acked,
-        elapsed: a.elapsed.max(b.elapsed),
-    })
+    let (first, others) = monitors.split_first()?;
+    let first = first.reached.lock().clone()?;
+    others.iter().try_fold(first, |all, share| Some(all.beside(share.reached.lock().as_ref()?)))
 }
 
 impl Worker {
-    async fn send(&mut self, plan: Plan, monitor: &JobMonitor) -> Result<<SendLoad as Job>::Done> {
-        let done = self.work(&SendLoad(plan), monitor).await;
+    async fn send(&mut self, plan: &Plan, monitor: &JobMonitor) -> Result<ShareSent> {
+        let done = self.work(&SendLoad(plan.clone()), monitor).await;
         let Self::Agent(agent) = self else { return done };
-        let (measured, noise) = done?;
-        agent.record.rows_acked += measured.load.delivery.rows_acked;
+        let done = done?;
+        agent.record.rows_acked += done.measured.load.delivery.rows_acked;
         agent.record.usage.cpu_s += agent.last_job_cpu_s;
-        Ok((measured, noise.map_err(|error| agent.blame(&error))))
+        Ok(ShareSent { noise: done.noise.map_err(|error| agent.blame(&error)), ..done })
     }
 }
 
@@ -155,6 +164,14 @@ impl Job for Prepare {
                  --max-devices"
             )));
         }
+        let (needed, free) =
+            (devices.len() as u64 * BYTES_PER_DEVICE, machine::memory().free_bytes);
+        if self.agent.is_some() && needed > free {
+            let [needed, free] = [needed, free].map(format::bytes);
+            let problem =
+                format!("its share would take about {needed} of memory, and {free} are free");
+            return Err(Error::Input(format!("{problem}; add agents")));
+        }
         // A million devices take a while to set up, in which Ctrl-C must still be heard.
         let stream = runtime::blocking(move |_| source.stream(devices)).await?;
         let name = self.agent.map_or("harness".to_owned(), |nth| format!("agent-{nth}"));
@@ -171,20 +188,27 @@ impl Job for Prepare {
 #[derive(Serialize, Deserialize)]
 pub struct SendLoad(Plan);
 
+/// What came of one share's load. Its parts are those of [`Sent`].
+#[derive(Serialize, Deserialize)]
+pub struct ShareSent {
+    measured: Measured,
+    made_through: Option<FleetTime>,
+    noise: Result<NoiseCounts>,
+}
+
 impl Job for SendLoad {
     const KIND: &str = "send";
-    type Done = (Measured, Result<NoiseCounts>);
+    type Done = ShareSent;
 
-    async fn work(&self, state: &mut WorkerState, monitor: &JobMonitor) -> Result<Self::Done> {
-        let (started, target) = (Instant::now(), state.target()?);
+    async fn work(&self, state: &mut WorkerState, monitor: &JobMonitor) -> Result<ShareSent> {
+        let target = state.target()?;
         let producer = state.producer.take().ok_or(Error::inconclusive("no device is prepared"))?;
-        let report = |reached| *monitor.reached.lock() = Some(reached);
-        let (measured, producer) =
-            load::drive(producer, &target, self.0, &monitor.interrupt(), report).await?;
-        let clock = producer.as_ref().map_or(FleetTime::MIN, Producer::clock);
-        let rows_acked = measured.load.delivery.rows_acked;
-        report(Reached { clock, rows_acked, elapsed: started.elapsed() });
-        let noise = producer.map(|producer| state.producer.insert(producer).noise_counts());
-        Ok((measured, noise))
+        let report = |reached: &Reached| *monitor.reached.lock() = Some(reached.clone());
+        let Driven { measured, producer, outcome } =
+            load::drive(producer, &target, &self.0, &monitor.interrupt(), report).await?;
+        let made_through = producer.as_ref().map(Producer::clock);
+        let noise = outcome.map(|()| producer.as_ref().map(Producer::noise_counts));
+        state.producer = producer;
+        Ok(ShareSent { measured, made_through, noise: noise.map(Option::unwrap_or_default) })
     }
 }

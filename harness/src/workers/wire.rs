@@ -32,6 +32,8 @@ pub const FINISHED: &str = "finished";
 
 /// How often a coordinator that has nothing to say shows that it is there.
 pub const HEARTBEAT: Duration = Duration::from_millis(250);
+/// How often an agent says how far its job is.
+pub const STATUS_EVERY: Duration = Duration::from_millis(100);
 /// How long opening a session may take.
 pub const HANDSHAKE: Duration = Duration::from_secs(10);
 /// Room for some ten million changes and messages of the feed.

@@ -74,6 +74,11 @@ impl Address {
     pub fn is_own_engine(&self) -> bool {
         self.to_string() == "engine"
     }
+
+    /// Says whether the command starts an engine or its nodes, whose state takes this machine's memory.
+    pub fn starts_engine(&self) -> bool {
+        self.is_child() && !self.to_string().starts_with("null")
+    }
 }
 
 impl Deref for Address {

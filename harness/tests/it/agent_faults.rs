@@ -89,7 +89,8 @@ fn ctrl_c_keeps_what_the_agents_had_measured() {
     signal("INT", run.id().into());
     let result = loaded.inconclusive(run, &["interrupted"]);
     assert_eq!(result["problems"][0], "interrupted");
-    assert_eq!(result["latency"]["ack_us"]["count"], result["counts"]["rows"]);
+    assert!(result["latency"]["ack_us"]["count"].as_u64() > Some(0));
+    assert_eq!(result["delivery"]["rows_acked"], result["counts"]["rows"]);
 }
 
 #[test]

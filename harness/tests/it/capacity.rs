@@ -31,10 +31,40 @@ fn a_noisy_fleet_is_checked_in_mid_run_and_planned_at_a_hundred_million_devices(
     assert!((value("day_bytes") / value("steady_per_s") - 8.64e7).abs() < 1.0);
     assert_eq!(estimate("memory_bytes")["basis"], "extrapolated");
     assert_eq!(estimate("kafka_partitions")["basis"], "rule_of_thumb");
-    assert!(finished.stdout.contains("100,000,000 devices"));
+    finished.says(&["100,000,000 devices", "queries are left out", "Standard namespaces"]);
+    finished.says(&["a rate may be only a burst"]);
     for chart in ["Latency against load", "Throughput against shards"] {
         assert!(sandbox.read("out/report.html").contains(chart), "{chart}");
     }
+}
+
+#[test]
+fn a_stored_result_answers_another_question_with_its_dashboard_and_retention() {
+    let sandbox = Sandbox::new();
+    let (measured, first) =
+        capacity(&sandbox, "dashboard --devices 40 --duration 2m --time 5s --headroom 50%");
+    let plan = |flags: &str| {
+        let result = sandbox.result(measured.status.unwrap(), &format!("plan out {flags}"));
+        assert_eq!(result["searches"], first["searches"]);
+        result["plan"].clone()
+    };
+    assert_eq!(plan(""), first["plan"]);
+    let [week, month] = ["7d", "28d"]
+        .map(|kept| plan(&format!("--plan-devices 2M --memory 8GB --retention {kept}")));
+    let value = |plan: &Value, name| named(&plan["estimates"], name)["value"].as_f64().unwrap();
+    let further = value(&month, "retained_memory_bytes") - value(&week, "retained_memory_bytes");
+    assert!((further / value(&week, "memory_per_day_bytes") - 21.0).abs() < 1e-6);
+    assert_eq!(month["question"]["headroom"], 0.5);
+    assert!(value(&month, "nodes") * 8e9 >= 1.5 * value(&month, "retained_memory_bytes"));
+    assert!(value(&month, "kafka_partitions") >= value(&month, "nodes"));
+    assert!(value(&month, "tile_p99_s") > 0.0 && value(&month, "recover_s") > 0.0);
+
+    // A rollup gains 1,440 bins a day, of some 40 bytes each, however short the scenario is.
+    assert!((6e4..2e5).contains(&(value(&week, "memory_per_day_bytes") / 2e6)));
+
+    sandbox.exits(2, "plan out --out out").complains(&["result.json"]);
+    sandbox.exits(0, "run clean --devices 2 --out run");
+    sandbox.exits(2, "plan run").complains(&["not a result of `dwellbench capacity`"]);
 }
 
 #[test]

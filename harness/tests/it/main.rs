@@ -29,6 +29,10 @@ mod fitted;
 mod generate;
 mod label;
 mod limits;
+mod load_shapes;
+#[cfg(unix)]
+mod long_runs;
+mod memory;
 mod mistakes;
 mod nasty_stream;
 mod nemesis;

@@ -27,6 +27,15 @@ fn a_cut_a_freeze_and_a_kill_lose_no_row_and_change_no_answer() {
     assert_eq!(result["counts"], sandbox.json("calm/result.json")["counts"]);
 }
 
+#[test]
+fn at_full_speed_each_fault_waits_for_the_rows_before_it() {
+    let result = Sandbox::new().result(0, "run faults --rate max");
+    let made = result["faults"]["made"].as_array().unwrap();
+    assert_eq!(made.iter().filter(|fault| fault["recovered_after_s"].is_number()).count(), 3);
+    assert_eq!(result["faults"]["rows_lost"], 0);
+    assert!(result["delivery"]["connections_lost"].as_u64() >= Some(1));
+}
+
 fn run_with(fault: &str) -> serde_json::Value {
     let fleet = "[fleet]\ndevices = 20\nduration = '1h'\n[[group]]\nname = 'a'\ninterval = '10s'";
     let sandbox = Sandbox::with("s.toml", format!("{fleet}\n[[fault]]\nat = '1m'\n{fault}"));
@@ -53,7 +62,6 @@ fn faults_that_cannot_be_made_are_refused_before_any_work() {
     let sandbox = Sandbox::new();
     let refused = |flags: &str| sandbox.exits(2, &format!("run {SMALL} --out r {flags}"));
     refused("--target grpc://127.0.0.1:1").complains(&["only processes that the run starts"]);
-    refused("--rate max").complains(&["`cut` has no set time", "--rate"]);
     refused("--timeout 900ms").complains(&["`freeze` lasts 500ms", "--timeout"]);
     assert!(!sandbox.path("r").exists());
     sandbox.write("s.toml", "[[fault]]\nkind = 'kil'\nat = '1m'");

@@ -36,7 +36,7 @@ fn a_message_is_the_users_own() {
         "device": { "serial": "oven-1" },
         "data": { "state": 1, "heat": 20.5, "flow": 3.0, "rpm": null },
     });
-    assert_eq!(previewed(&format!("{HTTP}{keys}")), [expected.clone()]);
+    assert_eq!(previewed(&format!("{HTTP}{keys}")), std::slice::from_ref(&expected));
     let as_windows_saves_it = format!("\u{feff}{HTTP}{keys}").replace('\n', "\r\n");
     assert_eq!(previewed(&as_windows_saves_it), [expected]);
 }
@@ -65,7 +65,9 @@ fn every_starter_can_be_previewed_and_a_preview_connects_to_nothing() {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("[send]\nurl = 'http://{}'", server.local_addr().unwrap());
     let sandbox = Sandbox::with("t.toml", url);
-    sandbox.exits(0, "capacity factory --target t.toml --preview").says(&["POST http://127.0.0.1:"]);
+    sandbox
+        .exits(0, "capacity factory --target t.toml --preview")
+        .says(&["POST http://127.0.0.1:"]);
     server.set_nonblocking(true).unwrap();
     assert!(server.accept().is_err());
     sandbox.exits(2, "run factory --preview").complains(&["--target FILE.toml"]);
@@ -91,7 +93,10 @@ fn a_mistake_in_the_file_is_named_and_no_secret_is_shown() {
         (format!("{HTTP}{MESSAGE}s = 'is $status'"), "stands alone"),
         (format!("{HTTP}[send.message]\ns = '$status'"), "no \"$device_id\""),
         (format!("{HTTP}{MESSAGE}{read}"), "no \"$status\""),
-        (format!("{HTTP}{}{read}", MESSAGE.replace("$event_id", "$status")), "--dedup-key timestamp"),
+        (
+            format!("{HTTP}{}{read}", MESSAGE.replace("$event_id", "$status")),
+            "--dedup-key timestamp",
+        ),
         (format!("{HTTP}{read}columns.device = 'd'"), "not one of device_id, changed_at"),
         (format!("{HTTP}[read.changes]\ntopic = 'out'"), "kafka:// or mqtt://"),
         (format!("{HTTP}[read.changes]\ncommand = 'cat a | sort'"), "no shell"),

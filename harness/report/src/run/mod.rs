@@ -10,6 +10,7 @@ mod page;
 pub mod policies;
 pub mod resources;
 pub mod speed;
+pub mod stages;
 pub mod verdict;
 
 pub(crate) use page::page;

@@ -3,7 +3,8 @@
 use dwellbench_record::Run;
 
 use super::{
-    charts, dashboard, equipment, faults, fidelity, limits, policies, resources, speed, verdict,
+    charts, dashboard, equipment, faults, fidelity, limits, policies, resources, speed, stages,
+    verdict,
 };
 use crate::{Page, Section, Table, Tone, format, remarks, rows, timeline};
 
@@ -134,6 +135,7 @@ fn speed(run: &Run) -> Section {
     section.chart(charts::latency_over_time(run));
     section.chart(charts::latency_by_percentile(run));
     section.table(speed::latencies(run).table);
+    section.exhibit(stages::stages(run));
     section.exhibit(dashboard::freshness(run));
     section.exhibit(dashboard::tiles(run));
     section

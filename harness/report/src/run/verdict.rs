@@ -88,6 +88,7 @@ pub fn throughput(run: &Run) -> String {
     let wall = format::micros(load.throughput.wall_s * 1e6);
     let pace = match setup.events_per_s {
         Some(asked) => format!("paced for a mean of {}", format::rate(asked)),
+        None if !run.stages.is_empty() => "in stages".to_owned(),
         None => "as fast as they would go".to_owned(),
     };
     let mut line = format!("Throughput {rate} for {wall}, {pace}");

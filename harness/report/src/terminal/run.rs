@@ -4,7 +4,7 @@
 
 use crate::remarks;
 use crate::run::{
-    dashboard, equipment, faults, fidelity, limits, policies, resources, speed, verdict,
+    dashboard, equipment, faults, fidelity, limits, policies, resources, speed, stages, verdict,
 };
 use dwellbench_record::Run;
 
@@ -19,6 +19,7 @@ pub fn summary(run: &Run) -> String {
         sections.extend(speed::layers(run).map(exhibit));
         sections.extend(equipment::queries(run).map(exhibit));
         sections.push(exhibit(speed::latencies(run)));
+        sections.extend(stages::stages(run).map(exhibit));
         sections.extend(faults::recoveries(run).map(exhibit));
         sections.extend(dashboard::freshness(run).map(exhibit));
         sections.extend(dashboard::tiles(run).map(exhibit));

@@ -96,7 +96,12 @@ impl Request {
             window: self.window,
             counts,
             layers,
-            causes: causes::find(self, handed, &Vec::from_iter(0..self.given.devices()), &wrong),
+            causes: causes::find(
+                self,
+                handed,
+                &(0..self.given.devices()).collect::<Vec<_>>(),
+                &wrong,
+            ),
             fidelity: (fidelity.fleet.devices > 0 && resolved_balance >= 0).then_some(fidelity),
         };
         (check, notes)

@@ -3,6 +3,8 @@
 use prometheus::{IntCounter, IntGauge, Registry};
 use tokio::net::TcpListener;
 
+use crate::workers::load::LoadMetrics;
+
 pub struct Metrics {
     pub sessions: IntCounter,
     pub busy: IntGauge,
@@ -20,6 +22,7 @@ impl Metrics {
         registry.register(Box::new(sessions.clone()))?;
         registry.register(Box::new(busy.clone()))?;
         registry.register(Box::new(rows_acked.clone()))?;
+        registry.register(Box::new(LoadMetrics))?;
         Ok(Self { sessions, busy, rows_acked, registry })
     }
 

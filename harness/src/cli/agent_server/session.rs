@@ -15,7 +15,7 @@ use crate::driver::verify::{EquipmentJob, PagesJob, TablesJob};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::machine;
-use crate::workers::load::REPORT_EVERY;
+use crate::workers::load::Publisher;
 use crate::workers::wire::{self, Finished, Inbox, Message, Outbox, Status};
 use crate::workers::{Job, JobMonitor, Join, Prepare, SendLoad, WorkerState};
 
@@ -56,7 +56,8 @@ impl Session<'_> {
             monitor.stop();
             sleep(GRACE)
         }));
-        let (mut ticks, mut counted) = (interval(REPORT_EVERY), 0);
+        let (mut ticks, mut counted) = (interval(wire::STATUS_EVERY), 0);
+        let publisher = Publisher::start();
         loop {
             let report = tokio::select! {
                 report = &mut work => Some(report?),
@@ -70,8 +71,9 @@ impl Session<'_> {
                 }
                 _ = ticks.tick() => None,
             };
-            let (devices, reached) = (monitor.progress.done(), *monitor.reached.lock());
-            let rows_acked = reached.map_or(0, |reached| reached.rows_acked);
+            let (devices, reached) = (monitor.progress.done(), monitor.reached.lock().clone());
+            let reached_now = reached.as_ref().inspect(|reached| publisher.publish(reached));
+            let rows_acked = reached_now.map_or(0, |reached| reached.rows_acked);
             self.metrics.rows_acked.inc_by(rows_acked - counted);
             counted = rows_acked;
             self.reports.send(Message::write(wire::STATUS, &Status { devices, reached })?);

@@ -29,14 +29,14 @@ pub async fn create(engine: EngineNamespace, scenario: &Scenario, fill: bool) ->
     if fill {
         let target: Arc<dyn Target> = Arc::new(GrpcTarget::new(engine, settings.pipeline.clone()));
         let (until, batch_rows) = (fleet.end(), settings.load.batch_rows.get());
-        let plan = Plan { until, speed: None, batch_rows, timeout: TIMEOUT };
+        let plan = Plan { until, pace: None, batch_rows, timeout: TIMEOUT };
         // The same fleet again is taken for a retry, and another fleet is not.
         let settings = serde_json::to_string(settings).expect("every key is text");
         let name = format!("fill-{:016x}", dwellbench_proto::id_hash(settings.as_bytes()));
         let producer = Producer::new(&name, Box::new(fleet.stream(0..fleet.devices())));
-        let (measured, ended) =
-            load::drive(producer, &target, plan, &Interrupt::listen()?, |_| {}).await?;
-        ended?;
+        let load::Driven { measured, outcome, .. } =
+            load::drive(producer, &target, &plan, &Interrupt::listen(), |_| {}).await?;
+        outcome?;
         let rows = format::counted(measured.load.delivery.rows_sent, "row");
         output::note(format_args!("sent {rows}, up to {until}"));
     }

@@ -6,6 +6,7 @@ mod meter;
 mod viewers;
 
 use std::thread;
+use std::time::Duration;
 
 use dwellbench_checker::{Tally, TileAnswer, TileChecker};
 use dwellbench_proto::FleetTime;
@@ -14,6 +15,7 @@ use dwellbench_target::EngineNamespace;
 use rayon::prelude::*;
 use tokio::sync::{Semaphore, oneshot, watch};
 
+use super::Driver;
 use crate::error::{Error, Result};
 use crate::runtime;
 use crate::scenario::Scenario;
@@ -23,6 +25,9 @@ use viewers::Viewers;
 /// A quarter of the calls that an engine takes at once, so that viewers never lock ingest out.
 /// Further queries wait their turn, on the clock.
 const MAX_CALLS: usize = 256;
+/// A refresh is timed so often, unless that takes longer than this.
+const MOST_REFRESHES: usize = 21;
+const TIME_FOR_REFRESHES: Duration = Duration::from_secs(1);
 
 /// Viewers at work. Dropping it stops them.
 pub struct Dashboard {
@@ -78,6 +83,34 @@ impl Dashboard {
         drop(self.acked);
         let Some(done) = self.done else { return Ok(Viewed::default()) };
         done.await.map_err(|_| Error::inconclusive("the dashboard stopped early"))?
+    }
+}
+
+impl Driver {
+    /// Returns the median time until one viewer has every tile, while nothing else is asked or sent.
+    /// It is `None` without a dashboard, or if a tile is not answered.
+    pub async fn time_refresh(&self) -> Result<Option<Duration>> {
+        let (Some(scenario), Some(settings), Some(engine)) = (
+            self.source.scenario(),
+            &self.source.settings().dashboard,
+            self.target.engine().cloned(),
+        ) else {
+            return Ok(None);
+        };
+        let (devices, calls) = (self.source.devices(), Semaphore::new(MAX_CALLS));
+        let viewers = Viewers { scenario, settings, devices, sampled: 1, engine, calls };
+        let timing = async {
+            let mut times = Vec::new();
+            while times.len() < MOST_REFRESHES
+                && times.iter().sum::<Duration>() < TIME_FOR_REFRESHES
+            {
+                let Some(time) = viewers.time_refresh().await else { return Ok(None) };
+                times.push(time);
+            }
+            times.sort();
+            Ok(Some(times[times.len() / 2]))
+        };
+        self.interrupt.guard(timing).await
     }
 }
 

@@ -1,11 +1,13 @@
 //! Asks for the tiles on a schedule that no answer moves.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use dwellbench_checker::TileAnswer;
 use dwellbench_proto::{FleetTime, pb};
 use dwellbench_record as record;
 use dwellbench_target::{EngineNamespace, TargetError, pages};
+use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::{Semaphore, watch};
@@ -92,6 +94,15 @@ impl Viewers<'_> {
         let tiles = meters.into_iter().map(|meter| meter.finish(wall)).collect();
         let record = record::Dashboard { viewers: viewers.get(), refresh: *refresh, tiles };
         Viewed { record: Some(record), samples }
+    }
+
+    /// Returns how long one viewer waits for every tile, if each is answered.
+    pub async fn time_refresh(&self) -> Option<Duration> {
+        let due = Instant::now();
+        let endings = join_all(self.refresh(0, due, None)).await;
+        let is_whole =
+            endings.iter().all(|(_, ending, _)| matches!(ending, Ending::Answered { .. }));
+        is_whole.then(|| due.elapsed())
     }
 
     fn refresh(

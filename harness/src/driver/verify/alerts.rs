@@ -1,29 +1,37 @@
 //! Listens to a target's alerts while the load runs.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use dwellbench_proto::{FleetTime, histogram, pb};
 use dwellbench_record::Distribution;
-use dwellbench_target::{EngineNamespace, Retry, TargetError, retrying};
-use futures::{StreamExt, TryStreamExt};
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use dwellbench_target::{EngineNamespace, Replies, Retry, retrying};
+use futures::TryStreamExt;
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use crate::driver::spool::Spool;
 use crate::error::{Error, Result};
 use crate::workers::Due;
 use crate::workers::load::nanos;
 
 /// A stream of alerts that is being read. Dropping it ends the reading.
 pub struct AlertSubscription {
-    received: UnboundedReceiver<(Instant, Result<pb::Notice, TargetError>)>,
-    _reading: JoinSet<()>,
+    /// Until it is told to stop, it spools what it hears. It then hands the stream back.
+    reading: JoinSet<Result<(Spool<pb::Notice>, Replies<pb::Notice>)>>,
+    stop: oneshot::Sender<()>,
     timeout: Duration,
 }
 
 /// What tells one alert of a run from another.
 fn key(alert: &pb::Alert) -> (String, i64, i32, String, i64) {
     (alert.device_id.clone(), alert.at_us, alert.kind, alert.subject.clone(), alert.since_us)
+}
+
+async fn next(notices: &mut Replies<pb::Notice>) -> Result<pb::Notice> {
+    let notice = notices.try_next().await.map_err(Error::inconclusive)?;
+    notice.ok_or(Error::inconclusive("the target closed it"))
 }
 
 impl AlertSubscription {
@@ -34,23 +42,35 @@ impl AlertSubscription {
             notices.try_next().await?;
             Ok(notices)
         };
-        let notices = retrying(timeout, open).await?;
-        let ((tell, received), mut reading) = (unbounded_channel(), JoinSet::new());
-        reading.spawn(notices.for_each(move |notice| {
-            tell.send((Instant::now(), notice)).ok();
-            std::future::ready(())
-        }));
-        Ok(Self { received, _reading: reading, timeout })
+        let (mut notices, mut heard) = (retrying(timeout, open).await?, Spool::new()?);
+        let ((stop, mut stopped), mut reading) = (oneshot::channel(), JoinSet::new());
+        reading.spawn(async move {
+            loop {
+                tokio::select! {
+                    notice = next(&mut notices) => heard.push(&notice?)?,
+                    _ = &mut stopped => return Ok((heard, notices)),
+                }
+            }
+        });
+        Ok(Self { reading, stop, timeout })
     }
 
     /// Waits until each alert that has `fired` was received, and gives how long they took.
     pub async fn finish(mut self, fired: &[pb::Alert], due_times: &Due) -> Result<Distribution> {
-        let mut awaited: std::collections::HashSet<_> = fired.iter().map(key).collect();
+        drop(self.stop);
+        let ended = self.reading.join_next().await.expect("the task was spawned");
+        let (heard, mut notices) = ended.map_err(Error::inconclusive)??;
+        let mut heard = heard.read()?.into_iter();
+        let mut awaited: HashSet<_> = fired.iter().map(key).collect();
         let (mut latencies, retry) = (histogram::new(), Retry::new(self.timeout));
         while !awaited.is_empty() {
-            let next = retry.within(self.received.recv()).await?;
-            let (received_at, notice) = next.ok_or(Error::inconclusive("the target closed it"))?;
-            for alert in notice.map_err(Error::inconclusive)?.alerts {
+            let (received_at, notice) = if let Some(earlier) = heard.next() {
+                earlier
+            } else {
+                let notice = retry.within(next(&mut notices)).await??;
+                (Instant::now(), notice)
+            };
+            for alert in notice.alerts {
                 awaited.remove(&key(&alert));
                 if let Some(due) = due_times.of(&alert.device_id, FleetTime(alert.at_us)) {
                     let late = received_at.saturating_duration_since(due);

@@ -7,9 +7,11 @@ use dwellbench_proto::{FleetTime, histogram, pb};
 use dwellbench_record::Feed;
 use dwellbench_target::{Replies, Retry, Target, TargetError, retrying};
 use futures::StreamExt;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
+use crate::driver::spool::Spool;
 use crate::error::{Error, Result};
 use crate::workers::load::nanos;
 
@@ -17,7 +19,8 @@ type Pages = Replies<pb::FeedPage>;
 
 /// A subscription that is being read. Dropping it ends the reading.
 pub struct Subscription {
-    reading: JoinSet<Result<FeedLog>>,
+    reading: JoinSet<Result<Listener>>,
+    until: watch::Sender<FleetTime>,
     timeout: Duration,
 }
 
@@ -33,25 +36,40 @@ pub struct FeedLog {
     pub started_over: u64,
 }
 
+/// Adds to a log. The pages that it hears wait in a file until the load is over.
+struct Listener {
+    log: FeedLog,
+    heard: Spool<pb::FeedPage>,
+}
+
 impl Subscription {
     /// Goes on from where `log` ends, and returns once the subscription is open. It is then read
     /// until it is complete through `until`.
     pub async fn start(
         target: &Arc<dyn Target>,
-        mut log: FeedLog,
+        log: FeedLog,
         until: FleetTime,
         timeout: Duration,
     ) -> Result<Self> {
-        let (_, pages) = log.reopen(target.as_ref(), timeout).await?;
-        let mut reading = JoinSet::new();
-        reading.spawn(log.listen(Arc::clone(target), pages, until, timeout));
-        Ok(Self { reading, timeout })
+        let mut listener = Listener { log, heard: Spool::new()? };
+        let (_, pages) = listener.reopen(target.as_ref(), timeout).await?;
+        let (mut reading, until) = (JoinSet::new(), watch::Sender::new(until));
+        reading.spawn(listener.listen(Arc::clone(target), pages, until.subscribe(), timeout));
+        Ok(Self { reading, until, timeout })
+    }
+
+    /// The load ends sooner than was planned.
+    pub fn end_at(&self, until: FleetTime) {
+        self.until.send_replace(until);
     }
 
     /// Waits for the last page. Call it once the clock `until` has been acked.
     pub async fn finish(mut self) -> Result<FeedLog> {
         let ended = Retry::new(self.timeout).within(self.reading.join_next()).await?;
-        ended.expect("the task was spawned").map_err(Error::inconclusive)?
+        let Listener { mut log, heard } =
+            ended.expect("the task was spawned").map_err(Error::inconclusive)??;
+        log.pages.extend(heard.read()?.into_iter().map(|(at, page)| (at, page.messages)));
+        Ok(log)
     }
 }
 
@@ -68,25 +86,29 @@ async fn next_page(pages: &mut Pages) -> Result<pb::FeedPage, TargetError> {
     pages.next().await.unwrap_or_else(|| Err(TargetError::Lost("it closed the feed".to_owned())))
 }
 
-impl FeedLog {
+impl Listener {
     /// A quiet feed is no fault, so only the wait after a cut is limited.
     async fn listen(
         mut self,
         target: Arc<dyn Target>,
         mut pages: Pages,
-        until: FleetTime,
+        mut until: watch::Receiver<FleetTime>,
         timeout: Duration,
     ) -> Result<Self> {
-        while self.complete_through < Some(until) {
-            match next_page(&mut pages).await {
-                Ok(page) => self.add(page),
+        while self.log.complete_through < Some(*until.borrow()) {
+            let next = tokio::select! {
+                next = next_page(&mut pages) => next,
+                Ok(()) = until.changed() => continue,
+            };
+            match next {
+                Ok(page) => self.add(&page)?,
                 Err(failure) => {
                     // Whether asking again helps shows when it is asked.
                     let lost = TargetError::Lost(failure.to_string());
                     sleep_until(Retry::new(timeout).after(lost)?).await;
                     let resumed;
                     (resumed, pages) = self.reopen(&*target, timeout).await?;
-                    self.resumed += u64::from(resumed);
+                    self.log.resumed += u64::from(resumed);
                 }
             }
         }
@@ -95,7 +117,7 @@ impl FeedLog {
 
     /// Resumes the subscription, or else starts over. The flag says whether it was resumed.
     async fn reopen(&mut self, target: &dyn Target, timeout: Duration) -> Result<(bool, Pages)> {
-        let cursor = self.cursor;
+        let cursor = self.log.cursor;
         let attempt = || async move {
             match open(target, cursor).await {
                 Err(TargetError::Refused(_)) => Ok((false, open(target, None).await?)),
@@ -104,21 +126,23 @@ impl FeedLog {
         };
         let (is_resumed, (first, pages)) = retrying(timeout, attempt).await?;
         if !is_resumed {
-            let (resumed, started_over) = (self.resumed, self.started_over + 1);
-            *self = Self { resumed, started_over, ..Self::default() };
+            let (resumed, started_over) = (self.log.resumed, self.log.started_over + 1);
+            (self.log, self.heard) =
+                (FeedLog { resumed, started_over, ..FeedLog::default() }, Spool::new()?);
         }
-        self.add(first);
+        self.add(&first)?;
         Ok((is_resumed, pages))
     }
 
-    fn add(&mut self, page: pb::FeedPage) {
-        self.cursor = page.cursor;
-        self.complete_through = self.complete_through.max(page.complete_through_us.map(FleetTime));
-        if !page.messages.is_empty() {
-            self.pages.push((Instant::now(), page.messages));
-        }
+    fn add(&mut self, page: &pb::FeedPage) -> Result<()> {
+        let log = &mut self.log;
+        log.cursor = page.cursor;
+        log.complete_through = log.complete_through.max(page.complete_through_us.map(FleetTime));
+        if page.messages.is_empty() { Ok(()) } else { self.heard.push(page) }
     }
+}
 
+impl FeedLog {
     /// `due` tells when a device's fleet time was due.
     pub fn measure(&self, due: impl Fn(&str, FleetTime) -> Option<Instant>) -> Feed {
         let due_time = |message: &pb::FeedMessage| {

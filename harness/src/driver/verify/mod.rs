@@ -8,6 +8,7 @@ mod pages;
 mod queries;
 mod replays;
 mod sample;
+mod spot;
 mod tables;
 
 use dwellbench_checker::{Answers, Conformance, Findings, Layer, Omissions, Tally, Totals};
@@ -20,6 +21,7 @@ pub use alerts::AlertSubscription;
 pub use equipment::{EquipmentJob, count_outliers};
 pub use feed::{FeedLog, Subscription};
 pub use pages::PagesJob;
+pub use spot::{SpotChecker, SpotChecks};
 pub use tables::TablesJob;
 
 use self::replays::Replays;

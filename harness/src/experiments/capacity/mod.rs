@@ -4,6 +4,7 @@
 //! pure. [`trials`] does as they say with the driver, and [`planner`] works from what was measured.
 
 mod judge;
+mod nodes;
 mod planner;
 mod search;
 mod sizing;
@@ -14,7 +15,7 @@ mod trials;
 use std::time::Duration;
 
 use dwellbench_checker::Verdict;
-use dwellbench_record::Capacity;
+use dwellbench_record::{Capacity, Needed};
 
 pub use judge::Limits;
 pub use steady::Steady;
@@ -66,13 +67,16 @@ impl Request {
         let (scope, outcome) = Box::pin(Trials::run(self, interrupt, &mut result)).await;
         scope.narrow(&mut result.conformance);
         result.remarks.not_judged = scope.not_judged(&result.conformance);
+        if self.length(false) < self.limits.p99 {
+            let note = "trials were shorter than --p99, so a rate may be only a burst that the target absorbs";
+            result.remarks.notes.push(note.to_owned());
+        }
         let mut findings = shortcomings(&result);
         findings.extend(outcome.err().map(|error| (Verdict::Inconclusive, error.to_string())));
         result.verdict =
             findings.iter().map(|(verdict, _)| *verdict).max().unwrap_or(Verdict::Pass);
         result.problems = findings.into_iter().map(|(_, problem)| problem).collect();
-        let question = self.scenario.question(self.limits.node_bytes);
-        result.plan = planner::plan(question, &result, &settings.fleet.buffer, self.steady.held);
+        result.plan = plan(&self.scenario, self.limits.node_bytes, &result);
         result
     }
 
@@ -90,6 +94,11 @@ impl Request {
         let short = self.trial.unwrap_or(least.max(self.time_per_search() / SHORTS_IN_SEARCH));
         if long { short * SHORTS_IN_LONG } else { short }
     }
+}
+
+/// Answers the scenario's `[plan]` from what was measured, for nodes of so much memory.
+pub fn plan(scenario: &Scenario, node_bytes: Option<u64>, measured: &Capacity) -> Option<Needed> {
+    planner::plan(scenario.question(node_bytes), measured, &scenario.settings)
 }
 
 /// What keeps a result from passing.

@@ -1,4 +1,4 @@
-use dwellbench_record::GaveWay;
+use dwellbench_record::{GaveWay, Search};
 
 use super::*;
 
@@ -47,7 +47,7 @@ struct Answer(Vec<Estimate>);
 
 impl Answer {
     fn to(question: Question, measured: &Capacity) -> Self {
-        Self(plan(question, measured, &BufferSettings::default(), HOURS_6).unwrap().estimates)
+        Self(plan(question, measured, &Settings::default()).unwrap().estimates)
     }
 
     fn get(&self, name: &str) -> Option<&Estimate> {
@@ -79,6 +79,9 @@ fn half_a_million_devices_get_the_figures_worked_out_on_paper() {
         ("hot_bytes", "12.1 TB"),
         ("total_bytes", "51.8 TB"),
         ("kafka_partitions", "89"),
+        ("throughput_units", "4 × 33"),
+        // 6 h of rows at 100 k/s, with 900 k/s to spare.
+        ("recover_s", "40m"),
         ("fabric_size", "F16"),
     ]);
     assert!((130.0..=131.0).contains(&answer.get("throughput_units").unwrap().value));
@@ -114,4 +117,33 @@ fn what_a_target_does_not_tell_is_left_out() {
     answer.shows(&[("nodes", "1")]);
     measured.searches.clear();
     assert!(Answer::to(question(500_000), &measured).get("nodes").is_none());
+}
+
+#[test]
+fn nodes_hold_the_views_for_the_retention_and_each_has_a_partition() {
+    let mut measured = measured();
+    measured.fills.iter_mut().for_each(|fill| fill.view_bytes = Some(1));
+    measured.searches.iter_mut().for_each(|search| search.shards = None);
+    measured.growth.view_bytes_per_device_day = Some(200_000.0);
+    let steady = Question { outage: Span::ZERO, ..question(2_000_000) };
+    // 200 GB, and 400 GB for each of 29.75 further days.
+    Answer::to(steady, &measured).shows(&[
+        ("retained_memory_bytes", "12.1 TB"),
+        ("nodes", "123"),
+        ("kafka_partitions", "123"),
+    ]);
+    let brief = Question { retention: Span::from_hours(30), ..steady };
+    Answer::to(brief, &measured).shows(&[("retained_memory_bytes", "600 GB"), ("nodes", "7")]);
+}
+
+#[test]
+fn a_dashboard_takes_its_share_of_the_nodes_or_is_said_to_be_left_out() {
+    let (mut measured, question) = (measured(), Question { node_bytes: None, ..question(500_000) });
+    let settings = toml::from_str("dashboard = { viewers = 10, refresh = '5s' }").unwrap();
+    assert!(plan(question, &measured, &settings).unwrap().asked.ends_with("queries are left out"));
+    measured.growth.refresh_us = vec![(500, 3000.0), (5000, 21_000.0)];
+    let needed = plan(question, &measured, &settings).unwrap();
+    assert!(needed.asked.ends_with("headroom"));
+    // Two refreshes a second of 2 s each keep four nodes busy, and the rows a tenth of one.
+    Answer(needed.estimates).shows(&[("nodes", "6"), ("tile_p99_s", "1.06 s")]);
 }

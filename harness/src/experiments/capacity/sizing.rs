@@ -2,12 +2,14 @@
 
 use dwellbench_record::{Fill, Shortage};
 
+use crate::driver::memory::RESIDENT_PER_HELD;
+
 /// A prediction is trusted for a fleet this many times larger.
 const MOST_GROWTH: f64 = 10.0;
 /// Less than this is not worth another fill.
 const LEAST_GROWTH: f64 = 2.0;
 /// Two fills give a slope only if they are this far apart.
-const APART: u32 = 3;
+pub const APART: u32 = 3;
 
 /// What the largest fill may take.
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +31,7 @@ impl Memory {
     pub fn of(fills: &[Fill]) -> Option<Self> {
         let last = fills.last()?;
         let devices = f64::from(last.devices);
-        let counted = last.state_bytes.map(|bytes| bytes as f64 / devices);
+        let counted = last.state_bytes.map(|bytes| RESIDENT_PER_HELD * bytes as f64 / devices);
         let Some(resident) = last.resident_bytes.map(|bytes| bytes as f64) else {
             return Some(Self { fixed: 0.0, per_device: counted? });
         };
@@ -37,9 +39,8 @@ impl Memory {
         let slope = smaller.and_then(|fill| {
             Some((resident - fill.resident_bytes? as f64) / (devices - f64::from(fill.devices)))
         });
-        // A process that reuses what it freed earlier seems to grow by less than its state does.
-        let seen = [slope, counted].into_iter().flatten().reduce(f64::max);
-        let per_device = seen.unwrap_or(0.0).max(0.0);
+        // Between small fills, a process grows mostly by its buffers and its allocator's spare pages.
+        let per_device = counted.or(slope).unwrap_or(0.0).max(0.0);
         Some(Self { fixed: resident - per_device * devices, per_device })
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dwellbench_checker::{Conformance, Layer, Verdict};
+use dwellbench_checker::{Conformance, Verdict};
 use dwellbench_proto::{FleetTime, Span, pb};
 use dwellbench_record::{Capacity, Fill, GaveWay, Search, Trial};
 use dwellbench_report::terminal;
@@ -13,12 +13,13 @@ use super::Request;
 use super::judge::{Seen, judge};
 use super::search::{self, Interval, Rates, Step};
 use super::sizing::{self, Next, Room};
+use super::steady::view_bytes;
 use crate::driver::{Coverage, Driver, Scope, TargetSettings};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::output::{self, format};
 use crate::scenario::Shards;
-use crate::workers::load::Speed;
+use crate::workers::load::{Pace, Speed};
 
 /// Of each search's time, so much may go to its fill.
 const FILL_SHARE: f64 = 0.2;
@@ -71,6 +72,10 @@ impl<'a> Trials<'a> {
     async fn go_through(&mut self) -> Result<()> {
         let Request { shards: counts, time, .. } = self.request;
         let mut fill = self.size_fleet(counts[0]).await?;
+        if fill.view_bytes.is_some() {
+            let growth = self.request.steady.view_bytes_per_device_day(fill.rows)?;
+            self.result.growth.view_bytes_per_device_day = Some(growth);
+        }
         for (nth, &shards) in counts.iter().enumerate() {
             let left = time.saturating_sub(self.started.elapsed());
             let deadline = Instant::now() + left.div_f64((counts.len() - nth) as f64);
@@ -94,6 +99,9 @@ impl<'a> Trials<'a> {
         loop {
             let fill = self.refill(devices, shards).await?;
             self.result.fills.push(fill);
+            let refresh = self.driver.as_ref().expect("it is filled").time_refresh().await?;
+            let timed = refresh.map(|time| (devices, time.as_secs_f64() * 1e6));
+            self.result.growth.refresh_us.extend(timed);
             match sizing::next(&self.result.fills, room) {
                 Next::Fill(more) => devices = more,
                 Next::Stay(shortage) => {
@@ -112,19 +120,15 @@ impl<'a> Trials<'a> {
         let driver = self.driver.as_ref().expect("it was just opened");
         self.scope.clone_from(&driver.seen.scope);
         let stats = driver.stats().await?;
-        let held_by = |is_wanted: &dyn Fn(&str) -> bool| {
-            let layers = stats.layers.iter().filter(|layer| is_wanted(&layer.name));
-            Some(layers.map(|layer| layer.state_bytes).sum()).filter(|bytes| *bytes > 0)
-        };
-        let views = [Layer::Rollup, Layer::Changes].map(Layer::name);
+        let state_bytes = stats.layers.iter().map(|layer| layer.state_bytes).sum();
         let fill = Fill {
             devices,
             duration: steady.fill,
             rows: driver.rows_acked,
             wall_s: driver.seen.load.throughput.wall_s,
             resident_bytes: resident_bytes(&stats),
-            state_bytes: held_by(&|_| true),
-            view_bytes: held_by(&|name| views.contains(&name)),
+            state_bytes: Some(state_bytes).filter(|bytes| *bytes > 0),
+            view_bytes: Some(view_bytes(&stats)).filter(|bytes| *bytes > 0),
         };
         self.tell(&terminal::capacity::of_fill(&fill));
         Ok(fill)
@@ -151,16 +155,17 @@ impl<'a> Trials<'a> {
         if self.request.target.address.has_watermark() {
             self.next_start = Some(until + Span::from_hours(1));
         }
-        let sent = Box::pin(driver.send(until, speed)).await;
+        let sent = Box::pin(driver.send(until, speed.map(Pace::from))).await;
         driver.seen.stopped_by = sent.clone().err();
         sent
     }
 
     async fn close(&mut self) {
         let Some(driver) = self.driver.take() else { return };
-        let (notes, mut more) =
-            (&mut self.result.remarks.notes, Box::pin(driver.close()).await.notes);
-        more.retain(|note| !notes.contains(note));
+        let (notes, more) = (&mut self.result.remarks.notes, Box::pin(driver.close()).await.notes);
+        // Each opening gives the same notes, with figures of its own.
+        let words = |note: &str| note.replace(|c: char| c.is_ascii_digit(), "");
+        notes.retain(|earlier| more.iter().all(|note| words(note) != words(earlier)));
         notes.extend(more);
     }
 

@@ -147,7 +147,8 @@ pub fn settings_of(run: &Run) -> Figures {
 /// A search chooses its own rates, and the planner's question changes no trial.
 pub fn settings_of_capacity(capacity: &Capacity) -> Figures {
     let mut settings = of_scenario(&capacity.scenario);
-    settings.retain(|name, _| name != "load.rate" && !is_within(name, "plan"));
+    let chosen = ["load.rate", "load.speed", "load.stage", "load.daily", "plan"];
+    settings.retain(|name, _| !chosen.iter().any(|table| is_within(name, table)));
     settings.insert("--p99".to_owned(), format::micros(capacity.p99_limit_us).into());
     settings
 }

@@ -56,7 +56,7 @@ pub async fn compare(
         Error::Input(format!("--instructions needs valgrind on the PATH: {cause}"))
     })?;
     // On a schedule, the clock would decide where batches end.
-    plan.scenario.settings.load.rate = Rate::Max;
+    plan.scenario.settings.load.set_rate(Rate::Max);
     let (before, counted_before) = count(&baseline, &mut plan, interrupt).await?;
     let (after, counted_after) = count(&candidate, &mut plan, interrupt).await?;
 

@@ -30,8 +30,9 @@ pub fn fail_if_stalled(
 ) -> Check {
     let slowest_before = baseline_us.iter().copied().fold(0.0, f64::max);
     let fastest_after = candidate_us.iter().copied().fold(f64::MAX, f64::min);
+    let in_stages = (!baseline.stages.is_empty()).then_some(baseline.load.throughput.events_per_s);
     let (Some(rate), Some(lateness)) =
-        (baseline.setup.events_per_s, &candidate.load.latency.lateness)
+        (baseline.setup.events_per_s.or(in_stages), &candidate.load.latency.lateness)
     else {
         return check;
     };

@@ -27,11 +27,11 @@ const RELATIONS: [(&str, &[Ordering]); 10] = [
 ];
 
 #[derive(Debug)]
-struct Limit {
-    figure: String,
-    text: String,
+pub struct Limit {
+    pub figure: String,
+    pub text: String,
     allowed: &'static [Ordering],
-    amount: f64,
+    pub amount: f64,
 }
 
 /// Refuses a limit that cannot be read, or whose figure no run has.
@@ -39,15 +39,21 @@ pub fn validate(scenario: &Scenario) -> Result<(), SettingError> {
     read(scenario, false).map(drop)
 }
 
+/// With `until_visible`, `p50` and `p99` bind the latency until visible, and not that of the ack.
+pub fn of(scenario: &Scenario, until_visible: bool) -> Vec<Limit> {
+    read(scenario, until_visible).expect("the scenario was validated")
+}
+
 /// Holds the run against the limits, and lets them count in its verdict. Figures of a run that
-/// was cut short say nothing either way.
-pub fn judge(scenario: &Scenario, run: &mut Run, is_whole: bool) {
-    let limits = read(scenario, run.visible_us().is_some()).expect("the scenario was validated");
-    let figures =
-        if is_whole && !limits.is_empty() { figure::flatten(run) } else { Figures::new() };
-    for Limit { figure, text, allowed, amount } in limits {
-        let value = sampled(&figures, &figure);
+/// was cut short say nothing either way, but for that of the `broken` limit, which cut it short.
+pub fn judge(scenario: &Scenario, run: &mut Run, is_whole: bool, broken: Option<usize>) {
+    let limits = of(scenario, run.visible_us().is_some());
+    let figures = if limits.is_empty() { Figures::new() } else { figure::flatten(run) };
+    for (place, Limit { figure, text, allowed, amount }) in limits.into_iter().enumerate() {
+        let is_broken = broken == Some(place);
+        let value = sampled(&figures, &figure).filter(|_| is_whole || is_broken);
         let verdict = match value {
+            _ if is_broken => Verdict::Fail,
             None => Verdict::Inconclusive,
             Some(value) if allowed.contains(&value.total_cmp(&amount)) => Verdict::Pass,
             Some(_) => Verdict::Fail,
@@ -70,7 +76,6 @@ fn sampled(figures: &Figures, figure: &str) -> Option<f64> {
     number(figure).filter(|_| number(basis).is_some_and(|samples| samples > 0.0))
 }
 
-/// With `until_visible`, `p50` and `p99` bind the latency until visible, and not that of the ack.
 fn read(scenario: &Scenario, until_visible: bool) -> Result<Vec<Limit>, SettingError> {
     let mut limits = Vec::new();
     for (keys, value) in entries(&scenario.settings.limits, &[]) {
@@ -109,6 +114,16 @@ fn entries<'t>(table: &'t Table, above: &[&'t str]) -> Vec<(Vec<&'t str>, &'t Va
 }
 
 impl Limit {
+    /// Says whether any figure above the amount breaks it.
+    pub fn is_ceiling(&self) -> bool {
+        !self.allowed.contains(&Greater)
+    }
+
+    /// Says whether any figure below the amount breaks it.
+    pub fn is_floor(&self) -> bool {
+        !self.allowed.contains(&Less)
+    }
+
     fn read(figure: &str, bound: &Value) -> Option<Self> {
         let text = bound.as_str()?.trim();
         let begun = |&(sign, allowed): &(&str, _)| Some((text.strip_prefix(sign)?, allowed));

@@ -1,10 +1,11 @@
 //! Makes batches on a thread of its own, a bounded way ahead of the sender.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use dwellbench_proto::{BatchBuilder, FleetTime};
+use dwellbench_proto::{BatchBuilder, FleetTime, Span};
 use dwellbench_simulator::NoiseCounts;
 use dwellbench_target::{SequencedBatch, Target};
 use tokio::sync::{mpsc, oneshot};
@@ -28,17 +29,23 @@ pub struct Producer {
     pub name: String,
     stream: Box<dyn RowStream>,
     sequence: u64,
+    /// A load that was stopped had made these, and not sent them.
+    unsent: VecDeque<SequencedBatch>,
 }
 
 impl Producer {
     /// Each producer of a target needs a name of its own.
     pub fn new(name: &str, stream: Box<dyn RowStream>) -> Self {
-        Self { name: name.to_owned(), stream, sequence: 0 }
+        Self { name: name.to_owned(), stream, sequence: 0, unsent: VecDeque::new() }
     }
 
     /// Every arrival up to this time is in a batch.
     pub fn clock(&self) -> FleetTime {
         self.stream.clock()
+    }
+
+    pub(super) fn has_rows_through(&self, until: FleetTime) -> bool {
+        self.clock() < until || !self.unsent.is_empty()
     }
 
     /// Exact once the fleet's end is reached.
@@ -57,15 +64,21 @@ impl Producer {
     }
 
     /// The last batch's clock is `plan.until`, whether or not it has rows.
-    fn next_batch(&mut self, plan: &Plan, tick: Duration) -> Option<SequencedBatch> {
+    fn next_batch(
+        &mut self,
+        plan: &Plan,
+        from: FleetTime,
+        tick: Duration,
+    ) -> Option<SequencedBatch> {
         let clock = self.clock();
-        if clock >= plan.until {
-            return None;
+        if clock >= plan.until || !self.unsent.is_empty() {
+            return self.unsent.pop_front();
         }
-        let until = plan.speed.map_or(plan.until, |speed| {
+        let until = plan.pace.as_ref().map_or(plan.until, |pace| {
+            let now = Duration::from_nanos(pace.wall_ns(clock.since(from)));
+            let after = |wall| (from + pace.fleet(now + wall)).max(clock + Span::from_micros(1));
             let next_row = self.stream.next_arrival().unwrap_or(FleetTime::MAX);
-            next_row
-                .clamp(clock + speed.fleet(tick), clock + speed.fleet(LONGEST_SILENCE.max(tick)))
+            next_row.min(after(LONGEST_SILENCE)).max(after(tick))
         });
         let batch = self.stream.next_batch(until.min(plan.until), plan.batch_rows);
         self.sequence += 1;
@@ -81,14 +94,16 @@ pub struct Generator {
 
 impl Generator {
     pub fn start(mut producer: Producer, plan: Plan, tick: Duration) -> Result<Self> {
-        let rows_ahead = plan.speed.map_or(ROWS_AHEAD_AT_MAX, |_| ROWS_AHEAD_PACED);
+        let rows_ahead = if plan.pace.is_some() { ROWS_AHEAD_PACED } else { ROWS_AHEAD_AT_MAX };
         let (ahead, batches) =
             mpsc::channel((rows_ahead / plan.batch_rows).clamp(2, MOST_BATCHES_AHEAD));
         let (hand_back, done) = oneshot::channel();
         let generate = move || {
-            while let Some(batch) = producer.next_batch(&plan, tick) {
-                if ahead.blocking_send(batch).is_err() {
-                    return;
+            let from = producer.clock();
+            while let Some(batch) = producer.next_batch(&plan, from, tick) {
+                if let Err(refused) = ahead.blocking_send(batch) {
+                    producer.unsent.push_front(refused.0);
+                    break;
                 }
             }
             hand_back.send(producer).ok();
@@ -102,8 +117,16 @@ impl Generator {
         self.batches.recv().await
     }
 
-    /// Hands the producer back, once [`next`](Self::next) has given the last batch.
-    pub async fn finish(self) -> Result<Producer> {
-        self.done.await.map_err(|_| Error::inconclusive("the generator stopped early"))
+    /// Hands the producer back. Its next load begins with `unsent`, and the batches behind that.
+    pub async fn finish(mut self, unsent: Option<SequencedBatch>) -> Result<Producer> {
+        self.batches.close();
+        let mut unsent = VecDeque::from_iter(unsent);
+        while let Some(batch) = self.batches.recv().await {
+            unsent.push_back(batch);
+        }
+        let stopped = |_| Error::inconclusive("the generator stopped early");
+        let mut producer = self.done.await.map_err(stopped)?;
+        unsent.append(&mut producer.unsent);
+        Ok(Producer { unsent, ..producer })
     }
 }

@@ -9,6 +9,7 @@ use dwellbench_record::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::ByStage;
 use super::schedule::DueTimes;
 use super::series::Slots;
 
@@ -24,6 +25,7 @@ pub struct Measured {
     /// The same for the latency until visible, if that was measured.
     #[serde(default)]
     pub(super) visible: Option<Slots>,
+    pub stages: ByStage,
 }
 
 impl Measured {

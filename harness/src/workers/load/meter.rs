@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::schedule::{DueTimes, Schedule};
 use super::sender::Sent;
 use super::series::Series;
-use super::{Measured, nanos};
+use super::{ByStage, Latencies, Measured, nanos};
 
 /// Ten steps of the timer: no longer its granularity, but a generator that cannot keep up.
 const TOLERATED_LATENESS: Duration = Duration::from_millis(10);
@@ -28,6 +28,7 @@ pub struct Meter {
     /// From the first send to the last ack.
     active: Option<Range<Instant>>,
     series: Series,
+    stages: ByStage,
     send_to_ack: Histogram,
     held_back: Histogram,
     generator_late: Histogram,
@@ -47,6 +48,7 @@ impl Meter {
             clocks: Vec::new(),
             active: None,
             series: Series::new(origin),
+            stages: ByStage::default(),
             send_to_ack: histogram::new(),
             held_back: histogram::new(),
             generator_late: histogram::new(),
@@ -61,6 +63,10 @@ impl Meter {
         self.delivery.rows_acked
     }
 
+    pub fn latencies(&self) -> Latencies {
+        self.series.latencies()
+    }
+
     /// The sender had no room for a batch during this time.
     pub fn blocked(&mut self, during: Range<Instant>) {
         self.blocked_in_all += during.end - during.start;
@@ -72,7 +78,7 @@ impl Meter {
         self.active.get_or_insert(now..now);
         self.delivery.rows_sent += rows;
         self.delivery.batches += 1;
-        match self.schedule {
+        match &self.schedule {
             None => self.clocks.push((batch.clock, now - self.start)),
             Some(schedule) => self.split_lateness(schedule.due(batch.clock), now, rows),
         }
@@ -101,8 +107,15 @@ impl Meter {
         };
         let acked_ns = nanos(now - schedule.origin);
         for row in 0..batch.len() {
-            let due_ns = schedule.offset_ns(batch.arrival(row).unwrap_or(sent.batch.clock));
-            histogram::record(latencies, acked_ns.saturating_sub(due_ns), 1);
+            let arrival = batch.arrival(row).unwrap_or(sent.batch.clock);
+            let latency_ns = acked_ns.saturating_sub(schedule.offset_ns(arrival));
+            histogram::record(latencies, latency_ns, 1);
+            if let Some(stage) = schedule.pace.at(arrival.since(schedule.from)).stage {
+                self.stages.record_ack(stage, latency_ns);
+            }
+        }
+        if let Some(stage) = schedule.stage_at(now) {
+            self.stages.count_acks(stage, rows);
         }
     }
 
@@ -111,8 +124,8 @@ impl Meter {
         self.active.get_or_insert(now..now).end = now;
     }
 
-    fn due(&self, sent: &Sent) -> Instant {
-        self.schedule.map_or(sent.at, |schedule| schedule.due(sent.batch.clock))
+    pub fn due(&self, sent: &Sent) -> Instant {
+        self.schedule.as_ref().map_or(sent.at, |schedule| schedule.due(sent.batch.clock))
     }
 
     /// `unanswered` is the oldest batch that never got its ack.
@@ -123,7 +136,9 @@ impl Meter {
         let (ack, slots) = self.series.finish(unanswered.map_or(active.end, |_| now), unanswered);
         let scheduled = self.schedule.is_some();
         let generator_limited = if scheduled {
-            self.generator_late.value_at_quantile(0.99) > nanos(TOLERATED_LATENESS)
+            let [own, targets] =
+                [&self.generator_late, &self.held_back].map(|it| it.value_at_quantile(0.99));
+            own > targets.max(nanos(TOLERATED_LATENESS))
         } else {
             self.blocked_in_all < wall.mul_f64(SATURATED_SHARE)
         };
@@ -150,13 +165,13 @@ impl Meter {
             series: slots.points(),
         };
         let due = match self.schedule {
-            Some(Schedule { origin, from, speed }) => {
-                DueTimes::Scheduled { origin: origin - self.start, from, speed }
+            Some(Schedule { origin, from, pace }) => {
+                DueTimes::Scheduled { origin: origin - self.start, from, pace }
             }
             None => DueTimes::AsSent(self.clocks),
         };
         let active = active.start - self.start..active.end - self.start;
-        Measured { load, due, active, slots, visible: None }
+        Measured { load, due, active, slots, visible: None, stages: self.stages }
     }
 }
 
@@ -169,7 +184,7 @@ fn record(histogram: &mut Histogram, time: Duration, rows: u64) {
 
 #[cfg(test)]
 mod tests {
-    use dwellbench_proto::{BatchBuilder, Row, Span};
+    use dwellbench_proto::{BatchBuilder, Row};
 
     use super::*;
     use crate::workers::load::Speed;
@@ -177,8 +192,7 @@ mod tests {
     /// Fleet time runs as fast as wall time.
     fn meter() -> (Meter, impl Fn(u64) -> Instant) {
         let origin = Instant::now();
-        let speed = Speed::for_rate(1.0, 1.0, Span::from_secs(1));
-        let schedule = Schedule { origin, from: FleetTime(0), speed };
+        let schedule = Schedule { origin, from: FleetTime(0), pace: Speed(1.0).into() };
         (Meter::new(origin, origin, Some(schedule)), move |millis| {
             origin + Duration::from_millis(millis)
         })

@@ -5,9 +5,12 @@
 mod generator;
 mod merge;
 mod meter;
+mod metrics;
+mod reached;
 mod schedule;
 mod sender;
 mod series;
+mod stages;
 mod visible;
 
 use std::sync::Arc;
@@ -16,74 +19,81 @@ use std::time::Duration;
 use dwellbench_proto::FleetTime;
 use dwellbench_target::{SequencedBatch, Target, retrying};
 use serde::{Deserialize, Serialize};
-use tokio::time::{self, Instant, sleep_until};
+use tokio::time::{self, Instant, MissedTickBehavior, sleep_until};
 
 pub use generator::Producer;
 pub use merge::Measured;
-pub use schedule::{DueTimes, Speed};
+pub use metrics::{LoadMetrics, Publisher};
+pub use reached::{Latencies, Reached};
+pub use schedule::{DueTimes, Pace, Speed, Stretch};
+pub use stages::ByStage;
 
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use generator::Generator;
 use meter::Meter;
 use schedule::Schedule;
-use sender::Sender;
+use sender::{Sender, Sent};
 use visible::Visibility;
 
-/// After an interrupt, what is under way gets this long to be acked.
+/// After an interrupt, each batch that is under way gets this long for its ack.
 const WINDING_UP: Duration = Duration::from_secs(1);
 /// A pipeline has kept up if its last row is visible this soon after the last ack, and within a tenth
 /// of the load's own time.
 const TOLERATED_LAG: Duration = Duration::from_millis(250);
-/// As often as a person can read.
-pub const REPORT_EVERY: Duration = Duration::from_millis(100);
+/// At full speed a fault waits for a report, so they come often.
+pub const REPORT_EVERY: Duration = Duration::from_millis(10);
+/// Reading the histograms takes the sender's time, so a report's latencies may be this old.
+const LATENCIES_EVERY: Duration = Duration::from_millis(250);
 
 /// One part of a load.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     /// The load starts at the producer's clock, and ends when this one is acked.
     pub until: FleetTime,
     /// Without one there is no schedule: rows go as fast as the target takes them.
-    pub speed: Option<Speed>,
+    pub pace: Option<Pace>,
     pub batch_rows: usize,
     /// How long the target may leave a batch unacked.
     pub timeout: Duration,
 }
 
-/// How far a load has come.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Reached {
-    /// Of the last batch acked.
-    pub clock: FleetTime,
-    pub rows_acked: u64,
-    pub elapsed: Duration,
+/// What came of one producer's load.
+pub struct Driven {
+    pub measured: Measured,
+    /// It can send a further load, unless rows are unanswered or the target has failed.
+    pub producer: Option<Producer>,
+    /// Why the load ended early, if it did.
+    pub outcome: Result<()>,
 }
 
-/// Sends the producer's rows as planned, and tells `report` how far it is now and then. Returns
-/// what was measured, and the producer for a further load or else why this one ended early.
+/// Sends the producer's rows as planned, and tells `report` how far it is now and then.
 pub async fn drive(
     producer: Producer,
     target: &Arc<dyn Target>,
-    plan: Plan,
+    plan: &Plan,
     interrupt: &Interrupt,
-    report: impl FnMut(Reached),
-) -> Result<(Measured, Result<Producer>)> {
+    report: impl FnMut(&Reached),
+) -> Result<Driven> {
     let (start, from, name) = (Instant::now(), producer.clock(), producer.name.clone());
-    let description = target.describe();
+    let (description, has_work) = (target.describe(), producer.has_rows_through(plan.until));
     let sender = Sender::new(Arc::clone(target), &name, plan.timeout);
-    let mut generator = Generator::start(producer, plan, description.limits.interval)?;
+    let mut generator = Generator::start(producer, plan.clone(), description.limits.interval)?;
     // The schedule starts once the generator is under way.
     let next = generator.next().await;
     let origin = Instant::now();
-    let schedule = plan.speed.map(|speed| Schedule { origin, from, speed });
-    let (meter, source) =
-        (Meter::new(start, origin, schedule), Source { generator, schedule, next });
-    let visibility = Visibility::follow(target, &name, schedule);
-    let mut pump = Pump { source, sender, meter, visibility, origin };
+    let schedule = plan.pace.clone().map(|pace| Schedule { origin, from, pace });
+    let mut pump = Pump {
+        meter: Meter::new(start, origin, schedule.clone()),
+        visibility: Visibility::follow(target, &name, schedule.clone()),
+        source: Source { generator, schedule, next },
+        sender,
+        reporter: Reporter { origin, reached: Reached::default(), latencies_at: None, report },
+    };
 
-    let mut outcome = interrupt.guard(pump.run(report)).await;
-    let last_ack = Instant::now();
-    if outcome.is_ok() && from < plan.until {
+    let mut outcome = interrupt.guard(pump.run()).await;
+    let (last_ack, was_cut_short) = (Instant::now(), outcome == Err(Error::Interrupted));
+    if outcome.is_ok() && has_work {
         outcome = interrupt.guard(pump.see_through(&**target, plan)).await;
     }
     // An ack from a queue says nothing of the pipeline that reads it, which may be behind or dead.
@@ -91,21 +101,19 @@ pub async fn drive(
         Some(_) => last_ack.elapsed() < TOLERATED_LAG.min((last_ack - origin) / 10),
         None => !description.pushes_results,
     };
-    if outcome == Err(Error::Interrupted) {
-        time::timeout(WINDING_UP, pump.drain()).await.ok();
-    }
+    let can_go_on = outcome.is_ok() || (was_cut_short && pump.wind_up().await);
+    pump.reporter.latencies_at = None;
+    pump.report();
     let Pump { source, sender, meter, visibility, .. } = pump;
     let mut measured = meter.finish(Instant::now(), sender.oldest(), sender.cuts);
     measured.load.delivery.generator_limited &= kept_up && outcome.is_ok();
-    if let Some((latencies, slots)) = visibility.map(|it| it.finish(Instant::now())) {
+    if let Some((latencies, slots, stages)) = visibility.map(|it| it.finish(Instant::now())) {
         (measured.load.latency.visible_us, measured.visible) =
             (Some(latencies.into()), Some(slots));
+        measured.stages.merge(stages);
     }
-    let producer = match outcome {
-        Ok(()) => source.generator.finish().await,
-        Err(error) => Err(error),
-    };
-    Ok((measured, producer))
+    let producer = if can_go_on { Some(source.generator.finish(source.next).await?) } else { None };
+    Ok(Driven { measured, producer, outcome })
 }
 
 /// In the unit of the histograms.
@@ -134,41 +142,63 @@ impl Source {
             self.next = self.generator.next().await;
         }
         let clock = self.next.as_ref()?.clock;
-        if let Some(schedule) = self.schedule {
+        if let Some(schedule) = &self.schedule {
             until_due(schedule.due(clock)).await;
         }
         self.next.take()
     }
 }
 
-struct Pump {
+struct Reporter<F> {
+    origin: Instant,
+    reached: Reached,
+    /// When its latencies were last brought up to date.
+    latencies_at: Option<Instant>,
+    report: F,
+}
+
+impl<F: FnMut(&Reached)> Reporter<F> {
+    fn report(&mut self, meter: &Meter, sender: &Sender, visibility: Option<&Visibility>) {
+        let (now, reached) = (Instant::now(), &mut self.reached);
+        if self.latencies_at.is_none_or(|then| now - then >= LATENCIES_EVERY) {
+            self.latencies_at = Some(now);
+            (reached.ack, reached.visible) =
+                (meter.latencies(), visibility.map(Visibility::latencies));
+        }
+        let unacked = sender.oldest().map(|sent| meter.due(sent));
+        let oldest = unacked.into_iter().chain(visibility.and_then(Visibility::oldest_due)).min();
+        reached.backlog = now - oldest.unwrap_or(now);
+        (reached.rows_acked, reached.connections_lost) = (meter.rows_acked(), sender.cuts);
+        reached.elapsed = now - self.origin;
+        (self.report)(reached);
+    }
+}
+
+struct Pump<F> {
     source: Source,
     sender: Sender,
     meter: Meter,
     visibility: Option<Visibility>,
-    origin: Instant,
+    reporter: Reporter<F>,
 }
 
-impl Pump {
-    async fn run(&mut self, mut report: impl FnMut(Reached)) -> Result<()> {
-        let (mut reported, mut full_since) = (self.origin, None);
-        loop {
+impl<F: FnMut(&Reached)> Pump<F> {
+    async fn run(&mut self) -> Result<()> {
+        let (mut full_since, mut has_more, mut ticks) = (None, true, time::interval(REPORT_EVERY));
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        while has_more || self.sender.oldest().is_some() {
             tokio::select! {
                 biased;
+                _ = ticks.tick() => self.report(),
                 sent = self.sender.next_ack(), if self.sender.oldest().is_some() => {
-                    let (sent, now) = (sent?, Instant::now());
-                    self.meter.acked(&sent, now);
+                    let now = self.acked(&sent?);
                     if let Some(since) = full_since.take_if(|_| self.sender.has_room()) {
                         self.meter.blocked(since..now);
                     }
-                    if now - reported >= REPORT_EVERY {
-                        reported = now;
-                        let (rows_acked, elapsed) = (self.meter.rows_acked(), now - self.origin);
-                        report(Reached { clock: sent.batch.clock, rows_acked, elapsed });
-                    }
                 }
-                batch = self.source.next_due(), if full_since.is_none() => {
-                    let Some(batch) = batch else { return self.drain().await };
+                batch = self.source.next_due(), if has_more && full_since.is_none() => {
+                    has_more = batch.is_some();
+                    let Some(batch) = batch else { continue };
                     let now = Instant::now();
                     self.meter.sent(&batch, now);
                     if let Some(visibility) = &mut self.visibility {
@@ -179,23 +209,44 @@ impl Pump {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Returns the time of the ack.
+    fn acked(&mut self, sent: &Sent) -> Instant {
+        let now = Instant::now();
+        self.meter.acked(sent, now);
+        self.reporter.reached.clock = Some(sent.batch.clock);
+        now
+    }
+
+    fn report(&mut self) {
+        if let Some(visibility) = &mut self.visibility {
+            visibility.catch_up();
+        }
+        self.reporter.report(&self.meter, &self.sender, self.visibility.as_ref());
     }
 
     /// Waits until the rows that were acked are through every layer.
-    async fn see_through(&mut self, target: &dyn Target, plan: Plan) -> Result<()> {
+    async fn see_through(&mut self, target: &dyn Target, plan: &Plan) -> Result<()> {
         retrying(plan.timeout, || target.flush()).await?;
         if let Some(visibility) = &mut self.visibility {
-            visibility.wait(target, plan.until, plan.timeout).await?;
+            let report =
+                |it: &Visibility| self.reporter.report(&self.meter, &self.sender, Some(it));
+            visibility.wait(target, plan.until, plan.timeout, report).await?;
         }
         self.meter.through(Instant::now());
         Ok(())
     }
 
-    async fn drain(&mut self) -> Result<()> {
+    /// Says whether every batch that was under way has got its ack.
+    async fn wind_up(&mut self) -> bool {
         while self.sender.oldest().is_some() {
-            let sent = self.sender.next_ack().await?;
-            self.meter.acked(&sent, Instant::now());
+            let Ok(Ok(sent)) = time::timeout(WINDING_UP, self.sender.next_ack()).await else {
+                return false;
+            };
+            self.acked(&sent);
         }
-        Ok(())
+        true
     }
 }

@@ -7,6 +7,8 @@ use dwellbench_record::{Distribution, Percentiles, Point};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tokio::time::Instant;
 
+use super::Latencies;
+
 /// Doubles whenever there would be too many slots.
 const FIRST_WIDTH: Duration = Duration::from_millis(10);
 const MOST_SLOTS: usize = 200;
@@ -68,6 +70,11 @@ impl Series {
             self.open_until += self.closed.width;
         }
         &mut self.open
+    }
+
+    /// Returns all that were recorded so far.
+    pub fn latencies(&self) -> Latencies {
+        Latencies::of([&self.total, &self.open])
     }
 
     /// All latencies, and the slots. `unanswered` is when the oldest unacked batch was due.

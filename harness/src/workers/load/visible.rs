@@ -12,9 +12,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
-use super::nanos;
 use super::schedule::Schedule;
 use super::series::{Series, Slots};
+use super::{ByStage, Latencies, nanos};
 use crate::error::{Error, Result};
 
 /// Between two attempts to follow a target that is away.
@@ -37,6 +37,7 @@ pub struct Visibility {
     through: FleetTime,
     /// It has one sample for each row that became visible.
     latencies: Series,
+    stages: ByStage,
 }
 
 impl Visibility {
@@ -70,16 +71,31 @@ impl Visibility {
             unseen: VecDeque::new(),
             through: FleetTime::MIN,
             latencies: Series::new(Instant::now()),
+            stages: ByStage::default(),
         })
+    }
+
+    /// Takes in what the target has said since the last time.
+    pub fn catch_up(&mut self) {
+        while let Ok(heard) = self.heard.try_recv() {
+            self.hear(heard);
+        }
+    }
+
+    pub fn latencies(&self) -> Latencies {
+        self.latencies.latencies()
+    }
+
+    /// Returns when the oldest row was due that is not visible yet.
+    pub fn oldest_due(&self) -> Option<Instant> {
+        self.unseen.front().map(|oldest| oldest.due)
     }
 
     pub fn sent(&mut self, batch: &SequencedBatch, now: Instant) {
         let SequencedBatch { rows: batch, clock, .. } = batch;
-        while let Ok(heard) = self.heard.try_recv() {
-            self.hear(heard);
-        }
+        self.catch_up();
         for arrival in (0..batch.len()).map(|row| batch.arrival(row).unwrap_or(*clock)) {
-            let due = self.schedule.map_or(now, |schedule| schedule.due(arrival));
+            let due = self.schedule.as_ref().map_or(now, |schedule| schedule.due(arrival));
             // A batch becomes visible whole, so rows wait for its clock at least.
             let arrival = arrival.max(*clock);
             match self.unseen.back_mut() {
@@ -95,6 +111,7 @@ impl Visibility {
         target: &dyn Target,
         until: FleetTime,
         timeout: Duration,
+        mut report: impl FnMut(&Self),
     ) -> Result<()> {
         let mut retry = Retry::new(timeout);
         while self.through < until {
@@ -107,13 +124,16 @@ impl Visibility {
             if self.through > before {
                 retry.restart();
             }
+            report(self);
         }
         Ok(())
     }
 
-    /// Returns all latencies, and how they went over time.
-    pub fn finish(self, now: Instant) -> (Histogram, Slots) {
-        self.latencies.finish(now, self.unseen.front().map(|oldest| oldest.due))
+    /// Returns all latencies, and how they went over time and by stage.
+    pub fn finish(self, now: Instant) -> (Histogram, Slots, ByStage) {
+        let oldest_due = self.oldest_due();
+        let (all, slots) = self.latencies.finish(now, oldest_due);
+        (all, slots, self.stages)
     }
 
     fn hear(&mut self, heard: Result<(FleetTime, Instant), TargetError>) {
@@ -126,6 +146,9 @@ impl Visibility {
         {
             let latency = nanos(at.saturating_duration_since(due));
             histogram::record(self.latencies.slot(at, due), latency, rows);
+            if let Some(stage) = self.schedule.as_ref().and_then(|it| it.stage_at(due)) {
+                self.stages.record_visible(stage, latency, rows);
+            }
         }
     }
 }

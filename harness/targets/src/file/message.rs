@@ -148,13 +148,13 @@ impl Template {
         for (constant, slot) in &self.pieces {
             out.extend_from_slice(constant);
             match slot {
-                Slot::Field(Field::EventId) => push_json(out, &row.event_id),
-                Slot::Field(Field::DeviceId) => push_json(out, &row.device_id),
+                Slot::Field(Field::EventId) => push_text(out, row.event_id),
+                Slot::Field(Field::DeviceId) => push_text(out, row.device_id),
                 Slot::Field(Field::Timestamp) => self.time.push(out, row.timestamp),
                 Slot::Field(Field::Arrival) => self.time.push(out, row.arrival),
-                Slot::Field(Field::Kind) => push_json(out, &row.kind),
+                Slot::Field(Field::Kind) => push_text(out, row.kind),
                 Slot::Field(Field::Status) => self.push_status(out, row.status),
-                Slot::Field(Field::Sensor) => push_json(out, &row.sensor),
+                Slot::Field(Field::Sensor) => push_text(out, row.sensor),
                 Slot::Field(Field::Value) => push_json(out, &row.value),
                 Slot::Sensor(place) => push_json(out, &values[*place]),
                 Slot::Padding => {
@@ -175,7 +175,7 @@ impl Template {
             .then(|| self.statuses.get(status).or_else(|| self.statuses.get(&clean(status))));
         match theirs.flatten() {
             Some(json) => out.extend_from_slice(json.as_bytes()),
-            None => push_json(out, &status),
+            None => push_text(out, status),
         }
     }
 }
@@ -185,7 +185,8 @@ impl Template {
 fn pad(out: &mut Vec<u8>, start: usize, text_at: Option<usize>, bytes: usize) {
     let Some(at) = text_at else {
         let last = out.len() - 1;
-        return drop(out.splice(last..last, std::iter::repeat_n(b' ', bytes)));
+        out.resize(out.len() + bytes, b' ');
+        return out.swap(last, last + bytes);
     };
     let seed = xxh3_64(&out[start..]);
     let bits = (0..).flat_map(|nth| xxh3_64(&seed.wrapping_add(nth).to_le_bytes()).to_le_bytes());
@@ -194,6 +195,16 @@ fn pad(out: &mut Vec<u8>, start: usize, text_at: Option<usize>, bytes: usize) {
 
 pub fn clean(status: &str) -> String {
     status.trim().to_uppercase()
+}
+
+/// Nearly every text needs no escape, and copying it is several times as fast as serializing it.
+fn push_text(out: &mut Vec<u8>, text: &str) {
+    if text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+        return push_json(out, &text);
+    }
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
 }
 
 fn push_json(out: &mut Vec<u8>, value: &impl serde::Serialize) {

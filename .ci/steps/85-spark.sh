@@ -10,6 +10,12 @@ if [[ -z ${SPARK_TARGET:-} ]]; then
 fi
 
 out=$TOOLS/spark
+# With a group and no output, nothing is judged, and rows are timed until the job has committed them.
+# This also warms Spark up: a cold job could take the next run in one micro-batch, and drop no row.
+exits 3 "$DWELLBENCH" run clean --devices 3 --duration 1h --start 2025-01-01T00:00:00Z \
+    --target "${SPARK_TARGET%%\?*}?group=spark" --timeout 3m --out "$out/unread"
+python -c 'import json, sys; assert json.load(sys.stdin)["latency"]["visible_us"]["count"]' <"$out/unread/result.json"
+
 "$DWELLBENCH" run integrations/spark/offline-gateway.toml --target integrations/spark/spark.toml \
     --timeout 3m --out "$out/run"
 python .ci/verdicts.py "$out/run/result.json" current rollup changes
@@ -18,11 +24,6 @@ grep -q 'due to rows later than the watermark' "$out/run/report.html"
 # Told of another dwell than the job has, a run must fail. It has no group to follow, either.
 exits 1 "$DWELLBENCH" run flapping --devices 20 --duration 2h --start 2027-01-01T00:00:00Z \
     --min-dwell 5s --target "${SPARK_TARGET/&group=spark/}" --timeout 3m --out "$out/wrong"
-
-# With a group and no output, nothing is judged, and rows are timed until the job has committed them.
-exits 3 "$DWELLBENCH" run clean --devices 3 --duration 1h --start 2027-06-01T00:00:00Z \
-    --target "${SPARK_TARGET%%\?*}?group=spark" --timeout 3m --out "$out/unread"
-python -c 'import json, sys; assert json.load(sys.stdin)["latency"]["visible_us"]["count"]' <"$out/unread/result.json"
 
 # Topics that no pipeline serves give no answer, which is no pass and no wrong answer.
 exits 3 "$DWELLBENCH" run clean --devices 3 --duration 1h --out "$out/idle" \

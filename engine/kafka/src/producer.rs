@@ -3,12 +3,17 @@
 //! The producer is idempotent and never gives up: librdkafka sends again what was not acked, and
 //! the brokers store it once and in order. So a record is handed over once.
 
+use std::ffi::CString;
+use std::ptr::null_mut;
 use std::sync::Arc;
 
-use rdkafka::ClientContext;
 use rdkafka::error::KafkaError;
 use rdkafka::message::OwnedHeaders;
-use rdkafka::producer::{BaseRecord, DeliveryResult, ProducerContext, ThreadedProducer};
+use rdkafka::producer::{
+    BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer,
+};
+use rdkafka::types::RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR as NO_ERROR;
+use rdkafka::{ClientContext, IntoOpaque, bindings};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::client::{self, LastError};
@@ -108,6 +113,48 @@ impl Producer {
         };
         if let Err((error, _)) = self.client.send(record) {
             delivery.send(error).ok();
+        }
+    }
+
+    /// Writes keys and values to one partition. It looks up the topic and reads the clock once,
+    /// where [`send`](Self::send) does so for each record.
+    #[expect(unsafe_code, reason = "the crate rdkafka does not wrap librdkafka's call for this")]
+    pub fn send_all<'a>(
+        &self,
+        partition: usize,
+        records: impl Iterator<Item = (&'a [u8], &'a [u8])>,
+        delivery: &Delivery,
+    ) {
+        let partition = partition.try_into().expect("Kafka counts partitions in an i32");
+        let message = |(key, value): (&[u8], &[u8])| bindings::rd_kafka_message_t {
+            err: NO_ERROR,
+            rkt: null_mut(),
+            partition,
+            payload: value.as_ptr().cast_mut().cast(),
+            len: value.len(),
+            key: key.as_ptr().cast_mut().cast(),
+            key_len: key.len(),
+            offset: 0,
+            _private: Arc::clone(delivery).into_ptr(),
+        };
+        let mut messages: Vec<_> = records.map(message).collect();
+        let count = messages.len().try_into().expect("a request has far fewer records");
+        let name = CString::new(&*self.topic).expect("a topic's name was checked");
+        let copy = bindings::RD_KAFKA_MSG_F_COPY;
+        // SAFETY: The client and the name outlive the calls, and the handle is released once. Keys
+        // and values are only read, and are copied before the call returns.
+        unsafe {
+            let client = self.client.client().native_ptr();
+            let topic = bindings::rd_kafka_topic_new(client, name.as_ptr(), null_mut());
+            assert!(!topic.is_null(), "a topic's name was checked");
+            bindings::rd_kafka_produce_batch(topic, partition, copy, messages.as_mut_ptr(), count);
+            bindings::rd_kafka_topic_destroy(topic);
+        }
+        for refused in messages.iter().filter(|message| message.err != NO_ERROR) {
+            // SAFETY: It is from `into_ptr`, and no report comes for a record that was refused.
+            #[expect(clippy::used_underscore_binding, reason = "librdkafka named it")]
+            let delivery = unsafe { Delivery::from_ptr(refused._private) };
+            delivery.send(KafkaError::MessageProduction(refused.err.into())).ok();
         }
     }
 }

@@ -128,7 +128,11 @@ impl Planner<'_> {
 
         let mut consumers = Consumers { nodes, shards: shards.unwrap_or(0.0) };
         if self.storm.is_some() {
-            self.drain(spare_per_s);
+            // The fills ran with the first search's shards.
+            let is_filled = std::ptr::eq(chosen, &raw const measured.searches[0]);
+            let filled_at = if is_filled { self.fill.rows as f64 / self.fill.wall_s } else { 0.0 };
+            let flat_out = rate.max(filled_at);
+            self.drain((nodes - busy(self.steady, flat_out)) * flat_out);
             consumers.nodes = (busy(self.peak, best.last_pass?) * margin).ceil().max(nodes);
             let (label, method) = ("nodes to take the peak", takes(best, best.last_pass?));
             self.add("nodes_at_peak", label, consumers.nodes, Basis::Extrapolated, method);
@@ -163,6 +167,7 @@ impl Planner<'_> {
         }
     }
 
+    /// While a backlog drains, latency is past any limit, and the nodes take all that they can.
     fn drain(&mut self, spare_per_s: f64) {
         let Some(storm) = self.storm else { return };
         let on_nodes = storm.backlog / spare_per_s;

@@ -119,7 +119,7 @@ impl Connector for TargetFile {
         for message in encoder.encode(rows, FleetTime::MAX, None).iter().take(PREVIEWED) {
             let (to, json) = (
                 route::destination(&self.spec.send, &message),
-                String::from_utf8_lossy(&message.json),
+                String::from_utf8_lossy(message.json),
             );
             writeln!(shown, "{to}\n{json}").expect("memory takes any text");
         }

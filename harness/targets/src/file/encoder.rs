@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bytes::Bytes;
 use dwellbench_files::Field;
 use dwellbench_proto::{Batch, BatchBuilder, FleetTime, Row, Span};
 use serde::{Deserialize, Serialize};
@@ -25,7 +24,7 @@ pub struct Rules {
 /// The messages of one batch.
 #[derive(Debug, Default)]
 pub struct Messages {
-    bodies: Bytes,
+    bodies: Vec<u8>,
     devices: String,
     parts: Vec<Part>,
 }
@@ -43,7 +42,7 @@ pub struct Message<'a> {
     pub device: &'a str,
     /// A device whose id ends in no number has none.
     pub gateway: Option<u32>,
-    pub json: Bytes,
+    pub json: &'a [u8],
     /// Whether it lacks an id or its timestamp, so that a server may rightly refuse it.
     pub is_malformed: bool,
 }
@@ -55,7 +54,7 @@ impl Messages {
 
     pub fn get(&self, index: usize) -> Message<'_> {
         let Part { body, device, gateway, is_malformed } = &self.parts[index];
-        let (device, json) = (&self.devices[device.clone()], self.bodies.slice(body.clone()));
+        let (device, json) = (&self.devices[device.clone()], &self.bodies[body.clone()]);
         Message { device, gateway: *gateway, json, is_malformed: *is_malformed }
     }
 
@@ -80,11 +79,12 @@ pub struct Encoder {
     pub withheld: Arc<Withheld>,
     /// The start of a message whose other sensors are in the next batch.
     unfinished: Option<Batch>,
+    /// In the last batch. It tells how much room the next one needs.
+    bytes_per_row: usize,
 }
 
 #[derive(Default)]
 struct Draft {
-    bodies: Vec<u8>,
     messages: Messages,
     values: Vec<Option<f64>>,
 }
@@ -92,12 +92,15 @@ struct Draft {
 impl Encoder {
     pub fn new(template: Template, rules: Rules) -> Self {
         let (has_arrival, has_id) = (template.has(Field::Arrival), template.has(Field::EventId));
-        Self { template, rules, has_arrival, has_id, withheld: Arc::default(), unfinished: None }
+        let (withheld, unfinished, bytes_per_row) = Default::default();
+        Self { template, rules, has_arrival, has_id, withheld, unfinished, bytes_per_row }
     }
 
     /// Every arrival up to `clock` is among these rows or earlier ones. Probes keep their own ids.
     pub fn encode(&mut self, batch: &Batch, clock: FleetTime, probes: Option<&Batch>) -> Messages {
         let (mut draft, begun) = (Draft::default(), self.unfinished.take());
+        draft.messages.bodies.reserve(batch.len() * (self.bytes_per_row + 1));
+        draft.messages.parts.reserve(batch.len());
         let mut together: Vec<Row<'_>> = Vec::new();
         for row in begun.iter().flat_map(Batch::rows).chain(batch.rows()) {
             if !self.can_send(&row) {
@@ -117,7 +120,8 @@ impl Encoder {
         }
         self.add(&mut draft, &together, &self.rules.suffix);
         probes.into_iter().flat_map(Batch::rows).for_each(|row| self.add(&mut draft, &[row], ""));
-        Messages { bodies: draft.bodies.into(), ..draft.messages }
+        self.bytes_per_row = draft.messages.bodies.len().div_ceil(batch.len().max(1));
+        draft.messages
     }
 
     /// The rules drop both kinds of row that it holds back, so no answer changes. Without an
@@ -148,7 +152,7 @@ impl Encoder {
 
     fn add(&self, draft: &mut Draft, together: &[Row<'_>], suffix: &str) {
         let Some(mut row) = together.first().copied() else { return };
-        let Draft { bodies, messages: Messages { devices, parts, .. }, values } = draft;
+        let Draft { messages: Messages { bodies, devices, parts }, values } = draft;
         if !self.template.sensors.is_empty() {
             let value = |name: &String| together.iter().find(|row| row.sensor == name)?.value;
             values.clear();
@@ -160,8 +164,8 @@ impl Encoder {
             devices.extend([row.device_id, suffix]);
         }
         self.template.push(bodies, &Row { device_id: &devices[device..], ..row }, values);
-        let stem = row.device_id.trim_end_matches(|c: char| c.is_ascii_digit());
-        let number = row.device_id[stem.len()..].parse::<u32>().ok();
+        let digits = row.device_id.bytes().rev().take_while(u8::is_ascii_digit).count();
+        let number = row.device_id[row.device_id.len() - digits..].parse::<u32>().ok();
         let lacks_id = row.device_id.is_empty() || self.has_id && row.event_id.is_empty();
         parts.push(Part {
             body: body..bodies.len(),

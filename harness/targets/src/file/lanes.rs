@@ -1,6 +1,5 @@
 //! Sends over several connections at once. A device keeps to one, so its messages stay in order.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -9,6 +8,7 @@ use dwellbench_target::{Error, Result, Retry, SendLimits, TargetError};
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
@@ -57,6 +57,11 @@ impl From<Failure> for TargetError {
 pub trait Server: Send + Sync + 'static {
     type Connection: Send;
 
+    /// Returns the device's lane, if the system prescribes it.
+    fn lane_of(&self, _device: &str) -> Option<usize> {
+        None
+    }
+
     /// `first` is the message that it is made for, if there is one yet.
     fn connect(
         &self,
@@ -84,7 +89,7 @@ pub struct Layout {
 pub struct Lanes<S> {
     shared: Arc<Shared<S>>,
     /// Their tasks end when it is dropped.
-    lanes: Mutex<(HashMap<u64, Lane>, JoinSet<()>)>,
+    lanes: Mutex<(FxHashMap<u64, Lane>, JoinSet<()>)>,
 }
 
 type Lane = mpsc::UnboundedSender<Job>;
@@ -111,7 +116,15 @@ impl<S: Server> Lanes<S> {
         Self { shared, lanes: Mutex::default() }
     }
 
+    #[cfg(feature = "kafka")]
+    pub fn server(&self) -> &S {
+        &self.shared.server
+    }
+
     fn lane_of(&self, message: &Message<'_>) -> u64 {
+        if let Some(lane) = self.shared.server.lane_of(message.device) {
+            return lane as u64;
+        }
         let (layout, hash) = (&self.shared.layout, xxh3_64(message.device.as_bytes()));
         match (layout.per, message.gateway) {
             (None, _) => hash % layout.connections as u64,
@@ -123,7 +136,7 @@ impl<S: Server> Lanes<S> {
 
 impl<S: Server> Route for Lanes<S> {
     fn send(&self, messages: Messages) -> Ack {
-        let mut parts: HashMap<u64, Vec<usize>> = HashMap::new();
+        let mut parts: FxHashMap<u64, Vec<usize>> = FxHashMap::default();
         for (index, message) in messages.iter().enumerate() {
             parts.entry(self.lane_of(&message)).or_default().push(index);
         }

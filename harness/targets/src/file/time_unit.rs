@@ -1,7 +1,5 @@
 //! How a pipeline writes times.
 
-use std::io::Write;
-
 use dwellbench_proto::FleetTime;
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
@@ -38,7 +36,7 @@ impl TimeUnit {
         let decimals = match self {
             Self::Rfc3339 => 6,
             Self::Rfc3339Ms => 3,
-            _ => return write!(out, "{steps}").expect("memory takes any text"),
+            _ => return out.extend_from_slice(itoa::Buffer::new().format(steps).as_bytes()),
         };
         let time = Timestamp::from_microsecond(steps.saturating_mul(self.step()));
         let time = time.unwrap_or(if steps < 0 { Timestamp::MIN } else { Timestamp::MAX });

@@ -72,9 +72,9 @@ fn uri(path: &str) -> Result<Uri, Failure> {
 
 impl Inlet {
     fn body(&self, messages: &[Message<'_>]) -> Bytes {
-        let all = || messages.iter().map(|message| &message.json[..]).collect::<Vec<_>>();
+        let all = || messages.iter().map(|message| message.json).collect::<Vec<_>>();
         let body: Bytes = match self.framing {
-            Framing::Bare => messages[0].json.clone(),
+            Framing::Bare => messages[0].json.to_vec().into(),
             Framing::Lines => [&all().join(&b'\n'), &b"\n"[..]].concat().into(),
             Framing::Array => [b"[", &all().join(&b',')[..], b"]"].concat().into(),
         };

@@ -15,14 +15,18 @@ use super::host::FIRST_CONTACT_TIMEOUT;
 use super::reader::TopicReader;
 use super::writer::SEND_LIMITS;
 use super::{checked_brokers, checked_name, failed, fatal};
-use crate::file::Messages;
+use crate::file::lanes::{Failure, Lanes, Layout, Server};
 use crate::file::place::Place;
 use crate::file::route::{Ack, Route};
 use crate::file::source::{Following, Sink};
 use crate::file::spec::Send;
+use crate::file::{Message, Messages};
 
 /// The reader looks this often whether anybody still wants its records.
 const POLL: Duration = Duration::from_millis(100);
+/// With their headers, they fit the 1 MB that librdkafka puts into one request by default.
+const REQUEST_BYTES: usize = 900_000;
+const REQUEST_RECORDS: usize = 4096;
 
 pub fn topic(place: &Place, name: &str, group: Option<&str>) -> Result<Topic> {
     let brokers = checked_brokers(&place.authority).map_err(Error::Input)?;
@@ -31,48 +35,81 @@ pub fn topic(place: &Place, name: &str, group: Option<&str>) -> Result<Topic> {
 
 pub struct Inlet {
     topic: Topic,
-    producer: Producer,
     create_with: Option<usize>,
-    /// The greeting counts them.
-    partitions: OnceLock<usize>,
+    lanes: Lanes<Partitions>,
+}
+
+/// Each partition is a lane. An idempotent producer has one request in flight for each, and
+/// librdkafka spins while further records wait behind it, so they wait in the lane instead.
+struct Partitions {
+    producer: Producer,
+    /// The greeting finds it.
+    count: OnceLock<usize>,
 }
 
 impl Inlet {
     pub fn new(send: &Send) -> Result<Self> {
         let topic = topic(&send.url, send.topic().unwrap_or_default(), None)?;
-        let (producer, create_with) =
-            (Producer::new(&topic).map_err(fatal)?, send.partitions.map(NonZeroUsize::get));
-        Ok(Self { topic, producer, create_with, partitions: OnceLock::new() })
+        let partitions =
+            Partitions { producer: Producer::new(&topic).map_err(fatal)?, count: OnceLock::new() };
+        let layout =
+            Layout { connections: 1, per: None, together: REQUEST_RECORDS, limits: SEND_LIMITS };
+        let create_with = send.partitions.map(NonZeroUsize::get);
+        Ok(Self { topic, create_with, lanes: Lanes::new(partitions, layout) })
+    }
+}
+
+impl Partitions {
+    fn count(&self) -> usize {
+        self.count.get().copied().unwrap_or(1)
+    }
+}
+
+impl Server for Partitions {
+    type Connection = ();
+
+    fn lane_of(&self, device: &str) -> Option<usize> {
+        Some(partition_of(device.as_bytes(), self.count()))
+    }
+
+    fn connect(&self, _: Option<&Message<'_>>) -> impl Future<Output = Result<(), Failure>> {
+        std::future::ready(Ok(()))
+    }
+
+    async fn deliver(&self, (): &mut (), messages: &[Message<'_>]) -> Result<(), Failure> {
+        let longest = messages.iter().map(|it| it.device.len() + it.json.len()).max();
+        for request in messages.chunks((REQUEST_BYTES / longest.unwrap_or(1)).max(1)) {
+            let partition = partition_of(request[0].device.as_bytes(), self.count());
+            let records = request.iter().map(|message| (message.device.as_bytes(), message.json));
+            let write = |delivery: &_| self.producer.send_all(partition, records, delivery);
+            self.producer.clone().deliver(write).await.map_err(failed)?;
+        }
+        Ok(())
     }
 }
 
 impl Route for Inlet {
     fn send(&self, messages: Messages) -> Ack {
-        let acked = self.producer.clone().deliver(|delivery| {
-            for message in messages.iter() {
-                let key = message.device.as_bytes();
-                let partition = partition_of(key, self.partitions());
-                self.producer.send(partition, Some(key), None, &message.json, delivery);
-            }
-        });
-        acked.map_err(failed).boxed()
+        self.lanes.send(messages)
     }
 
     fn greet(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async {
             let count =
                 self.topic.prepare(self.create_with, FIRST_CONTACT_TIMEOUT).await.map_err(fatal)?;
-            self.partitions.get_or_init(|| count);
+            self.lanes.server().count.get_or_init(|| count);
             Ok(())
         })
     }
 
+    /// Each partition needs one request in flight and one ready. More would only go cold in memory.
     fn limits(&self) -> SendLimits {
-        SEND_LIMITS
+        let enough = 2 * REQUEST_RECORDS * self.partitions();
+        SendLimits::new(SEND_LIMITS.interval, enough.min(SEND_LIMITS.unacked_rows))
     }
 
     fn partitions(&self) -> usize {
-        self.partitions.get().copied().unwrap_or(1)
+        self.lanes.server().count()
     }
 
     fn held_up_by(&self) -> Option<String> {

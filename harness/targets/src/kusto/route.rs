@@ -49,8 +49,7 @@ impl Server for Inlet {
     }
 
     async fn deliver(&self, (): &mut (), messages: &[Message<'_>]) -> Result<(), Failure> {
-        let lines: Vec<_> =
-            messages.iter().flat_map(|message| [&message.json[..], b"\n"]).collect();
+        let lines: Vec<_> = messages.iter().flat_map(|message| [message.json, b"\n"]).collect();
         Ok(self.client.ingest(&self.table, self.mapping.as_deref(), &lines.concat()).await?)
     }
 }

@@ -81,7 +81,7 @@ impl Server for Inlet {
         for message in messages {
             let (topic, options) = (topic_of(&self.send, message), PublishOptions::new(self.qos));
             // If the connection has ended, its events say why.
-            session.client.publish(topic, message.json.clone(), options).await.ok();
+            session.client.publish(topic, message.json.to_vec(), options).await.ok();
         }
         while waiting > 0 {
             waiting -= usize::from(match session.next().await? {

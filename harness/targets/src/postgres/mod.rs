@@ -112,7 +112,7 @@ impl Server for Inlet {
         (client, copy): &mut Self::Connection,
         messages: &[Message<'_>],
     ) -> Result<(), Failure> {
-        let lines: String = messages.iter().map(|message| csv_line(&message.json)).collect();
+        let lines: String = messages.iter().map(|message| csv_line(message.json)).collect();
         let copying = async {
             let mut sink = pin!(client.copy_in(&*copy).await?);
             sink.send(Bytes::from(lines)).await?;

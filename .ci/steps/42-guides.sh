@@ -20,6 +20,7 @@ follow choosing
 [[ -s choice/pipeline.kql ]]
 "$DWELLBENCH" generate factory --devices 30 --duration 6h --out export.csv
 follow own-data
+follow exports
 
 "$DWELLBENCH" init
 "$DWELLBENCH" schema >schema.json

@@ -152,7 +152,6 @@ impl Producer {
         }
         for refused in messages.iter().filter(|message| message.err != NO_ERROR) {
             // SAFETY: It is from `into_ptr`, and no report comes for a record that was refused.
-            #[expect(clippy::used_underscore_binding, reason = "librdkafka named it")]
             let delivery = unsafe { Delivery::from_ptr(refused._private) };
             delivery.send(KafkaError::MessageProduction(refused.err.into())).ok();
         }

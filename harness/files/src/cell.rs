@@ -51,6 +51,10 @@ pub(crate) fn meaning(raw: &str) -> &str {
         // After `, ` a CSV parser takes quotes for letters.
         text = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text);
     }
+    if let [b'=', b'"', .., b'"'] = text.as_bytes() {
+        // Exports write this formula so that a spreadsheet keeps all digits of an id.
+        return &text[2..text.len() - 1];
+    }
     match text.strip_prefix(GUARD) {
         Some(guarded) if needs_guard(guarded) => guarded,
         _ if is_missing(text) => "",

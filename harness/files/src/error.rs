@@ -24,6 +24,10 @@ impl FileError {
         Self { is_closed_pipe: kind == Some(io::ErrorKind::BrokenPipe), ..Self::new(path, problem) }
     }
 
+    pub(crate) fn problem(&self) -> &str {
+        &self.problem
+    }
+
     /// Whether the file is a pipe whose reader has gone.
     pub fn is_closed_pipe(&self) -> bool {
         self.is_closed_pipe

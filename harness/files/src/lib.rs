@@ -9,6 +9,7 @@ mod cell;
 mod devices;
 mod error;
 mod events;
+mod spill;
 mod table;
 mod text_file;
 mod values;
@@ -18,8 +19,12 @@ pub use cell::spreadsheet_text;
 pub use devices::{DeviceFile, DeviceLine};
 pub use encoding_rs::Encoding;
 pub use error::FileError;
-pub use events::{ColumnPath, SourceTable, Syntax};
+#[doc(hidden)]
+pub use events::is_copy;
+pub use events::{ColumnPath, Comparison, RecordOptions, SourceTable, Syntax};
 pub use events::{Delivered, Delivery, EventFiles, EventOptions, Field, Notes, Troubles};
+#[doc(hidden)]
+pub use spill::{BatchStore, RowSorter, RowStore, StoredRows};
 pub use table::{Block, Record, Source, Table, TableOptions, is_same_name, named_column};
 #[doc(hidden)]
 pub use text_file::read_text;

@@ -1,7 +1,7 @@
 //! How a pipeline gets into a database that may hold other things, and out of it again.
 
 use dwellbench_files::{ColumnPath, SourceTable, Syntax};
-use dwellbench_proto::{Pipeline, Span};
+use dwellbench_proto::{FleetTime, Pipeline, Span};
 
 use crate::literal::string;
 use crate::requests::{FUNCTIONS, MARKER, SOURCE, TABLES, VIEWS};
@@ -81,6 +81,23 @@ impl Syntax for Kql {
         }
         let keys: Vec<_> = keys.iter().map(|key| format!("[{}]", string(key))).collect();
         format!("tostring(parse_json(tostring({column})){})", keys.concat())
+    }
+
+    fn compare_number(&self, text: &str, operator: &str, bound: f64) -> String {
+        format!("todouble({text}) {operator} real({bound:?})")
+    }
+
+    fn compare_time(&self, text: &str, operator: &str, bound: FleetTime) -> String {
+        let number = format!("todouble({text})");
+        let units = [("1e11", "seconds"), ("1e14", "milliseconds"), ("1e17", "microseconds")];
+        let counted = units.map(|(below, unit)| {
+            format!("abs({number}) < {below}, unixtime_{unit}_todatetime({number}), ")
+        });
+        format!(
+            "case(isnull({number}), todatetime({text}), {}unixtime_nanoseconds_todatetime({number})) \
+             {operator} datetime({bound})",
+            counted.concat()
+        )
     }
 
     fn literal(&self, text: &str) -> String {

@@ -4,6 +4,7 @@
 use std::fmt::{self, Write};
 
 use dwellbench_files::{ColumnPath, Syntax};
+use dwellbench_proto::FleetTime;
 
 /// A database that a script can be written for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -210,6 +211,14 @@ impl Syntax for Dialect {
             }
         };
         format!("coalesce({text}, '')")
+    }
+
+    fn compare_number(&self, text: &str, operator: &str, bound: f64) -> String {
+        format!("{} {operator} {bound:?}", self.read_number(text))
+    }
+
+    fn compare_time(&self, text: &str, operator: &str, bound: FleetTime) -> String {
+        format!("{} {operator} {}", self.read_time(text), bound.0)
     }
 
     fn literal(&self, text: &str) -> String {

@@ -66,12 +66,12 @@ mod tests {
     fn parse(arguments: &str) {
         let words = shlex::split(arguments).unwrap_or_else(|| panic!("{arguments}"));
         let words = words.into_iter().take_while(|word| !["&", ">", "|"].contains(&word.as_str()));
-        // A target file is read as its flag is parsed, and those of the manual are not here.
-        let mut is_target = false;
-        let words = words.map(|word| {
-            let is_file =
-                std::mem::replace(&mut is_target, word == "--target") && word.contains(".toml");
-            if is_file { "null".to_owned() } else { word }
+        // These files are read as their flags are parsed, and those of the manual are not here.
+        let mut flag = String::new();
+        let words = words.map(|word| match std::mem::replace(&mut flag, word.clone()).as_str() {
+            "--target" if word.contains(".toml") => "null".to_owned(),
+            "--options" => "/dev/null".to_owned(),
+            _ => word,
         });
         if cfg!(feature = "kafka") || !arguments.contains("kafka://") {
             let parsed = Cli::try_parse_from(["dwellbench".to_owned()].into_iter().chain(words));

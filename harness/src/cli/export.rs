@@ -133,12 +133,13 @@ impl ScriptArgs {
     /// Returns the pipeline to deploy, and the existing table that it reads.
     fn load(&self) -> Result<(Pipeline, Option<SourceTable>)> {
         let (input, reading) = self.input.clone().resolve_for_table(self.source.is_some())?;
-        let options = reading.options();
         let (pipeline, source) = match input {
             Input::Scenario(args) => {
                 let scenario = args.load_with(&self.pipeline)?;
                 keep_all_apart(scenario.inputs(), self.outputs())?;
-                let source = self.source.as_ref().map(|name| SourceTable::new(name, &options));
+                let (events, records) = reading.options(&[])?;
+                let table = |name: &String| SourceTable::with_records(name, &events, &records);
+                let source = self.source.as_ref().map(table);
                 (scenario.settings.pipeline, source.transpose().map_err(Error::Input)?)
             }
             Input::Files(files) => {
@@ -151,7 +152,10 @@ impl ScriptArgs {
                 keep_all_apart(inputs, self.outputs())?;
                 let mut pipeline = Pipeline::default();
                 self.pipeline.apply(&mut pipeline)?;
-                (pipeline, Some(SourceTable::like(name, &files.paths[0], &options)?))
+                let (events, records) = reading.options(&files.paths)?;
+                let table =
+                    SourceTable::like_with_records(name, &files.paths[0], &events, &records);
+                (pipeline, Some(table?))
             }
         };
         if let Some(source) = &source {

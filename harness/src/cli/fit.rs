@@ -43,7 +43,7 @@ impl Args {
             inputs.try_for_each(|input| keep_apart(input, &output))?;
         }
         let (conventions, pipeline) = (files.conventions(), Pipeline::default());
-        let recording = files.read(None)?;
+        let recording = files.read(None, &pipeline)?;
         let evidence = Evidence::gather(&recording, &pipeline, &given, &conventions)?;
         let survey = Survey::of_file(&recording)?;
         let Fitted { scenario, comparison, held_out } =

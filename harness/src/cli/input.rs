@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use dwellbench_proto::{FleetTime, Pipeline};
+use dwellbench_files::{Delivered, Delivery};
+use dwellbench_proto::{Batch, FleetTime, Pipeline};
 
 use crate::analysis::evidence::Conventions;
 use crate::cli::file_args::{self, FileArgs};
 use crate::error::{Error, Result};
 use crate::out_dir::keep_all_apart;
-use crate::recording::Recording;
+use crate::recording::{Recorder, Recording};
 use crate::scenario::{PipelineArgs, ScenarioArgs, Source, warn_of_absent_statuses};
 
 const EITHER_HELP: &str = "A scenario (a .toml file or a built-in name), or a file of events";
@@ -41,7 +42,7 @@ pub enum Input {
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
 pub struct Files {
-    /// CSV, TSV, JSON Lines, a JSON array or Parquet; text may be gzipped, and - is standard input
+    /// CSV, JSON, Parquet, Excel, Avro or line protocol, also packed or as a folder; - is standard input
     #[arg(value_name = "FILE", required = true)]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -84,9 +85,11 @@ impl InputArgs {
     }
 }
 
-/// A pipe cannot be looked into without using it up, so only `-` is one of events.
+/// A pipe cannot be looked into without using it up, so only `-` is one of events. A folder that
+/// is named like a built-in scenario must be written as a path.
 fn holds_events(path: &Path) -> bool {
-    path == Path::new("-") || (path.is_file() && !Source::is_at(path))
+    let is_folder = path.is_dir() && Source::built_in(&path.to_string_lossy()).is_err();
+    path == Path::new("-") || is_folder || (path.is_file() && !Source::is_at(path))
 }
 
 impl Files {
@@ -116,16 +119,34 @@ impl Files {
     ) -> Result<(Recording, Pipeline)> {
         let mut pipeline = Pipeline::default();
         flags.apply(&mut pipeline)?;
-        let recording = self.read(now)?;
+        let recording = self.read(now, &pipeline)?;
         warn_of_absent_statuses(&pipeline, || recording.statuses(&pipeline));
         Ok((recording, pipeline))
     }
 
-    /// Reads them into memory, and tells the user how they were understood.
-    pub fn read(self, now: Option<FleetTime>) -> Result<Recording> {
-        let name = self.name();
-        let (batches, delivered) = self.reading.open(&self.paths)?.collect(now)?;
-        file_args::explain(&delivered);
-        Ok(Recording::new(name, batches, delivered))
+    /// Reads them, and tells the user how they were understood and what is doubtful under `pipeline`.
+    pub fn read(self, now: Option<FleetTime>, pipeline: &Pipeline) -> Result<Recording> {
+        let (recorder, delivered) =
+            self.read_into(now, pipeline, |it: &mut Recorder, batch| it.add(&batch))?;
+        recorder.finish(self.name(), delivered)
+    }
+
+    /// Does the same, and returns what `add` has made of the batches.
+    pub fn read_into<T: Default>(
+        &self,
+        now: Option<FleetTime>,
+        pipeline: &Pipeline,
+        add: impl Fn(&mut T, Batch) -> Result<()>,
+    ) -> Result<(T, Delivered)> {
+        let mut made = T::default();
+        let delivered = self.reading.open(&self.paths)?.deliver(now, |step| {
+            match step {
+                Delivery::Rows(batch) => add(&mut made, batch)?,
+                Delivery::StartOver => made = T::default(),
+            }
+            Ok::<_, Error>(())
+        })?;
+        file_args::explain(&delivered, pipeline);
+        Ok((made, delivered))
     }
 }

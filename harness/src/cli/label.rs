@@ -43,9 +43,9 @@ impl Args {
         protect_answers(&out)?;
         let (conventions, earlier) =
             (files.conventions(), EvidenceArgs { labels, ..EvidenceArgs::default() });
-        let recording = files.read(None)?;
         let mut pipeline = Pipeline::default();
         rules.apply(&mut pipeline.rules);
+        let recording = files.read(None, &pipeline)?;
         let evidence = Evidence::gather(&recording, &pipeline, &earlier, &conventions)?;
         let runs = &evidence.runs;
         let statuses = status.iter().map(|typed| find(runs, typed)).collect::<Result<Vec<_>>>()?;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use dwellbench_files::BatchStore;
 use dwellbench_simulator::Start;
 
 use super::input::Files;
@@ -12,7 +13,9 @@ use crate::error::{Exit, Result};
 use crate::experiments::play::play;
 use crate::interrupt::Interrupt;
 use crate::out_dir::OutDir;
-use crate::scenario::{Count, LoadShape, PipelineArgs, Rate, Settings, Shards, Times};
+use crate::scenario::{
+    Count, LoadShape, PipelineArgs, Rate, Settings, Shards, Times, warn_of_absent_statuses,
+};
 use crate::source::{LoadSource, RecordedLoad};
 use crate::{output, runtime};
 
@@ -51,19 +54,28 @@ impl Args {
     pub fn execute(self) -> Result<Exit> {
         self.files
             .keep_apart(self.out.iter().flat_map(|out| OUTPUTS.map(|name| out.join(name))))?;
-        let (recording, pipeline) = self.files.read_with(None, &self.pipeline)?;
-        if !recording.delivered.has_arrivals {
+        let mut settings = Settings::default();
+        self.pipeline.apply(&mut settings.pipeline)?;
+        let keep = |store: &mut BatchStore, batch| Ok(store.push(batch)?);
+        let read = self.files.read_into(None, &settings.pipeline, keep)?;
+        if !read.1.has_arrivals {
             output::note(
                 "the file does not say when its rows arrived, so each is sent at its timestamp",
             );
         }
         let start = self.start.map(Start::resolve);
-        let mut settings = Settings::default();
-        settings.pipeline = pipeline;
         settings.noise.carried = self.target.carried();
         settings.load.shards = self.shards;
         settings.load.batch_rows = self.target.batch_rows.unwrap_or(settings.load.batch_rows);
-        let load = Arc::new(RecordedLoad::new(recording, self.copies.get(), start, settings)?);
+        let load = Arc::new(RecordedLoad::new(
+            self.files.name(),
+            read,
+            self.copies.get(),
+            start,
+            settings,
+        )?);
+        let pipeline = &load.settings.pipeline;
+        warn_of_absent_statuses(pipeline, || load.recording.statuses(pipeline));
         if self.target.preview(|| LoadSource::Recorded(Arc::clone(&load)))? {
             return Ok(Exit::Pass);
         }

@@ -32,7 +32,7 @@ impl Args {
     pub fn execute(self) -> Result<Exit> {
         self.files
             .keep_apart(self.out.iter().flat_map(|out| OUTPUTS.map(|name| out.join(name))))?;
-        let recording = self.files.read(None)?;
+        let recording = self.files.read(None, &Pipeline::default())?;
         let survey = Survey::of_file(&recording)?;
         let label = format!("profile-{}", survey.name);
         let out = OutDir::given_or_new(self.out.as_deref(), &label, &OUTPUTS)?;

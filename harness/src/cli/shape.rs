@@ -17,7 +17,7 @@ use crate::scenario::{PipelineArgs, Shards, warn_of_absent_statuses};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// CSV, TSV, JSON Lines, a JSON array or Parquet; text may be gzipped, and - is standard input
+    /// CSV, JSON, Parquet, Excel, Avro or line protocol, also packed or as a folder; - is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// The folder for the tables and result.json
@@ -54,7 +54,7 @@ impl Args {
         // Reading keeps the other cores busy.
         let shards = self.shards.map_or(machine::cores().div_ceil(2).min(8), Shards::get);
         let shaped = Shaped::new(&files, &pipeline, shards, self.now, started)?;
-        file_args::explain(&shaped.delivered);
+        file_args::explain(&shaped.delivered, &pipeline);
         warn_of_absent_statuses(&pipeline, || shaped.statuses());
 
         let window = self.window.unwrap_or(Span::UNLIMITED);

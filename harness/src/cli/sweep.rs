@@ -126,7 +126,7 @@ impl Args {
             evidence: &self.evidence,
             conventions: &files.conventions(),
         };
-        let recording = files.read(None)?;
+        let recording = files.read(None, &pipeline)?;
         warn_of_absent_statuses(&pipeline, || recording.statuses(&pipeline));
         let swept = Swept {
             pipeline: &pipeline,

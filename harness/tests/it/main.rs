@@ -22,6 +22,7 @@ mod equipment;
 mod equipment_equals_model;
 mod explain;
 mod export;
+mod exports;
 #[cfg(unix)]
 mod faults;
 mod fit;

@@ -1,12 +1,9 @@
 //! Rows in the order in which they reached the pipeline.
 
-use dwellbench_proto::{Batch, BatchBuilder, FleetTime, Row, Span};
+use dwellbench_proto::{Batch, BatchBuilder, FleetTime, Row};
 
 use super::{EventFiles, Notes};
-use crate::FileError;
-
-/// Of the batches that are put together after sorting.
-const BATCH_ROWS: usize = 4096;
+use crate::{BatchStore, FileError, RowSorter};
 
 /// One step of [`EventFiles::deliver`].
 #[derive(Debug)]
@@ -36,7 +33,7 @@ pub struct Delivered {
 
 impl EventFiles {
     /// Delivers the rows in order of arrival, ties in file order. Rows without an arrival come
-    /// last, at `now`. Only those are held in memory, unless the files need sorting.
+    /// last, at `now`. Those, and rows that need sorting, wait in a temporary file if they are many.
     pub fn deliver<E: From<FileError>>(
         &self,
         now: Option<FleetTime>,
@@ -47,15 +44,14 @@ impl EventFiles {
             return queue.finish(notes, false, &mut receive);
         }
         receive(Delivery::StartOver)?;
-        let mut all = Vec::new();
+        let mut sorter = RowSorter::default();
         let notes = self.read(|batch| {
-            all.push(batch);
+            let key = |row: &Row<'_>| row.arrival.unwrap_or(FleetTime::MAX).0;
+            batch.rows().try_for_each(|row| sorter.push(key(&row), &row))?;
             Ok::<_, E>(true)
         })?;
-        let mut queue = Queue { now, ..Queue::default() };
-        for batch in by_arrival(&all) {
-            queue.offer(&batch, &mut receive)?;
-        }
+        queue = Queue { now, ..Queue::default() };
+        sorter.into_batches(|batch| queue.offer(&batch, &mut receive).map(drop))?;
         queue.finish(notes.unwrap_or_default(), true, &mut receive)
     }
 
@@ -73,37 +69,22 @@ impl EventFiles {
     }
 }
 
-fn by_arrival(all: &[Batch]) -> impl Iterator<Item = Batch> {
-    let places = (0_u32..).zip(all).flat_map(|(index, batch)| {
-        (0_u32..).zip(0..batch.len()).map(move |(place, row)| (batch.arrival(row), index, place))
-    });
-    let mut order: Vec<_> =
-        places.map(|(at, index, row)| (at.unwrap_or(FleetTime::MAX), index, row)).collect();
-    order.sort_unstable();
-    let mut rows = order.into_iter().map(|(_, index, row)| all[index as usize].row(row as usize));
-    let mut builder = BatchBuilder::default();
-    std::iter::from_fn(move || {
-        while builder.len() < BATCH_ROWS && !builder.is_full() {
-            let Some(row) = rows.next() else { break };
-            builder.push(&row);
-        }
-        (!builder.is_empty()).then(|| builder.finish())
-    })
-}
-
 /// Lets rows through while their arrivals rise.
 #[derive(Default)]
 struct Queue {
     now: Option<FleetTime>,
     latest_arrival: Option<FleetTime>,
     /// Rows without an arrival, which wait until `now` is known.
-    waiting: Vec<Batch>,
+    waiting: BatchStore,
+    /// How many of those have a timestamp, and the greatest.
+    waiting_rows: usize,
+    latest_timestamp: Option<FleetTime>,
     after_now: u64,
 }
 
 impl Queue {
     /// Says whether the rows are still in order.
-    fn offer<E>(
+    fn offer<E: From<FileError>>(
         &mut self,
         batch: &Batch,
         receive: &mut impl FnMut(Delivery) -> Result<(), E>,
@@ -119,7 +100,11 @@ impl Queue {
             }
         }
         if unstamped > 0 {
-            self.waiting.push(part(batch, unstamped, |row| row.arrival.is_none()));
+            let waiting = part(batch, unstamped, |row| row.arrival.is_none());
+            let timestamps = (0..waiting.len()).filter_map(|row| waiting.timestamp(row));
+            self.waiting_rows += timestamps.clone().count();
+            self.latest_timestamp = self.latest_timestamp.max(timestamps.max());
+            self.waiting.push(waiting)?;
         }
         if due > 0 {
             let is_due = |row: &Row<'_>| row.arrival.is_some_and(|at| at <= now);
@@ -134,26 +119,14 @@ impl Queue {
         sorted: bool,
         receive: &mut impl FnMut(Delivery) -> Result<(), E>,
     ) -> Result<Delivered, E> {
-        let timestamps = || {
-            self.waiting
-                .iter()
-                .flat_map(|batch| (0..batch.len()).filter_map(|row| batch.timestamp(row)))
-        };
-        let now =
-            self.now.or(self.latest_arrival).or_else(|| timestamps().max()).unwrap_or_default();
+        let now = self.now.or(self.latest_arrival).or(self.latest_timestamp).unwrap_or_default();
         let has_arrivals = self.latest_arrival.is_some() || self.after_now > 0;
-        let unstamped = timestamps().count();
+        let unstamped = self.waiting_rows;
         if has_arrivals && unstamped > 0 {
             let doubt = format!("rows without an arrival, which arrive last, at now: {unstamped}");
             notes.doubts.push(doubt);
         }
-        if self.now.is_none() && now > FleetTime(0) && now < FleetTime(0) + Span::from_hours(24) {
-            notes.doubts.push(format!(
-                "the times end at {now}. A number counts seconds since 1970; if these are a \
-                 spreadsheet's day numbers, format them as dates and save again"
-            ));
-        }
-        for mut batch in self.waiting {
+        for mut batch in self.waiting.batches() {
             batch.stamp(now);
             receive(Delivery::Rows(batch))?;
         }

@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use super::options::{EventOptions, Field};
-use crate::Record;
-use crate::table::{columns_like, listed, named_column};
+use super::comparison::Comparison;
+use super::options::{Field, Options};
+use super::resolve::{self, Origins};
+use crate::table::{listed, named_column};
+use crate::{Block, Record};
 
 /// Where one field's text comes from.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,24 +49,96 @@ impl Origin {
 pub(super) struct Mapping {
     pub(super) columns: Vec<String>,
     /// By field. Several value columns are `Joined`, and are read one by one.
-    pub(super) origins: [Origin; 8],
-    pub(super) filters: Vec<(usize, Vec<String>)>,
+    pub(super) origins: Origins,
+    pub(super) filters: Vec<(Origin, Comparison)>,
+    /// The column that says when a status ends.
+    pub(super) end: Option<usize>,
+    /// The fields that a usual name has mapped.
+    by_usual_name: Vec<Field>,
 }
 
 impl Mapping {
-    pub(super) fn new(columns: &[String], options: &EventOptions) -> Result<Self, String> {
-        let mut origins = <[Origin; 8]>::default();
-        for field in Field::ALL {
-            origins[field as usize] = origin(field, columns, options)?;
-        }
-        let filter = |(name, texts): &(String, Vec<String>)| {
-            let column = named_column(columns, name).map_err(|why| format!("--where: {why}"))?;
-            Ok((column, texts.iter().map(|text| text.trim().to_owned()).collect()))
+    /// Says whether the options and the fields' own names give all that a reading needs.
+    pub(super) fn is_plain(columns: &[String], options: &Options) -> bool {
+        let origins = resolve::plainly(columns, options).ok().filter(resolve::is_complete);
+        origins
+            .is_some_and(|origins| Self::of_origins(origins, Vec::new(), columns, options).is_ok())
+    }
+
+    /// It goes by the columns and the cells of a table's first block.
+    pub(super) fn new(first: &Block, options: &Options) -> Result<Self, String> {
+        Self::partial(first, options)?.checked(options)
+    }
+
+    /// It goes by the options alone.
+    pub(super) fn of_names(columns: &[String], options: &Options) -> Result<Self, String> {
+        Self::of_origins(resolve::plainly(columns, options)?, Vec::new(), columns, options)?
+            .checked(options)
+    }
+
+    /// It may lack the timestamp and the device.
+    pub(super) fn partial(first: &Block, options: &Options) -> Result<Self, String> {
+        let mut origins = resolve::plainly(first.columns(), options)?;
+        let is_plain = resolve::is_complete(&origins) && options.rows().is_none();
+        let mapped = if is_plain {
+            Vec::new()
+        } else {
+            resolve::by_usual_names(&mut origins, first, options)
         };
-        let filters = options.filters.iter().map(filter).collect::<Result<_, String>>()?;
-        let mapping = Self { columns: columns.to_vec(), origins, filters };
-        let lacking = [Field::Timestamp, Field::DeviceId].into_iter().find(|f| !mapping.has(*f));
-        lacking.map_or(Ok(mapping), |field| Err(lacks(field, columns)))
+        Self::of_origins(origins, mapped, first.columns(), options)
+    }
+
+    /// Returns the mapping for a block with further columns. What a usual name has mapped stays.
+    pub(super) fn grown(&self, block: &Block, options: &Options) -> Result<Self, String> {
+        let mut origins = resolve::plainly(block.columns(), options)?;
+        let mut mapped = self.by_usual_name.clone();
+        for field in Field::ALL {
+            let origin = &mut origins[field as usize];
+            if mapped.contains(&field) || *origin == Origin::Nowhere {
+                origin.clone_from(self.of(field));
+            }
+        }
+        if options.rows().is_none() && !(mapped.is_empty() && resolve::is_complete(&origins)) {
+            mapped.extend(resolve::by_usual_names(&mut origins, block, options));
+        }
+        Self::of_origins(origins, mapped, block.columns(), options)
+    }
+
+    fn of_origins(
+        origins: Origins,
+        by_usual_name: Vec<Field>,
+        columns: &[String],
+        options: &Options,
+    ) -> Result<Self, String> {
+        let filter = |comparison: Comparison| {
+            let field = comparison.column.parse::<Field>().map(|field| &origins[field as usize]);
+            let field = field.ok().filter(|origin| **origin != Origin::Nowhere);
+            let is_exact = columns.iter().any(|column| column == comparison.column.trim());
+            match (named_column(columns, &comparison.column), field) {
+                (Ok(column), field) if is_exact || field.is_none() => {
+                    Ok((Origin::Column(column), comparison))
+                }
+                (_, Some(origin)) => Ok((origin.clone(), comparison)),
+                (named, None) => Err(format!("--where: {}", named.err().unwrap_or_default())),
+            }
+        };
+        let filters = options.comparisons().map(filter).collect::<Result<_, _>>()?;
+        let end = match options.records.ended_at.as_deref().map(str::trim) {
+            Some("") => None,
+            Some(name) => {
+                Some(named_column(columns, name).map_err(|why| format!("--ended-at: {why}"))?)
+            }
+            None => resolve::end_beside(&origins[Field::Timestamp as usize], columns)
+                .filter(|_| by_usual_name.contains(&Field::Timestamp)),
+        };
+        Ok(Self { columns: columns.to_vec(), origins, filters, end, by_usual_name })
+    }
+
+    fn checked(self, options: &Options) -> Result<Self, String> {
+        match [Field::Timestamp, Field::DeviceId].into_iter().find(|field| !self.has(*field)) {
+            Some(field) => Err(resolve::lacks(field, &self.columns, options)),
+            None => Ok(self),
+        }
     }
 
     #[inline]
@@ -77,65 +151,10 @@ impl Mapping {
         !matches!(self.of(field), Origin::Nowhere)
     }
 
-    /// Whether `--where` lets the row in.
-    #[inline]
-    pub(super) fn admits(&self, record: &Record<'_>) -> bool {
-        self.filters.iter().all(|(column, texts)| {
-            let cell = record.get(*column);
-            texts.iter().any(|text| text == cell)
-        })
+    pub(super) fn is_unused(&self, column: usize) -> bool {
+        let mut origins = self.origins.iter().chain(self.filters.iter().map(|(origin, _)| origin));
+        self.end != Some(column) && origins.all(|origin| !origin.columns().contains(&column))
     }
-}
-
-fn lacks(field: Field, columns: &[String]) -> String {
-    let other_way = match field {
-        Field::DeviceId => ", or add --set device_id=NAME if all rows are of one device",
-        _ if columns.len() == 1 => ", or name the --delimiter",
-        _ => ", or add --no-header if the first row is data",
-    };
-    let all = listed(columns);
-    format!(
-        "no column gives {field}; name one with --column {field}=NAME{other_way}. The columns are {all}"
-    )
-}
-
-fn origin(field: Field, columns: &[String], options: &EventOptions) -> Result<Origin, String> {
-    let given = |all: &'_ [(Field, String)]| -> Vec<String> {
-        let own = all.iter().filter(|(named, _)| *named == field);
-        own.map(|(_, text)| text.trim().to_owned()).collect()
-    };
-    let found = match (&given(&options.columns)[..], &given(&options.constants)[..]) {
-        ([], []) => by_own_name(field, columns)?,
-        ([], [text]) => return Ok(Origin::Constant(text.clone())),
-        (names, []) if names.len() == 1 || field == Field::Value => {
-            let found = names.iter().map(|names| by_given_names(field, columns, names));
-            found.collect::<Result<Vec<_>, _>>()?.concat()
-        }
-        _ => return Err(format!("{field} is given twice; keep one --column or --set for it")),
-    };
-    Ok(match found[..] {
-        [] => Origin::Nowhere,
-        [column] => Origin::Column(column),
-        _ => Origin::Joined(found),
-    })
-}
-
-fn by_own_name(field: Field, columns: &[String]) -> Result<Vec<usize>, String> {
-    let found: Vec<_> = field.names().iter().flat_map(|name| columns_like(columns, name)).collect();
-    if found.len() < 2 {
-        return Ok(found);
-    }
-    let names = listed(found.iter().map(|column| &columns[*column]));
-    Err(format!("the columns {names} all fit {field}; choose with --column {field}=NAME"))
-}
-
-fn by_given_names(field: Field, columns: &[String], names: &str) -> Result<Vec<usize>, String> {
-    let is_one_name = columns.iter().any(|column| column == names);
-    let splits = |c| !is_one_name && (c == '+' || c == ',' && field == Field::Value);
-    let parts = names.split(splits).filter(|name| !name.is_empty());
-    parts
-        .map(|name| named_column(columns, name).map_err(|why| format!("--column {field}: {why}")))
-        .collect()
 }
 
 /// A line for each field, and one for the columns that are not used.
@@ -155,9 +174,7 @@ impl fmt::Display for Mapping {
             };
             write!(f, "\n  {field:<10} {origin}")?;
         }
-        let filtered = self.filters.iter().map(|(column, _)| column);
-        let used: Vec<_> = self.origins.iter().flat_map(Origin::columns).chain(filtered).collect();
-        let unused: Vec<_> = (0..self.columns.len()).filter(|c| !used.contains(&c)).collect();
+        let unused: Vec<_> = (0..self.columns.len()).filter(|it| self.is_unused(*it)).collect();
         if !unused.is_empty() {
             write!(f, "\n  {:<10} {}", "not used", names(&unused))?;
         }

@@ -1,8 +1,14 @@
 //! A table in the user's database whose columns give the fields, as those of a file would.
 
+use std::path::Path;
+
+use dwellbench_proto::FleetTime;
+
+use super::comparison::Comparison;
+use super::filter::Bound;
 use super::mapping::{Mapping, Origin};
-use super::options::{EventOptions, Field};
-use crate::{FileError, Source, Table};
+use super::options::{EventOptions, Field, Options, RecordOptions};
+use crate::{FileError, Source};
 
 /// A column, or a value inside its JSON.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +28,14 @@ pub trait Syntax {
     fn literal(&self, text: &str) -> String;
     /// Joins texts.
     fn concat(&self, parts: &[String]) -> String;
+    /// Compares a text, read as a number, with `bound`. The result may be null.
+    fn compare_number(&self, text: &str, operator: &str, bound: f64) -> String {
+        format!("cast({text} as double) {operator} {bound:?}")
+    }
+    /// Does the same for a time.
+    fn compare_time(&self, text: &str, operator: &str, bound: FleetTime) -> String {
+        format!("cast({text} as timestamp) {operator} timestamp '{bound}'")
+    }
 }
 
 /// An existing table, and which of its columns gives which field.
@@ -29,43 +43,70 @@ pub trait Syntax {
 pub struct SourceTable {
     name: String,
     mapping: Mapping,
+    /// That of each filter, if it is one of order.
+    bounds: Vec<Option<Bound>>,
 }
 
 impl SourceTable {
     /// A field that `options` say nothing about comes from the column of its own name.
     pub fn new(name: &str, options: &EventOptions) -> Result<Self, String> {
-        let given =
-            |field| options.columns.iter().chain(&options.constants).any(|it| it.0 == field);
-        let own = Field::ALL.into_iter().filter(|field| !given(*field));
-        let own = own.map(|field| (field, field.to_string()));
-        let options = EventOptions {
-            columns: own.chain(options.columns.clone()).collect(),
-            ..options.clone()
-        };
-        let named = options.columns.iter().flat_map(|(field, names)| {
-            names.split(move |c| c == '+' || c == ',' && *field == Field::Value)
+        Self::with_records(name, options, &RecordOptions::default())
+    }
+
+    /// Does the same, and also takes the comparisons of `records`.
+    pub fn with_records(
+        name: &str,
+        events: &EventOptions,
+        records: &RecordOptions,
+    ) -> Result<Self, String> {
+        let mut options = Options { events: events.clone(), records: records.clone() };
+        let own = Field::ALL.into_iter().filter(|field| !options.names(*field));
+        let own: Vec<_> = own.map(|field| (field, field.to_string())).collect();
+        options.events.columns.extend(own);
+        let named = options.events.columns.iter().flat_map(|(field, names)| {
+            names.split(move |c| c == '+' || c == ',' && *field == Field::Value).map(str::to_owned)
         });
-        let filtered = options.filters.iter().map(|(name, _)| name.as_str());
+        let filtered = options.comparisons().map(|comparison| comparison.column);
         let mut columns: Vec<_> =
             named.chain(filtered).map(|name| name.trim().to_owned()).collect();
         columns.sort();
         columns.dedup();
         columns.retain(|name| !name.is_empty());
-        Ok(Self { name: name.to_owned(), mapping: Mapping::new(&columns, &options)? })
+        refuse_reshaping(&options)?;
+        Self::of(name, Mapping::of_names(&columns, &options)?, &options)
     }
 
     /// The table has the columns of this file, and they map as the file's do.
-    pub fn like(
+    pub fn like(name: &str, file: &Path, options: &EventOptions) -> Result<Self, FileError> {
+        Self::like_with_records(name, file, options, &RecordOptions::default())
+    }
+
+    /// Does the same, and also takes the comparisons and the sheet of `records`.
+    pub fn like_with_records(
         name: &str,
-        file: &std::path::Path,
-        options: &EventOptions,
+        file: &Path,
+        events: &EventOptions,
+        records: &RecordOptions,
     ) -> Result<Self, FileError> {
-        let mut table =
-            Table::open(&Source::new(file)?, &options.table, &options.expected_names())?;
-        let first = table.next().transpose()?.unwrap_or_default();
-        let mapping =
-            Mapping::new(first.columns(), options).map_err(|why| FileError::new(file, why))?;
-        Ok(Self { name: name.to_owned(), mapping })
+        let options = Options { events: events.clone(), records: records.clone() };
+        let problem = |why| FileError::new(file, why);
+        refuse_reshaping(&options).map_err(problem)?;
+        let first = Source::all_in(file)?.into_iter().next();
+        let (table, _) =
+            super::open::open(&first.ok_or_else(|| problem("it is empty".into()))?, &options)?;
+        Mapping::new(table.first(), &options)
+            .and_then(|it| Self::of(name, it, &options))
+            .map_err(problem)
+    }
+
+    fn of(name: &str, mapping: Mapping, options: &Options) -> Result<Self, String> {
+        if mapping.end.is_some() {
+            return Err(no_script_for("a log with start and end"));
+        }
+        let bound =
+            |(_, comparison): &(_, Comparison)| Bound::of(comparison, &options.events.times);
+        let bounds = mapping.filters.iter().map(bound).collect::<Result<_, _>>()?;
+        Ok(Self { name: name.to_owned(), mapping, bounds })
     }
 
     /// Returns the name of the table.
@@ -86,19 +127,10 @@ impl SourceTable {
     /// Returns the text of each field, in the order of [`Field`]. A record that has several values
     /// gives one row for each.
     pub fn rows(&self, syntax: &impl Syntax) -> Vec<[String; 8]> {
-        let joined = |parts: &[String]| {
-            let slashed = parts.iter().flat_map(|part| [syntax.literal("/"), part.clone()]);
-            syntax.concat(&slashed.skip(1).collect::<Vec<_>>())
-        };
+        let joined = |parts: &[String]| join(parts, "/", syntax);
         let text = |field| {
             let is_time = matches!(field, Field::Timestamp | Field::Arrival);
-            let cell = |column: &usize| syntax.cell(&self.path(*column), is_time);
-            match self.mapping.of(field) {
-                Origin::Nowhere => syntax.literal(""),
-                Origin::Constant(text) => syntax.literal(text),
-                Origin::Column(column) => cell(column),
-                Origin::Joined(columns) => joined(&columns.iter().map(cell).collect::<Vec<_>>()),
-            }
+            self.text(self.mapping.of(field), is_time, syntax)
         };
         let Origin::Joined(values) = self.mapping.of(Field::Value) else {
             return vec![Field::ALL.map(text)];
@@ -120,12 +152,34 @@ impl SourceTable {
     /// Returns the condition that lets a record in, if `--where` gives any. Both KQL and SQL spell
     /// it alike.
     pub fn condition(&self, syntax: &impl Syntax) -> Option<String> {
-        let condition = |(column, texts): &(usize, Vec<String>)| {
-            let texts: Vec<_> = texts.iter().map(|text| syntax.literal(text)).collect();
-            format!("{} in ({})", syntax.cell(&self.path(*column), false), texts.join(", "))
+        let condition = |((origin, comparison), bound): (&(Origin, Comparison), &Option<Bound>)| {
+            let text = self.text(origin, matches!(bound, Some(Bound::Time(_))), syntax);
+            let texts: Vec<_> = comparison.operands.iter().map(|it| syntax.literal(it)).collect();
+            match (*bound, comparison.operator) {
+                (Some(Bound::Number(bound)), operator) => {
+                    syntax.compare_number(&text, operator, bound)
+                }
+                (Some(Bound::Time(bound)), operator) => syntax.compare_time(&text, operator, bound),
+                (None, "=") => format!("{text} in ({})", texts.join(", ")),
+                (None, _) => format!("not({text} in ({}))", texts.join(", ")),
+            }
         };
-        let conditions: Vec<_> = self.mapping.filters.iter().map(condition).collect();
+        let conditions: Vec<_> =
+            self.mapping.filters.iter().zip(&self.bounds).map(condition).collect();
         (!conditions.is_empty()).then(|| conditions.join(" and "))
+    }
+
+    fn text(&self, origin: &Origin, is_time: bool, syntax: &impl Syntax) -> String {
+        let cell = |column: &usize| syntax.cell(&self.path(*column), is_time);
+        match origin {
+            Origin::Nowhere => syntax.literal(""),
+            Origin::Constant(text) => syntax.literal(text),
+            Origin::Column(column) => cell(column),
+            Origin::Joined(columns) => {
+                let between = if is_time { " " } else { "/" };
+                join(&columns.iter().map(cell).collect::<Vec<_>>(), between, syntax)
+            }
+        }
     }
 
     /// A dot leads into JSON, unless the whole name stands in double quotes.
@@ -137,4 +191,28 @@ impl SourceTable {
         let mut parts = name.split('.').map(str::to_owned);
         ColumnPath { column: parts.next().unwrap_or_default(), keys: parts.collect() }
     }
+}
+
+fn join(parts: &[String], between: &str, syntax: &impl Syntax) -> String {
+    let parted = parts.iter().flat_map(|part| [syntax.literal(between), part.clone()]);
+    syntax.concat(&parted.skip(1).collect::<Vec<_>>())
+}
+
+fn refuse_reshaping(options: &Options) -> Result<(), String> {
+    let RecordOptions { pairs_from, ended_at, defaults, .. } = &options.records;
+    let reshaping = [
+        (options.rows().is_some(), "--rows"),
+        (pairs_from.is_some(), "--pairs-from"),
+        (ended_at.as_ref().is_some_and(|name| !name.is_empty()), "--ended-at"),
+        (!defaults.is_empty(), "--default"),
+        (options.events.columns.iter().any(|(_, name)| name.contains('*')), "a * in --column"),
+    ];
+    reshaping.iter().find(|(is_given, _)| *is_given).map_or(Ok(()), |it| Err(no_script_for(it.1)))
+}
+
+fn no_script_for(what: &str) -> String {
+    format!(
+        "a script cannot follow {what}. Make a view of the table with one reading in each row, and \
+         name that with --source"
+    )
 }

@@ -1,5 +1,6 @@
 //! Some rows of a table, as spans of one text.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::cell::{meaning, unpadded};
@@ -13,6 +14,20 @@ impl Cell {
     #[expect(clippy::cast_possible_truncation, reason = "a block is far below 4 GiB")]
     pub(super) fn at(start: usize, end: usize) -> Self {
         Self(start as u32, end as u32)
+    }
+
+    pub(super) fn span(self) -> Range<usize> {
+        self.0 as usize..self.1 as usize
+    }
+
+    pub(super) fn to_bytes(self) -> [u8; 8] {
+        (u64::from(self.0) << 32 | u64::from(self.1)).to_le_bytes()
+    }
+
+    #[expect(clippy::cast_possible_truncation, reason = "it takes the lower half")]
+    pub(super) fn from_bytes(bytes: [u8; 8]) -> Self {
+        let both = u64::from_le_bytes(bytes);
+        Self((both >> 32) as u32, both as u32)
     }
 }
 
@@ -94,7 +109,7 @@ impl Block {
 }
 
 impl<'a> Record<'a> {
-    /// The line on which the row begins; in Parquet, its number.
+    /// The line on which the row begins; in Parquet and Avro, its number.
     pub fn line(&self) -> u64 {
         self.end.line
     }
@@ -113,6 +128,19 @@ impl<'a> Record<'a> {
             Some(cell) => meaning(self.raw(*cell)),
             None => "",
         }
+    }
+
+    /// Returns how many cells it has, which may be more or fewer than there are columns.
+    pub(crate) fn len(&self) -> usize {
+        self.cells.len()
+    }
+
+    pub(crate) fn columns(&self) -> &'a [String] {
+        &self.block.columns
+    }
+
+    pub(super) fn cells(&self) -> &'a [Cell] {
+        self.cells
     }
 
     /// Whether the row has something in a cell that no column names.

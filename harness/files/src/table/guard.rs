@@ -1,4 +1,4 @@
-//! The Parquet library panics on some damaged files, which are bad input like any other.
+//! Libraries panic on some damaged files, which are bad input like any other.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};

@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fmt;
 
+use super::Sought;
 use super::block::{Block, Record};
-use super::names::columns_like;
+use super::names::{columns_like, letters};
 
 /// The header is among so many rows, and so many below it show whether it is one name short.
 const ROWS_LOOKED_AT: usize = 100;
@@ -16,7 +17,8 @@ const SAMPLE_BYTES: usize = 64 << 10;
 const DELIMITERS: [u8; 4] = *b",;|\t";
 
 /// The delimiter under which some line has most of the expected names; else the one on most lines.
-pub(super) fn likely_delimiter(text: &str, expected: &[&str]) -> u8 {
+pub(super) fn likely_delimiter(text: &str, sought: &Sought<'_>) -> u8 {
+    let expected = &Expected::new(sought);
     let sample = &text[..text.floor_char_boundary(SAMPLE_BYTES)];
     let lines = sample.split(['\r', '\n']).filter(|line| !line.is_empty()).take(ROWS_LOOKED_AT);
     let fitness = |delimiter: &u8| {
@@ -28,8 +30,24 @@ pub(super) fn likely_delimiter(text: &str, expected: &[&str]) -> u8 {
     DELIMITERS.into_iter().max_by_key(fitness).filter(|best| fitness(best).1 > 0).unwrap_or(b',')
 }
 
-fn found_among(names: &[String], expected: &[&str]) -> usize {
-    expected.iter().filter(|name| !columns_like(names, name).is_empty()).count()
+struct Expected<'a> {
+    names: &'a [&'a str],
+    usual: HashSet<String>,
+}
+
+impl<'a> Expected<'a> {
+    fn new(sought: &'a Sought<'a>) -> Self {
+        let usual = sought.usual_names.iter().map(|name| letters(name).collect()).collect();
+        Self { names: &sought.names, usual }
+    }
+}
+
+/// One name alone may be a title's word or a status, so it counts no more than a usual name.
+fn found_among(names: &[String], expected: &Expected<'_>) -> (usize, usize) {
+    let own = expected.names.iter().filter(|name| !columns_like(names, name).is_empty()).count();
+    let spelled = names.iter().map(|name| letters(name).collect::<String>());
+    let usual: HashSet<_> = spelled.filter(|name| expected.usual.contains(name)).collect();
+    (if own > 1 { own } else { 0 }, own + usual.len())
 }
 
 pub(super) struct Header {
@@ -47,7 +65,8 @@ impl Header {
     }
 
     /// Takes the header, and any title above it, out of a file's first block.
-    pub(super) fn take(block: &mut Block, expected: &[&str]) -> Self {
+    pub(super) fn take(block: &mut Block, sought: &Sought<'_>) -> Self {
+        let expected = &Expected::new(sought);
         let fitness = |(index, row): &(usize, Record<'_>)| {
             let names = names_in(*row);
             (found_among(&names, expected), names.len() > 1, Reverse(*index))
@@ -65,7 +84,7 @@ impl Header {
     }
 }
 
-fn names_in(row: Record<'_>) -> Vec<String> {
+pub(super) fn names_in(row: Record<'_>) -> Vec<String> {
     (0..row.raw_cells().len()).map(|column| row.get(column).to_owned()).collect()
 }
 

@@ -5,7 +5,7 @@ use crate::cell::excerpt;
 /// A message lists so many columns.
 const LISTED: usize = 40;
 
-fn letters(name: &str) -> impl Iterator<Item = char> {
+pub(super) fn letters(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
 }
 

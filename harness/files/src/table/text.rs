@@ -24,6 +24,7 @@ pub(super) struct Text {
     pub(super) ended: bool,
     /// The line on which the rest begins.
     pub(super) line: u64,
+    pub(super) max_row_bytes: usize,
 }
 
 impl Text {
@@ -38,8 +39,8 @@ impl Text {
             .strip_bom(true)
             .build(bytes);
         let (window, cut) = Default::default();
-        let mut text =
-            Self { reader: Box::new(reader), window, used: 0, cut, ended: false, line: 1 };
+        let (reader, max_row_bytes) = (Box::new(reader), MAX_LINE_BYTES);
+        let mut text = Self { reader, window, used: 0, cut, ended: false, line: 1, max_row_bytes };
         text.read(Vec::new(), FIRST_BYTES)?;
         if text.window.bytes().take(2).any(|byte| byte == 0) {
             return Err("this is not UTF-8 text; if it is UTF-16, add --encoding utf-16le".into());
@@ -68,23 +69,31 @@ impl Text {
     /// keep it without a copy.
     pub(super) fn advance(&mut self) -> Result<String, Problem> {
         self.check_length(self.rest().len())?;
-        let mut bytes = Vec::with_capacity(self.rest().len() + NEXT_BYTES + 8);
+        // A long row is parsed anew after each read, so the window doubles.
+        let more = self.rest().len().min(self.max_row_bytes - self.rest().len()).max(NEXT_BYTES);
+        let mut bytes = Vec::with_capacity(self.rest().len() + more + 8);
         bytes.extend_from_slice(self.rest().as_bytes());
         let old = mem::take(&mut self.window);
-        self.read(bytes, NEXT_BYTES)?;
+        self.read(bytes, more)?;
         Ok(old)
     }
 
     /// Refuses a row of so many bytes, if they are too many.
     #[inline]
     pub(super) fn check_length(&self, bytes: usize) -> Result<(), Problem> {
-        if bytes <= MAX_LINE_BYTES {
+        if bytes <= self.max_row_bytes {
             return Ok(());
         }
-        let (line, limit) = (self.line, MAX_LINE_BYTES >> 20);
+        let (line, limit) = (self.line, self.max_row_bytes >> 20);
+        let may_hold_rows = self.max_row_bytes == MAX_LINE_BYTES && self.rest().starts_with('{');
+        let advice = if may_hold_rows {
+            " If it holds an array of rows, name that with --rows KEY"
+        } else {
+            ""
+        };
         Err(format!(
             "line {line}: the row is longer than the limit of {limit} MiB; is a quote or a \
-             bracket left open?"
+             bracket left open?{advice}"
         )
         .into())
     }

@@ -1,9 +1,49 @@
-//! Times that are counted from 1970.
+//! Times that are numbers.
 
 use dwellbench_proto::FleetTime;
 
 /// Digits after the point that can matter: a microsecond, behind an exponent of up to 18.
 const FRACTION_DIGITS: usize = 24;
+
+const DAY_US: i128 = 86_400_000_000;
+/// Spreadsheets count days from the last but one of 1899.
+const OLE_ZERO: i128 = -25_569 * DAY_US;
+
+/// A way to count time, which `--time-format` can name.
+#[derive(Debug)]
+pub(crate) struct Count {
+    pub(crate) name: &'static str,
+    zero_us: i128,
+    /// One unit is `unit.0` microseconds, times 10 to the power of `unit.1`.
+    unit: (i128, i32),
+    /// Whether it counts what a clock on the wall shows, so that a zone applies.
+    pub(super) is_local: bool,
+}
+
+pub(crate) static COUNTS: [Count; 8] = [
+    Count { name: "epoch-s", zero_us: 0, unit: (1, 6), is_local: false },
+    Count { name: "epoch-ms", zero_us: 0, unit: (1, 3), is_local: false },
+    Count { name: "epoch-us", zero_us: 0, unit: (1, 0), is_local: false },
+    Count { name: "epoch-ns", zero_us: 0, unit: (1, -3), is_local: false },
+    Count { name: "dotnet-ticks", zero_us: -719_162 * DAY_US, unit: (1, -1), is_local: true },
+    Count { name: "filetime", zero_us: -134_774 * DAY_US, unit: (1, -1), is_local: false },
+    Count { name: "excel-days", zero_us: OLE_ZERO, unit: (DAY_US, 0), is_local: true },
+    Count { name: "wincc", zero_us: OLE_ZERO, unit: (DAY_US, -6), is_local: true },
+];
+
+impl Count {
+    pub(super) fn read(&self, text: &str) -> Option<i64> {
+        let (digits, exponent) = decimal(text)?;
+        let micros = scaled(digits.checked_mul(self.unit.0)?, exponent + self.unit.1)?;
+        let micros = micros.checked_add(self.zero_us)?.try_into().ok()?;
+        // A fraction of a day is only near the time that it stands for.
+        if self.unit.0 == DAY_US {
+            i64::checked_add(micros, 500)?.div_euclid(1000).checked_mul(1000)
+        } else {
+            Some(micros)
+        }
+    }
+}
 
 /// The size of the number tells its unit. It is read in integers, so that no digit is rounded.
 pub(super) fn epoch(text: &str) -> Option<FleetTime> {

@@ -1,9 +1,11 @@
 //! Times and numbers from the text of a cell.
 
 mod epoch;
+mod layouts;
 mod numbers;
 mod times;
 
+pub(crate) use epoch::COUNTS;
 pub use numbers::{DecimalMark, NumberReader};
 pub use times::{DateOrder, RepeatedHour, TimeOptions, TimeReader};
 

@@ -7,16 +7,15 @@ use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use super::CellError;
-use super::epoch::epoch;
+use super::epoch::{COUNTS, Count, epoch};
+use super::layouts::{DATES, SECOND, Shown, below, both_orders, cut, date_in, micros_of};
+use super::layouts::{offset_seconds, with_clock};
 use crate::cell::is_missing;
+use crate::is_same_name;
 
-const SECOND: i64 = 1_000_000;
-
-/// Dates that mean the same everywhere.
-const DATES: [&str; 7] =
-    ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%Y.%m.%d"];
-/// Longest first, since what follows a clock is taken for its zone.
-const CLOCKS: [&str; 4] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
+/// As syslog writes it.
+const WITHOUT_YEAR: &str = "%b %e %H:%M:%S%.f";
+const HALF_A_YEAR: i64 = 183 * 86_400 * SECOND;
 
 /// How to read `01/02/2026`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +44,7 @@ pub struct TimeOptions {
     pub date_order: Option<DateOrder>,
     /// By default such a time is refused.
     pub repeated_hour: Option<RepeatedHour>,
-    /// A `strptime` pattern that is tried first.
+    /// A `strptime` pattern that is tried first, or the name of a count such as `filetime`.
     pub format: Option<String>,
 }
 
@@ -55,10 +54,10 @@ pub struct TimeReader {
     options: TimeOptions,
     /// The last date in the usual form, and its midnight. Rows mostly share it.
     day: ([u8; 10], i64),
+    count: Option<&'static Count>,
+    /// The year of times that name none, and the latest such time.
+    year: Option<(i16, i64)>,
 }
-
-/// What a clock on the wall showed, in microseconds since it showed 1970, and the text after it.
-type Shown<'a> = (i64, &'a str);
 
 impl TimeReader {
     /// If no order of day and month is given, it is that of the first date in the sample that
@@ -74,7 +73,35 @@ impl TimeReader {
                 _ => None,
             })
         });
-        Self { options, day: (*b"1970-01-01", 0) }
+        let is_named = |count: &&Count| {
+            options.format.as_ref().is_some_and(|name| is_same_name(name, count.name))
+        };
+        let count = COUNTS.iter().find(is_named);
+        options.format = options.format.as_deref().map(as_strptime);
+        Self { options, day: (*b"1970-01-01", 0), count, year: None }
+    }
+
+    /// Gives the first time that has no year this one. Later times run on into the next.
+    pub(crate) fn in_year(self, year: Option<i16>) -> Self {
+        Self { year: year.map(|year| (year, i64::MIN)), ..self }
+    }
+
+    /// Returns both times that a text can mean, if it is in the hour that daylight saving repeats.
+    pub(crate) fn read_twice(&mut self, text: &str) -> Option<[FleetTime; 2]> {
+        let given = self.options.repeated_hour;
+        let [earlier, later] = [RepeatedHour::Earlier, RepeatedHour::Later].map(|hour| {
+            self.options.repeated_hour = Some(hour);
+            self.read(text).ok().flatten()
+        });
+        self.options.repeated_hour = given;
+        Some([earlier?, later?]).filter(|_| earlier != later)
+    }
+
+    /// Says why the given pattern does not fit a text.
+    pub(crate) fn misfit(&self, text: &str) -> Option<String> {
+        let format = self.options.format.as_ref().filter(|_| self.count.is_none())?;
+        let time = BrokenDownTime::parse(format, text).and_then(|parts| parts.to_datetime());
+        time.err().map(|cause| cause.to_string())
     }
 
     /// The order that was given or found.
@@ -118,17 +145,25 @@ impl TimeReader {
     }
 
     fn unusual(&mut self, text: &str) -> Result<FleetTime, CellError> {
-        if let Some(parts) =
-            self.options.format.as_ref().and_then(|f| BrokenDownTime::parse(f, text).ok())
+        if let Some(count) = self.count
+            && let Some(micros) = count.read(text)
         {
-            if let Ok(time) = parts.to_timestamp() {
-                return Ok(cut(time));
-            }
-            let shown = parts.to_datetime().map_err(|_| CellError::Unreadable)?;
-            return self.place((micros_of(shown.date(), shown.time()), ""), text);
+            return if count.is_local {
+                self.place((micros, ""), text)
+            } else {
+                Ok(FleetTime(micros))
+            };
+        }
+        if let Some((parts, zone)) = self.options.format.as_ref().and_then(|it| parsed(it, text)) {
+            return self.of_parts(parts, zone, text);
         }
         if let Some(time) = epoch(text) {
             return Ok(time);
+        }
+        if text.starts_with(char::is_alphabetic)
+            && let Some((parts, zone)) = parsed(WITHOUT_YEAR, text)
+        {
+            return self.of_parts(parts, zone, text);
         }
         let shown = match self.usual(text) {
             Some(shown) => Some(shown),
@@ -142,6 +177,45 @@ impl TimeReader {
             Err(CellError::Unreadable) => text.parse().map(cut).or(Err(CellError::Unreadable)),
             placed => placed,
         }
+    }
+
+    fn of_parts(
+        &mut self,
+        mut parts: BrokenDownTime,
+        zone: &str,
+        text: &str,
+    ) -> Result<FleetTime, CellError> {
+        match (parts.year(), parts.month()) {
+            // `%Y` takes any number of digits, and `%y` would read these two so.
+            (Some(year @ 0..100), _) if !text.contains(&format!("{year:04}-")) => {
+                let century = if year < 69 { 2000 } else { 1900 };
+                parts.set_year(Some(century + year)).or(Err(CellError::Unreadable))?;
+            }
+            (None, Some(_)) => self.add_year(&mut parts, text)?,
+            _ => {}
+        }
+        if let Ok(time) = parts.to_timestamp() {
+            return Ok(cut(time));
+        }
+        let shown = parts.to_datetime().map_err(|_| CellError::Unreadable)?;
+        self.place((micros_of(shown.date(), shown.time()), zone), text)
+    }
+
+    /// Takes the year that puts the time nearest to the latest one.
+    fn add_year(&mut self, parts: &mut BrokenDownTime, text: &str) -> Result<(), CellError> {
+        let Some((year, latest)) = self.year else {
+            let advice = "name that of the oldest row, as in --year 2026";
+            return Err(CellError::Ambiguous(format!("{text:?} has no year; {advice}")));
+        };
+        let mut fitting = |year: i16| {
+            parts.set_year(Some(year)).ok()?;
+            let time = parts.to_datetime().ok()?;
+            let shown = micros_of(time.date(), time.time());
+            (latest == i64::MIN || (shown - latest).abs() <= HALF_A_YEAR).then_some((year, shown))
+        };
+        let found = [year, year + 1, year - 1].into_iter().find_map(&mut fitting);
+        self.year = self.year.max(Some(found.ok_or(CellError::Unreadable)?));
+        Ok(())
     }
 
     fn date<'a>(&self, text: &'a str) -> Result<Option<(Date, &'a str)>, CellError> {
@@ -166,9 +240,12 @@ impl TimeReader {
         let seconds = match (zone.trim_start(), &self.options.zone) {
             ("Z" | "z" | "UTC" | "GMT", _) | ("", None) => 0,
             ("", Some(zone)) => self.offset_in(zone, shown, text)?.seconds().into(),
+            (name, zone) if is_abbreviation(name) => {
+                abbreviated(name, zone.as_ref(), shown, text)?.seconds().into()
+            }
             (offset, _) => offset_seconds(offset).ok_or(CellError::Unreadable)?,
         };
-        Ok(FleetTime(shown - seconds * SECOND))
+        Ok(FleetTime(shown.saturating_sub(seconds * SECOND)))
     }
 
     fn offset_in(&self, zone: &TimeZone, shown: i64, text: &str) -> Result<Offset, CellError> {
@@ -189,61 +266,59 @@ impl TimeReader {
     }
 }
 
-/// Two digits, if they make a number below the limit.
-#[inline]
-fn below(limit: i64, tens: u8, ones: u8) -> Option<i64> {
-    let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
-    Some(i64::from(tens) * 10 + i64::from(ones)).filter(|number| ones < 10 && *number < limit)
-}
-
-/// `+01:00`, `+0100` or `+01`.
-fn offset_seconds(text: &str) -> Option<i64> {
-    let (sign, hours, minutes) = match *text.strip_suffix(" UTC").unwrap_or(text).as_bytes() {
-        [sign, h0, h1, b':', m0, m1] | [sign, h0, h1, m0, m1] => {
-            (sign, below(24, h0, h1)?, below(60, m0, m1)?)
-        }
-        [sign, h0, h1] => (sign, below(24, h0, h1)?, 0),
-        _ => return None,
-    };
-    let seconds = hours * 3600 + minutes * 60;
-    match sign {
-        b'+' => Some(seconds),
-        b'-' => Some(-seconds),
-        _ => None,
+/// Also takes a pattern in the letters of .NET and Java, such as `yyyyMMddHHmmss`.
+fn as_strptime(format: &str) -> String {
+    const LETTERS: [(&str, &str); 10] = [
+        ("yyyy", "%Y"),
+        ("yy", "%y"),
+        ("MM", "%m"),
+        ("dd", "%d"),
+        ("HH", "%H"),
+        ("mm", "%M"),
+        ("ss", "%S"),
+        (".fff", "%.f"),
+        (".SSS", "%.f"),
+        ("'T'", "T"),
+    ];
+    if format.contains('%') {
+        return format.to_owned();
     }
+    LETTERS.iter().fold(format.to_owned(), |format, (theirs, ours)| format.replace(theirs, ours))
 }
 
-fn micros_of(date: Date, time: Time) -> i64 {
-    let since =
-        date.to_datetime(time).duration_since(jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0));
-    since.as_secs() * SECOND + i64::from(since.subsec_nanos().div_euclid(1000))
+/// Returns the parts of a text that fits, and the name of its zone if the pattern ends with `%Z`.
+fn parsed<'a>(format: &str, text: &'a str) -> Option<(BrokenDownTime, &'a str)> {
+    let Some(before_zone) = format.strip_suffix("%Z") else {
+        return Some((BrokenDownTime::parse(format, text).ok()?, ""));
+    };
+    let (parts, used) = BrokenDownTime::parse_prefix(before_zone, text).ok()?;
+    Some((parts, text.get(used..)?))
 }
 
-fn cut(time: Timestamp) -> FleetTime {
-    FleetTime(time.as_second() * SECOND + i64::from(time.subsec_nanosecond().div_euclid(1000)))
+fn is_abbreviation(name: &str) -> bool {
+    (3..=5).contains(&name.len())
+        && name.ends_with('T')
+        && name.bytes().all(|it| it.is_ascii_uppercase())
 }
 
-type DateAndRest<'a> = Option<(Date, &'a str)>;
-
-fn both_orders(text: &str) -> (DateAndRest<'_>, DateAndRest<'_>) {
-    (date_in(&["%d/%m/%Y", "%d-%m-%Y"], text), date_in(&["%m/%d/%Y", "%m-%d-%Y"], text))
-}
-
-/// A year of two digits could be a day as well, so it needs a format of its own.
-fn date_in<'a>(formats: &[&str], text: &'a str) -> DateAndRest<'a> {
-    formats.iter().find_map(|format| {
-        let (parts, used) = BrokenDownTime::parse_prefix(format, text).ok()?;
-        Some((parts.to_date().ok().filter(|date| date.year() >= 1000)?, text.get(used..)?))
-    })
-}
-
-/// A slash is what joins a date column to a time column.
-fn with_clock(date: Date, rest: &str) -> Shown<'_> {
-    let clock = rest.trim_start_matches(['T', 't', ' ', ',', '/']);
-    let found = CLOCKS.iter().find_map(|format| {
-        let (parts, used) = BrokenDownTime::parse_prefix(format, clock).ok()?;
-        Some((parts.to_time().ok()?, clock.get(used..)?))
+/// An abbreviation means something only within a zone, where it also settles a repeated hour.
+fn abbreviated(
+    name: &str,
+    zone: Option<&TimeZone>,
+    shown: i64,
+    text: &str,
+) -> Result<Offset, CellError> {
+    let near = [0, HALF_A_YEAR / 2, -HALF_A_YEAR / 2, HALF_A_YEAR, -HALF_A_YEAR].into_iter();
+    let mut near =
+        near.filter_map(|step| Timestamp::from_microsecond(shown.saturating_add(step)).ok());
+    let found = near.find_map(|time| {
+        let info = zone?.to_offset_info(time);
+        (info.abbreviation() == name).then(|| info.offset())
     });
-    let (time, zone) = found.unwrap_or((Time::midnight(), rest));
-    (micros_of(date, time), zone)
+    found.ok_or_else(|| {
+        CellError::Ambiguous(format!(
+            "{text:?} ends with an abbreviation, and those are not unique; name a zone that uses \
+             {name}, as --timezone Europe/Berlin does for CET and CEST"
+        ))
+    })
 }

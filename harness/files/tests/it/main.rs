@@ -1,5 +1,7 @@
 //! Files in, rows out, and back.
 
+#![allow(clippy::unwrap_used, reason = "a helper's panic fails its test")]
+
 mod cells;
 mod delivery;
 mod mapping;

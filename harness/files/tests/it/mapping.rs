@@ -38,7 +38,7 @@ fn an_empty_name_turns_a_column_off() {
 #[test]
 fn a_column_that_is_missing_or_doubtful_is_refused_with_the_option_that_settles_it() {
     for (file, option) in [
-        ("device_id,time\nd,0\n", "--column timestamp=NAME"),
+        ("device_id,when\nd,0\n", "--column timestamp=NAME"),
         ("timestamp,value\n0,1\n", "--set device_id=NAME"),
         ("device_id,timestamp,value,Temperature\nd,0,1,2\n", "--column value=NAME"),
     ] {

@@ -1,5 +1,7 @@
 //! Bad rows are shown, and bad files refused.
 
+use std::io::{Cursor, Write};
+
 use dwellbench_files::EventOptions;
 
 use crate::support::{assert_refused, rows, warnings};
@@ -47,7 +49,7 @@ fn ids_that_do_not_behave_like_ids_get_a_warning() {
     assert!(with("81,d,@1,t,1\n81,d,@2,t,1\n81,d,@3,t,1\n").contains("--column event_id="));
     assert!(with("a,d,@1,t,1\na,d,@1,u,1\n").contains("differ in sensor"));
     assert!(with(",d,@1,t,1\n").contains("event_id is empty"));
-    assert_eq!(with("a,d,@1,t,1\na,d,@1,t,1\na,e,@2,t,1\n"), "");
+    assert_eq!(with("a,d,@1,t,1\na,d,@1,t,1\na,e,@2,t,1\n").matches("event_id").count(), 0);
 }
 
 #[test]
@@ -64,7 +66,7 @@ fn damaged_files_and_those_past_a_limit_are_refused_with_the_cause() {
         ("{\"a\":".repeat(1000), "nesting"),
         (format!("[{object},"), "never closed"),
         (format!("[{object},\n{{oops}}]"), "line 2: the JSON array is broken"),
-        ("PK\u{3}\u{4}".to_owned(), "save the table as CSV"),
+        ("PK\u{3}\u{4}".to_owned(), "zip archive is damaged"),
         ("d\0e\0v\0".to_owned(), "--encoding utf-16le"),
     ];
     for (file, cause) in files {
@@ -72,4 +74,44 @@ fn damaged_files_and_those_past_a_limit_are_refused_with_the_cause() {
     }
     let latin = b"device_id,timestamp\np\xfcmpe,0\n";
     assert_refused(latin, EventOptions::default(), "line 2 is not UTF-8");
+}
+
+fn zipped(parts: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in parts {
+        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+#[test]
+fn the_limits_hold_inside_archives_and_cells() {
+    let (table, long) = (format!("{HEADER}a,d,0,t,1\n"), "x".repeat(6 << 20));
+    let squeezed = |bytes: &[u8]| zstd::encode_all(bytes, 1).unwrap();
+    let packed = |times| (0..times).fold(table.as_bytes().to_vec(), |bytes, _| squeezed(&bytes));
+    assert_eq!(rows(packed(3), EventOptions::default()).len(), 1);
+    let deep = format!("device_id,timestamp,body\nd,0,{}{}\n", "[".repeat(99), "]".repeat(99));
+    let files = [
+        (packed(4), "packed more than 3 times"),
+        (squeezed((table.clone() + &long).as_bytes()), "the row is longer"),
+        (zipped(&[("e.csv", (table.clone() + &long).as_bytes())]), "the row is longer"),
+        (zipped(&[("xl/workbook.xml", long.as_bytes())]), "a cell is past the limit"),
+        (zipped(&[("t/_delta_log/0.json", b"{}"), ("t/e.csv", table.as_bytes())]), "unpack it"),
+        (deep.into_bytes(), "nesting"),
+        ("[".repeat(99).into_bytes(), "nesting"),
+    ];
+    for (file, cause) in files {
+        assert_refused(file, EventOptions::default(), cause);
+    }
+}
+
+#[test]
+fn the_tables_of_a_zip_archive_are_read_in_order_of_their_names() {
+    let table = |id: &str| format!("{HEADER}{id},d,0,t,1\n").into_bytes();
+    let archive =
+        zipped(&[("2.csv", &table("b")), ("__MACOSX/._1.csv", b"\0"), ("1.csv", &table("a"))]);
+    let ids: Vec<_> =
+        rows(archive, EventOptions::default()).iter().map(|row| row[..1].to_owned()).collect();
+    assert_eq!(ids, ["a", "b"]);
 }

@@ -3,10 +3,9 @@
 use dwellbench_checker::{Conformance, Layer, Results};
 use dwellbench_proto::FleetTime;
 use dwellbench_record::Cause;
-use dwellbench_simulator::History;
 use rayon::prelude::*;
 
-use super::input::Device;
+use super::input::{Device, Room};
 use super::suspects::{self, Suspect};
 use super::{Handed, Request};
 use crate::analysis::sweep::Replayer;
@@ -120,9 +119,9 @@ impl CauseSearch<'_> {
         work: impl Fn(&LoadedDevice<'_>) -> T + Sync,
     ) -> Vec<T> {
         let Request { given, pipeline, now, .. } = self.request;
-        let tools = || (History::default(), Replayer::new(pipeline, *now));
-        let one = |(history, cleaned): &mut (History, Replayer), &index: &u32| {
-            let device = given.device(index, *now, history);
+        let tools = || (Room::default(), Replayer::new(pipeline, *now));
+        let one = |(room, cleaned): &mut (Room, Replayer), &index: &u32| {
+            let device = given.device(index, *now, room);
             cleaned.load(device.rows.iter().copied());
             work(&LoadedDevice { search: self, index, device, cleaned })
         };

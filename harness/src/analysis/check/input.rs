@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use dwellbench_checker::Life;
+use dwellbench_files::StoredRows;
 use dwellbench_proto::{FleetTime, Row};
 use dwellbench_simulator::{Fleet, History};
 
@@ -22,6 +23,13 @@ pub struct Device<'a> {
     pub truth: Option<(&'a str, Life<'a>)>,
 }
 
+/// The memory in which one device is simulated or read.
+#[derive(Default)]
+pub struct Room {
+    history: History,
+    stored: StoredRows,
+}
+
 impl Given {
     pub fn devices(&self) -> u32 {
         match self {
@@ -37,12 +45,12 @@ impl Given {
         }
     }
 
-    /// Rows that arrive after `now` are left out. A simulated device is made in `history`.
+    /// Rows that arrive after `now` are left out.
     pub fn device<'a>(
         &'a self,
         index: u32,
         now: FleetTime,
-        history: &'a mut History,
+        Room { history, stored }: &'a mut Room,
     ) -> Device<'a> {
         match self {
             Self::Simulated(fleet) => {
@@ -57,7 +65,8 @@ impl Given {
             }
             Self::Recorded(recording) => {
                 let device = &recording.devices[index as usize];
-                Device { id: &device.id, rows: recording.rows(device).collect(), truth: None }
+                *stored = recording.load(device);
+                Device { id: &device.id, rows: StoredRows::rows(stored).collect(), truth: None }
             }
         }
     }
@@ -66,7 +75,7 @@ impl Given {
     pub fn strays(&self) -> u64 {
         match self {
             Self::Simulated(_) => 0,
-            Self::Recorded(recording) => recording.without_device,
+            Self::Recorded(recording) => recording.without_device(),
         }
     }
 }

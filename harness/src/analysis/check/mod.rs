@@ -12,12 +12,11 @@ use dwellbench_checker::{
 };
 use dwellbench_proto::{Fate, FleetTime, Pipeline, Span};
 use dwellbench_record::{Cause, Check};
-use dwellbench_simulator::History;
 use rayon::prelude::*;
 
 pub use self::handed::Handed;
-use self::input::Device;
 pub use self::input::Given;
+use self::input::{Device, Room};
 pub use self::tables::TableArgs;
 use crate::output::Progress;
 
@@ -50,9 +49,9 @@ struct Judged {
 impl Request {
     /// Has the tables judged with whatever they leave out throughout.
     pub fn permit_omissions(&self, handed: &mut Handed<'_>) {
-        let (mut sample, mut history) = (Conformance::default(), History::default());
+        let (mut sample, mut room) = (Conformance::default(), Room::default());
         for index in 0..self.given.devices().min(SAMPLE_DEVICES) {
-            let device = self.given.device(index, self.now, &mut history);
+            let device = self.given.device(index, self.now, &mut room);
             sample.merge(self.judge_device(index, device, Span::ZERO, handed).findings.conformance);
         }
         handed.find_omissions(&sample);
@@ -62,11 +61,11 @@ impl Request {
     pub fn judge(&self, handed: &Handed<'_>) -> (Check, Vec<String>) {
         let (lead, progress) =
             (self.lead(), Progress::new("checking", self.given.devices().into()));
-        let one = |history: &mut History, index| {
+        let one = |room: &mut Room, index| {
             progress.advance(1);
-            self.judge_device(index, self.given.device(index, self.now, history), lead, handed)
+            self.judge_device(index, self.given.device(index, self.now, room), lead, handed)
         };
-        let each = (0..self.given.devices()).into_par_iter().map_init(History::default, one);
+        let each = (0..self.given.devices()).into_par_iter().map_init(Room::default, one);
         let Judged { mut findings, mut wrong, resolved_balance } =
             each.reduce(Judged::default, |mut all, more| {
                 all.findings.merge(more.findings);
@@ -110,24 +109,24 @@ impl Request {
     /// Looks for the cause of a target's wrong answers among these devices.
     pub fn likely_causes(&self, ids: &[String], handed: &Handed<'_>) -> Vec<Cause> {
         let lead = self.lead();
-        let judge = |history: &mut History, index| {
-            let device = self.given.device(index, self.now, history);
+        let judge = |room: &mut Room, index| {
+            let device = self.given.device(index, self.now, room);
             self.judge_device(index, device, lead, handed).wrong
         };
         let indexes: Vec<_> = ids.iter().filter_map(|id| self.given.index_of(id)).collect();
         let wrong: Vec<_> =
-            indexes.par_iter().copied().map_init(History::default, judge).flatten().collect();
+            indexes.par_iter().copied().map_init(Room::default, judge).flatten().collect();
         causes::find(self, handed, &indexes, &wrong)
     }
 
     /// Returns how far the fleet's fastest clock runs ahead, which a watermark follows.
     fn lead(&self) -> Span {
         let devices = if self.liberties.watermark.is_some() { self.given.devices() } else { 0 };
-        let lead = |history: &mut History, index| {
-            let rows = self.given.device(index, self.now, history).rows;
+        let lead = |room: &mut Room, index| {
+            let rows = self.given.device(index, self.now, room).rows;
             DeviceModel::new(rows, &self.pipeline, self.now).lead()
         };
-        (0..devices).into_par_iter().map_init(History::default, lead).max().unwrap_or(Span::ZERO)
+        (0..devices).into_par_iter().map_init(Room::default, lead).max().unwrap_or(Span::ZERO)
     }
 
     fn judge_device(

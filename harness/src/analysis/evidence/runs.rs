@@ -141,10 +141,9 @@ impl Runs {
 impl DeviceRuns {
     /// Also returns the device's own statuses, by which its runs are numbered.
     fn of(recording: &Recording, device: &Device, pipeline: &Pipeline) -> (Self, Vec<String>) {
-        let now = recording.delivered.now;
-        let times: Vec<_> =
-            recording.rows(device).map(|row| (row.timestamp, row.arrival)).collect();
-        let model = DeviceModel::new(recording.rows(device), pipeline, now);
+        let (now, stored) = (recording.delivered.now, recording.load(device));
+        let times: Vec<_> = stored.rows().map(|row| (row.timestamp, row.arrival)).collect();
+        let model = DeviceModel::new(stored.rows(), pipeline, now);
         let mut readings: Vec<_> =
             model.readings().filter_map(|(row, status)| Some((times[row].0?, status))).collect();
         readings.dedup();

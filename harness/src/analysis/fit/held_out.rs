@@ -53,7 +53,7 @@ impl Days {
     pub fn test(&self, recording: &Recording, devices: usize, fleet: &Fleet) -> HeldOut {
         let sum = |a: Changes, b: Changes| -> Changes { std::array::from_fn(|at| a[at] + b[at]) };
         let real = recording.devices.par_iter().map(|device| {
-            self.changes(recording.rows(device), self.start..recording.delivered.now)
+            self.changes(recording.load(device).rows(), self.start..recording.delivered.now)
         });
         let simulated =
             (0..fleet.devices()).into_par_iter().map_init(History::default, |history, index| {

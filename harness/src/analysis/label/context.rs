@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use dwellbench_files::StoredRows;
 use dwellbench_files::spreadsheet_text;
 use dwellbench_proto::{FleetTime, Span};
 
@@ -37,7 +38,8 @@ pub fn write(path: &Path, recording: &Recording, runs: &Runs, drawn: &[Place]) -
     by_device.sort_unstable();
     let mut lines = vec![Default::default(); drawn.len()];
     for own in by_device.chunk_by(|a, b| a.0.0 == b.0.0) {
-        let values = values(recording, own[0].0.0);
+        let stored = recording.load(&recording.devices[own[0].0.0]);
+        let values = values(&stored);
         for &(place, turn) in own {
             lines[turn] = line(runs, place, &values);
         }
@@ -51,9 +53,9 @@ pub fn write(path: &Path, recording: &Recording, runs: &Runs, drawn: &[Place]) -
     write().map_err(|cause| Error::file("write", path, cause))
 }
 
-fn values(recording: &Recording, device: usize) -> Values<'_> {
+fn values(stored: &StoredRows) -> Values<'_> {
     let mut values = Values::new();
-    for row in recording.rows(&recording.devices[device]) {
+    for row in stored.rows() {
         if let Some(reading) = row.timestamp.zip(row.value) {
             values.entry(row.sensor).or_default().push(reading);
         }

@@ -2,13 +2,13 @@
 
 use std::collections::hash_map::Entry;
 
+use dwellbench_files::is_copy;
 use dwellbench_proto::{FleetTime, Span};
 use rustc_hash::FxHashMap;
 
 use super::Spreads;
 use super::device::Timed;
 use super::timing::Timing;
-use crate::recording::is_copy;
 
 /// A row that arrived longer than this before an outage had its ack.
 const UNACKED_WITHIN: Span = Span::from_mins(2);

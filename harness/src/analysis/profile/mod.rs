@@ -82,9 +82,10 @@ impl Survey {
     pub fn of_file(recording: &Recording) -> Result<Self> {
         let setting = Setting::of_file(recording)?;
         let (devices, spreads) = gather(recording.devices.iter(), |(), device, spreads| {
-            Device::new(&device.id, &recording.rows(device).collect::<Vec<_>>(), &setting, spreads)
+            let stored = recording.load(device);
+            Device::new(&device.id, &stored.rows().collect::<Vec<_>>(), &setting, spreads)
         });
-        let (name, without_device) = (recording.name.clone(), recording.without_device);
+        let (name, without_device) = (recording.name.clone(), recording.without_device());
         Ok(Self { name, setting, devices, spreads, without_device })
     }
 

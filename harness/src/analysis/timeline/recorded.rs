@@ -21,7 +21,8 @@ const EARLIEST: Span = Span::from_hours(24);
 pub fn of_recording(recording: &Recording, pipeline: &Pipeline) -> Vec<Timeline> {
     let (now, dwell) = (recording.delivered.now, pipeline.dwell());
     let rank = |device: &Device| {
-        let model = DeviceModel::new(recording.rows(device), pipeline, now);
+        let stored = recording.load(device);
+        let model = DeviceModel::new(stored.rows(), pipeline, now);
         let changes = model.changes(now, dwell.of(&device.id), None).len().saturating_sub(1);
         let transitions = model.transitions(now, None);
         Reverse((transitions.saturating_sub(changes as u64), transitions))
@@ -40,8 +41,8 @@ impl DeviceHistory {
         device: &Device,
         pipeline: &Pipeline,
     ) -> Result<Self> {
-        let (setting, rows) = (Setting::of_file(recording)?, recording.rows(device));
-        let (rows, now): (Vec<_>, _) = (rows.collect(), recording.delivered.now);
+        let (setting, stored) = (Setting::of_file(recording)?, recording.load(device));
+        let (rows, now): (Vec<_>, _) = (stored.rows().collect(), recording.delivered.now);
         let (model, dwell) = (
             DeviceModel::new(rows.iter().copied(), pipeline, now),
             pipeline.dwell().of(&device.id),

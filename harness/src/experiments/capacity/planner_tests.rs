@@ -10,6 +10,7 @@ fn measured() -> Capacity {
         devices,
         duration: HOURS_6,
         rows: 4320 * u64::from(devices),
+        wall_s: 4320.0 * f64::from(devices) / 1e6,
         resident_bytes: Some(100_000 * u64::from(devices)),
         ..Fill::default()
     };
@@ -89,6 +90,14 @@ fn half_a_million_devices_get_the_figures_worked_out_on_paper() {
     for name in ["shards", "nodes", "memory_bytes"] {
         assert!(answer.get(name).unwrap().method.contains("grpc://plant:1"));
     }
+}
+
+#[test]
+fn a_storm_drains_at_the_rate_of_the_fill_if_that_is_above_the_last_pass() {
+    let mut measured = measured();
+    measured.fills.iter_mut().for_each(|fill| fill.wall_s /= 1.3);
+    // 240 M rows, with 1.2 M/s to spare.
+    Answer::to(question(500_000), &measured).shows(&[("drain_s", "3m20s"), ("recover_s", "40m")]);
 }
 
 #[test]

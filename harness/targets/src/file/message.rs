@@ -200,7 +200,7 @@ pub fn clean(status: &str) -> String {
 /// Nearly every text needs no escape, and copying it is several times as fast as serializing it.
 fn push_text(out: &mut Vec<u8>, text: &str) {
     // Without an early exit, the compiler tests many bytes at once.
-    let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+    let is_special = |byte: u8| byte < b' ' || byte == b'"' || byte == b'\\';
     if text.bytes().fold(false, |found, byte| found | is_special(byte)) {
         return push_json(out, &text);
     }

@@ -1,11 +1,11 @@
 //! What each lookback leaks and loses. A file shows that by itself, if it has ids and arrivals.
 
+use dwellbench_files::is_copy;
 use dwellbench_proto::Row;
 use rustc_hash::FxHashMap;
 
 use super::split::{PARTS, Split};
 use crate::analysis::sweep::replay::{Deduplicated, Telemetry};
-use crate::recording::is_copy;
 
 /// The counts of one lookback in one part of the file.
 #[derive(Clone, Copy, Debug, Default)]

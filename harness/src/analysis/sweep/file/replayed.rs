@@ -33,7 +33,8 @@ impl Replayed {
         let worker = || (Replayer::new(pipeline, delivered.now), empty());
         let devices = recording.devices.iter().enumerate().par_bridge();
         let workers = devices.fold(worker, |(mut replayer, mut sums), (index, device)| {
-            let rows: Vec<_> = recording.rows(device).collect();
+            let stored = recording.load(device);
+            let rows: Vec<_> = stored.rows().collect();
             replayer.load(rows.iter().copied());
             let telemetry = replayer.telemetry();
             let since = telemetry.first().map_or(FleetTime::MAX, |first| first.arrival);

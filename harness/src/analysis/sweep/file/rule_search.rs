@@ -177,7 +177,8 @@ impl Bench<'_> {
         let are_alike = prefixes.iter().all(|prefix| *prefix == prefixes[0]);
         let stride = recording.devices.len().div_ceil(SURVEYED_DEVICES);
         for (device, prefix) in recording.devices.iter().zip(prefixes).step_by(stride) {
-            let rows: Vec<_> = recording.rows(device).collect();
+            let stored = recording.load(device);
+            let rows: Vec<_> = stored.rows().collect();
             survey.add(
                 if are_alike { "" } else { prefix },
                 &rows,
@@ -204,8 +205,9 @@ impl Bench<'_> {
                 let episodes = accounts.episodes(account, index);
                 return Some(Outline::new(&frame, &own.collect::<Vec<_>>(), &episodes));
             };
-            let (rows, life) = (recording.rows(device).collect(), truth.lives[index].as_ref()?);
-            let (rows, life) = known_life(recording, runs, rows, (life, &numbers));
+            let (life, stored) = (truth.lives[index].as_ref()?, recording.load(device));
+            let (rows, life) =
+                known_life(recording, runs, stored.rows().collect(), (life, &numbers));
             Some(Outline::of_rows(&frame, (&rows, &life), pipeline, &runs.statuses))
         };
         let all_runs = runs.all().count().max(1);

@@ -50,8 +50,8 @@ impl Scoring<'_> {
         let devices = recorded.chain(silent).enumerate().par_bridge();
         let workers = devices.fold(empty, |mut scored, (index, (id, device, life))| {
             if let Some(life) = life {
-                let rows = device.into_iter().flat_map(|device| recording.rows(device)).collect();
-                let known = known_life(recording, runs, rows, (life, &numbers));
+                let stored = device.map(|device| recording.load(device)).unwrap_or_default();
+                let known = known_life(recording, runs, stored.rows().collect(), (life, &numbers));
                 self.add_device(&mut scored, (index, id), known, &columns, &numbers);
             }
             progress.advance(1);

@@ -72,8 +72,9 @@ impl Shown {
         let of_device = |index: usize| {
             let (all, results) = (&runs.devices[index].runs, &self.results[index]);
             let (device, dwell) = (&recording.devices[index], dwells.get(&runs.devices[index].id));
-            let model = DeviceModel::new(recording.rows(device), pipeline, now)
-                .with_further_rules(dwell.clone());
+            let stored = recording.load(device);
+            let model =
+                DeviceModel::new(stored.rows(), pipeline, now).with_further_rules(dwell.clone());
             let (mut settled, mut retracted) = (vec![None; results.len()], Vec::new());
             for message in model.feed(now, dwell.min_dwell) {
                 let (at, status) = (message.change.changed_at, runs.status(message.change.status));

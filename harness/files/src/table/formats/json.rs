@@ -1,62 +1,69 @@
-//! JSON objects, one after another or in one array.
+//! JSON objects, one after another, in one array or in arrays within it.
 
 use std::mem;
 use std::path::Path;
 
 use serde::de::{self, IgnoredAny};
 
-use super::Decoder;
-use super::block::Block;
-use super::flatten::Flattener;
-use super::text::Text;
 use crate::cell::excerpt;
 use crate::error::Problem;
+use crate::table::block::Block;
+use crate::table::flatten::Flattener;
+use crate::table::text::Text;
+use crate::table::{Decoder, MAX_DOCUMENT_BYTES, MAX_NESTING, too_deep};
 
-/// Small objects with many different keys make far more cells than bytes.
-const BLOCK_CELLS: usize = 1 << 20;
 /// A fault this near the window's end may be a word that the end cut in two.
 const NEAR_THE_END: usize = 64 << 10;
 
-pub(super) fn is_json(path: &Path, start: &str) -> bool {
-    let mut marks = start.chars().filter(|c| !c.is_whitespace());
-    matches!(
-        (marks.next(), marks.next()),
-        (Some('{'), Some('"' | '}')) | (Some('['), Some('{' | ']'))
-    ) || path.extension().is_some_and(|ending| ending == "jsonl" || ending == "ndjson")
-}
-
-pub(super) struct Json {
+pub(in crate::table) struct Json {
     text: Text,
     is_array: bool,
-    /// The array's `]` was the last thing read.
-    closed: bool,
+    /// How many arrays have begun and not ended.
+    open_arrays: usize,
     /// The window has been through [`without_non_finite`].
     blanked: bool,
     row: Flattener,
 }
 
 impl Json {
-    pub(super) fn new(text: Text) -> Self {
-        let is_array = text.rest().trim_start().starts_with('[');
-        Self { text, is_array, closed: false, blanked: false, row: Flattener::default() }
+    pub(in crate::table) fn fits(path: &Path, start: &str) -> bool {
+        let mut marks = start.chars().filter(|c| !c.is_whitespace());
+        matches!(
+            (marks.next(), marks.next()),
+            (Some('{'), Some('"' | '}')) | (Some('['), Some('{' | '[' | ']'))
+        ) || path.extension().is_some_and(|ending| ending == "jsonl" || ending == "ndjson")
     }
 
-    pub(super) fn format(&self) -> &'static str {
+    /// The array at the path `rows` stays one cell.
+    pub(in crate::table) fn new(mut text: Text, rows: Option<&str>) -> Self {
+        let is_array = text.rest().trim_start().starts_with('[');
+        if rows.is_some() {
+            text.max_row_bytes = MAX_DOCUMENT_BYTES;
+        }
+        Self { text, is_array, open_arrays: 0, blanked: false, row: Flattener::holding(rows) }
+    }
+
+    pub(in crate::table) fn format(&self) -> &'static str {
         if self.is_array { "a JSON array" } else { "JSON Lines" }
     }
 
     /// Says whether there is more in the window.
-    fn skip_to_object(&mut self) -> bool {
+    fn skip_to_object(&mut self) -> Result<bool, Problem> {
         let rest = self.text.rest();
-        let is_gap = |c: char| c.is_whitespace() || matches!(c, ',' | ']' | '\u{feff}');
-        let mut object = rest.trim_start_matches(is_gap);
-        if self.is_array {
-            object = object.strip_prefix('[').unwrap_or(object).trim_start_matches(is_gap);
+        let is_gap = |c: char| {
+            c.is_whitespace() || matches!(c, ',' | ']' | '\u{feff}') || c == '[' && self.is_array
+        };
+        let gap = &rest[..rest.len() - rest.trim_start_matches(is_gap).len()];
+        for mark in gap.bytes() {
+            self.open_arrays += usize::from(mark == b'[');
+            self.open_arrays = self.open_arrays.saturating_sub(usize::from(mark == b']'));
+            if self.open_arrays > MAX_NESTING {
+                return Err(too_deep());
+            }
         }
-        let (gap, more) = (&rest[..rest.len() - object.len()], !object.is_empty());
-        self.closed = !more && (self.closed || gap.contains(']'));
+        let more = gap.len() < rest.len();
         self.text.consume(gap.len());
-        more
+        Ok(more)
     }
 
     /// Goes a step on, or says that the window ends within the next row.
@@ -124,14 +131,14 @@ fn broken_array(line: u64, error: &serde_json::Error) -> Problem {
 
 impl Decoder for Json {
     fn next_block(&mut self) -> Result<Option<Block>, Problem> {
-        while self.row.block.cells.len() < BLOCK_CELLS {
-            if self.skip_to_object() && self.read_row()? {
+        while !self.row.is_full() {
+            if self.skip_to_object()? && self.read_row()? {
                 continue;
             }
             if !self.row.block.rows.is_empty() {
                 break;
             }
-            if self.text.ended && self.is_array && !self.closed {
+            if self.text.ended && self.open_arrays > 0 {
                 return Err("the JSON array is never closed; is the file cut short?".into());
             }
             if self.text.ended {

@@ -1,46 +1,45 @@
 //! CSV and its kin.
 
-use std::sync::Arc;
-
 use csv_core::ReadRecordResult;
 
-use super::block::{Block, Cell};
-use super::header::{Header, likely_delimiter};
-use super::text::Text;
-use super::{Decoder, MAX_COLUMNS, TableOptions, too_many_columns};
 use crate::error::Problem;
+use crate::table::block::{Block, Cell};
+use crate::table::header::{Header, likely_delimiter};
+use crate::table::later_headers::LaterHeaders;
+use crate::table::text::Text;
+use crate::table::{Decoder, MAX_COLUMNS, MAX_LINE_BYTES, Sought, TableOptions, too_many_columns};
 
-pub(super) struct Delimited {
+pub(in crate::table) struct Delimited {
     text: Text,
-    pub(super) delimiter: u8,
-    columns: Arc<[String]>,
+    pub(in crate::table) delimiter: u8,
+    headers: LaterHeaders,
     first: Option<Block>,
 }
 
 impl Delimited {
-    /// Also says how the file was understood.
-    pub(super) fn open(
+    /// Also says where the header is.
+    pub(in crate::table) fn open(
         text: Text,
         options: &TableOptions,
-        expected: &[&str],
+        sought: &Sought<'_>,
     ) -> Result<(Self, String), Problem> {
         if text.rest().trim().is_empty() {
             return Err("the file is empty".into());
         }
-        let delimiter =
-            options.delimiter.unwrap_or_else(|| likely_delimiter(text.rest(), expected));
-        let mut decoder = Self { text, delimiter, columns: Arc::default(), first: None };
+        let delimiter = options.delimiter.unwrap_or_else(|| likely_delimiter(text.rest(), sought));
+        let headers = LaterHeaders::new(Vec::new(), &[]);
+        let mut decoder = Self { text, delimiter, headers, first: None };
         let mut first = decoder.next_block()?.unwrap_or_default();
-        let header = if options.no_header {
-            Header::numbered(&first)
+        let (header, time_names) = if options.no_header {
+            (Header::numbered(&first), &[][..])
         } else {
-            Header::take(&mut first, expected)
+            (Header::take(&mut first, sought), &sought.time_names[..])
         };
-        let format = format!("text with {:?} between cells, {header}", char::from(delimiter));
-        decoder.columns = header.names.into();
-        first.columns = Arc::clone(&decoder.columns);
+        let described = header.to_string();
+        decoder.headers = LaterHeaders::new(header.names, time_names);
+        decoder.headers.apply(&mut first)?;
         decoder.first = Some(first);
-        Ok((decoder, format))
+        Ok((decoder, described))
     }
 
     /// Without quotes, cells are the spans between delimiters, and nothing needs copying.
@@ -54,7 +53,7 @@ impl Delimited {
                 if block.cells.len() - block.row_start() > MAX_COLUMNS {
                     return Err(too_many_columns());
                 }
-                if at - row_start > super::MAX_LINE_BYTES {
+                if at - row_start > MAX_LINE_BYTES {
                     break;
                 }
                 block.end_row(line);
@@ -104,13 +103,14 @@ impl Decoder for Delimited {
         if self.first.is_some() || self.text.ended && self.text.rest().is_empty() {
             return Ok(self.first.take());
         }
-        let mut block = Block { columns: Arc::clone(&self.columns), ..Block::default() };
+        let mut block = Block::default();
         block.cells.reserve(self.text.rest().len() / 12);
         if memchr::memchr(b'"', self.text.rest().as_bytes()).is_some() {
             self.split_quoted(&mut block)?;
         } else {
             self.split_plain(&mut block)?;
         }
+        self.headers.apply(&mut block)?;
         Ok(Some(block))
     }
 }

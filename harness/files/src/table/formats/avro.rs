@@ -1,0 +1,90 @@
+//! Avro's object container files, such as those of Event Hubs Capture, as JSON Lines.
+
+use std::collections::HashMap;
+use std::io::{self, BufReader};
+
+use apache_avro::Schema;
+use apache_avro::types::Value as Avro;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::Value;
+
+use super::time_text::{self, DAY_US, Form};
+use crate::table::bytes::{Stream, piped};
+
+/// Of one block, unpacked. Writers end a block at well under 1 MiB.
+const MAX_BLOCK_BYTES: usize = 64 << 20;
+
+/// The digits after the point of each decimal field, by its name.
+type Scales = HashMap<String, usize>;
+
+/// Each record is one line.
+pub(in crate::table) fn as_json_lines(file: Stream) -> io::Result<Stream> {
+    apache_avro::util::max_allocation_bytes(MAX_BLOCK_BYTES);
+    piped(|out| {
+        let damaged = |cause| format!("the Avro file cannot be read: {cause}");
+        let reader = apache_avro::Reader::new(BufReader::new(file)).map_err(damaged)?;
+        let mut scales = Scales::new();
+        find_scales("", reader.writer_schema(), &mut scales);
+        for record in reader {
+            serde_json::to_writer(&mut *out, &json("", record.map_err(damaged)?, &scales))?;
+            out.write_all(b"\n")?;
+        }
+        Ok(())
+    })
+}
+
+fn find_scales(name: &str, schema: &Schema, scales: &mut Scales) {
+    match schema {
+        Schema::Decimal(decimal) => drop(scales.insert(name.to_owned(), decimal.scale)),
+        Schema::Union(union) => {
+            union.variants().iter().for_each(|it| find_scales(name, it, scales));
+        }
+        Schema::Record(record) => {
+            record.fields.iter().for_each(|field| find_scales(&field.name, &field.schema, scales));
+        }
+        _ => {}
+    }
+}
+
+fn json(name: &str, value: Avro, scales: &Scales) -> Value {
+    let time = |micros: i64, form| {
+        let mut text = String::new();
+        time_text::push(micros, form, &mut text);
+        Value::String(text)
+    };
+    let entry = |(name, value): (String, Avro)| {
+        let value = json(&name, value, scales);
+        (name, value)
+    };
+    match value {
+        Avro::Record(fields) => fields.into_iter().map(entry).collect(),
+        Avro::Map(entries) => {
+            let sorted: std::collections::BTreeMap<_, _> = entries.into_iter().collect();
+            sorted.into_iter().map(entry).collect()
+        }
+        Avro::Array(items) => items.into_iter().map(|item| json(name, item, scales)).collect(),
+        Avro::Union(_, value) => json(name, *value, scales),
+        Avro::Bytes(bytes) | Avro::Fixed(_, bytes) => String::from_utf8(bytes)
+            .unwrap_or_else(|binary| BASE64_STANDARD.encode(binary.as_bytes()))
+            .into(),
+        Avro::Float(number) => number.into(),
+        Avro::Double(number) => number.into(),
+        Avro::BigDecimal(number) => number.to_string().into(),
+        Avro::Decimal(number) => match scales.get(name) {
+            Some(0) => num_bigint::BigInt::from(number).to_string().into(),
+            Some(scale) => format!("{}e-{scale}", num_bigint::BigInt::from(number)).into(),
+            None => "a decimal inside an array or a map".into(),
+        },
+        Avro::Date(days) => time(i64::from(days).saturating_mul(DAY_US), Form::Date),
+        Avro::TimeMillis(millis) => time(i64::from(millis) * 1000, Form::TimeOfDay),
+        Avro::TimeMicros(micros) => time(micros, Form::TimeOfDay),
+        Avro::TimestampMillis(millis) => time(millis.saturating_mul(1000), Form::Utc),
+        Avro::TimestampMicros(micros) => time(micros, Form::Utc),
+        Avro::TimestampNanos(nanos) => time(nanos.div_euclid(1000), Form::Utc),
+        Avro::LocalTimestampMillis(millis) => time(millis.saturating_mul(1000), Form::Local),
+        Avro::LocalTimestampMicros(micros) => time(micros, Form::Local),
+        Avro::LocalTimestampNanos(nanos) => time(nanos.div_euclid(1000), Form::Local),
+        plain => plain.try_into().unwrap_or_default(),
+    }
+}

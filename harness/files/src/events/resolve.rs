@@ -39,6 +39,10 @@ pub(super) fn by_usual_names(
     let (columns, mut mapped) = (first.columns(), Vec::new());
     let inner = options.rows().map(|path| inside(columns, path));
     for field in usual::fields().into_iter().filter(|field| !options.names(*field)) {
+        let lacks = |field: Field| origins[field as usize] == Origin::Nowhere;
+        if field == Field::Sensor && lacks(Field::Status) && lacks(Field::Value) {
+            continue;
+        }
         let others = Field::ALL.into_iter().filter(|other| *other != field);
         let used: Vec<_> = others.flat_map(|it| origins[it as usize].columns()).copied().collect();
         let best = |columns: &[String]| usual::best(field, columns, |it| !used.contains(&it));

@@ -130,6 +130,16 @@ impl TextColumn {
         str::from_utf8(self.bytes(row)).expect("a batch holds UTF-8")
     }
 
+    /// Returns the text of each row. The UTF-8 is checked once for all of them.
+    #[inline]
+    fn texts(&self) -> impl ExactSizeIterator<Item = &str> {
+        let (all, mut start) = (str::from_utf8(&self.0.utf8).expect("a batch holds UTF-8"), 0);
+        cells(&self.0.ends).iter().map(move |end| {
+            let end = u32::from_le_bytes(*end) as usize;
+            &all[std::mem::replace(&mut start, end)..end]
+        })
+    }
+
     fn checked(
         column: &'static str,
         texts: Option<pb::Texts>,
@@ -261,9 +271,14 @@ impl Batch {
 
     /// One whole row.
     pub fn row(&self, row: usize) -> Row<'_> {
+        self.row_with(row, (self.event_ids.text(row), self.device_ids.text(row)))
+    }
+
+    #[inline]
+    fn row_with<'a>(&'a self, row: usize, (event_id, device_id): (&'a str, &'a str)) -> Row<'a> {
         Row {
-            event_id: self.event_ids.text(row),
-            device_id: self.device_ids.text(row),
+            event_id,
+            device_id,
             timestamp: self.timestamp(row),
             arrival: self.arrival(row),
             kind: self.kinds.text(row),
@@ -274,8 +289,10 @@ impl Batch {
     }
 
     /// Every row, in order of delivery.
+    #[inline]
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
-        (0..self.len()).map(|row| self.row(row))
+        let ids = self.event_ids.texts().zip(self.device_ids.texts());
+        ids.enumerate().map(|(row, ids)| self.row_with(row, ids))
     }
 
     /// Gives every row that has no arrival this one.

@@ -46,6 +46,15 @@ pub(crate) fn unpadded(raw: &str) -> &str {
 /// What a CSV cell says: empty if it is missing, and without padding or guard.
 #[inline]
 pub(crate) fn meaning(raw: &str) -> &str {
+    match raw.as_bytes() {
+        // Times, numbers and most ids need none of the tests.
+        [b'0'..=b'9', .., b'!'..=b'~'] => raw,
+        _ => meaning_of_any(raw),
+    }
+}
+
+#[inline]
+fn meaning_of_any(raw: &str) -> &str {
     let mut text = unpadded(raw);
     if text.len() < raw.len() && raw.starts_with(' ') {
         // After `, ` a CSV parser takes quotes for letters.

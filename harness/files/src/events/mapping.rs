@@ -19,18 +19,14 @@ pub(super) enum Origin {
 }
 
 impl Origin {
-    /// A join of nothing but empty cells is empty, like the cell of a single column.
-    #[inline]
+    #[expect(clippy::inline_always, reason = "calling it for each cell costs 5% of reading CSV")]
+    #[inline(always)]
     pub(super) fn text<'a>(&'a self, record: &Record<'a>, joined: &'a mut String) -> &'a str {
         match self {
             Self::Column(column) => record.get(*column),
             Self::Nowhere => "",
             Self::Constant(text) => text,
-            Self::Joined(columns) => {
-                joined.clear();
-                joined.extend(columns.iter().flat_map(|column| ["/", record.get(*column)]));
-                if joined.len() == columns.len() { "" } else { &joined[1..] }
-            }
+            Self::Joined(columns) => join(columns, record, joined),
         }
     }
 
@@ -42,6 +38,13 @@ impl Origin {
             Self::Nowhere | Self::Constant(_) => &[],
         }
     }
+}
+
+/// A join of nothing but empty cells is empty, like the cell of a single column.
+fn join<'a>(columns: &[usize], record: &Record<'_>, room: &'a mut String) -> &'a str {
+    room.clear();
+    room.extend(columns.iter().flat_map(|column| ["/", record.get(*column)]));
+    if room.len() == columns.len() { "" } else { &room[1..] }
 }
 
 /// The options, resolved against the columns of one table.

@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 # A node reads other producers' events, skips what it cannot read, and owns up to a partial answer.
+# It recovers from its checkpoints, and refuses a compacted topic.
 source "$(dirname "$0")/../lib.sh"
 
 need_dwellbench
 need_kafka
 need_python
-KAFKA_PORT=19092 integrations/kafka/kafka.sh 1 python .ci/foreign_records.py
+KAFKA_PORT=19092 integrations/kafka/kafka.sh 1 bash -c 'python .ci/foreign_records.py &&
+    python integrations/kafka/recovery.py "$DWELLBENCH" --hours 1 --records batches --rounds 1'

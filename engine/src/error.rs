@@ -42,6 +42,36 @@ pub enum Error {
         "the reader fell behind; follow again, and query the alerts and digests that it missed"
     )]
     MissedAlerts,
+    #[error(
+        "alerts have expired that the cursor had not passed; read without a cursor to get those \
+         that are held"
+    )]
+    AlertsExpired,
+    #[error("the cursor is of another namespace, or of one that is gone; read without a cursor")]
+    ForeignCursor,
+    #[error(
+        "the {what} {micros} lies centuries ahead; times are in microseconds since 1970, and this \
+         one seems to have another unit"
+    )]
+    WrongUnit { what: &'static str, micros: i64 },
+    #[error(
+        "the {what} {time} is more than 30 days after {last}, the latest time before it, and would \
+         expire what the namespace holds; if it is meant, announce clocks in between"
+    )]
+    TimeLeaps { what: &'static str, time: FleetTime, last: FleetTime },
+    #[error("this namespace has no producer {0:?}")]
+    NoProducer(String),
+    #[error(
+        "the limit of {0} namespaces is reached; `dwellbench namespaces` lists them, and with \
+         --drop removes one that a run has left"
+    )]
+    TooManyNamespaces(usize),
+    #[error(
+        "the engine would take {} MB of memory, and --max-memory allows {} MB; drop a namespace, \
+         ask for fewer shards, or shorten a lookback or retention",
+        needed / 1_000_000, limit / 1_000_000
+    )]
+    OutOfMemory { needed: u64, limit: u64 },
     #[error("the namespace has stopped")]
     Stopped,
     #[error("there is no table {name:?}; this namespace has {known}")]
@@ -74,7 +104,7 @@ pub enum Error {
     Damaged { path: PathBuf, offset: u64, problem: &'static str },
     #[error("{} has format {format}, and this version reads 1; use a newer one", path.display())]
     UnknownFormat { path: PathBuf, format: u16 },
-    #[error("the data folder {} is in use by another engine", .0.display())]
+    #[error("the data folder {} is in use by another process", .0.display())]
     FolderInUse(PathBuf),
     #[error("cannot start a thread: {0}")]
     Thread(Arc<io::Error>),
@@ -92,10 +122,13 @@ impl Error {
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
         let code = match error {
-            Error::Batch(_) | Error::Pipeline(_) | Error::Device(_) | Error::UnevenBin { .. } => {
-                Code::InvalidArgument
-            }
-            Error::NoNamespace(_) | Error::NoTable { .. } => Code::NotFound,
+            Error::Batch(_)
+            | Error::Pipeline(_)
+            | Error::Device(_)
+            | Error::UnevenBin { .. }
+            | Error::WrongUnit { .. }
+            | Error::TimeLeaps { .. } => Code::InvalidArgument,
+            Error::NoNamespace(_) | Error::NoProducer(_) | Error::NoTable { .. } => Code::NotFound,
             Error::NamespaceExists(_) | Error::ViewExists(_) => Code::AlreadyExists,
             Error::SequenceGap { .. }
             | Error::NotWatching
@@ -105,10 +138,15 @@ impl From<Error> for Status {
             | Error::BinIsFixed
             | Error::UnknownFormat { .. }
             | Error::FolderInUse(_) => Code::FailedPrecondition,
-            Error::Limit { .. } | Error::Thread(_) | Error::Storage { .. } => {
-                Code::ResourceExhausted
-            }
-            Error::FellBehind | Error::MissedAlerts => Code::OutOfRange,
+            Error::Limit { .. }
+            | Error::TooManyNamespaces(_)
+            | Error::OutOfMemory { .. }
+            | Error::Thread(_)
+            | Error::Storage { .. } => Code::ResourceExhausted,
+            Error::FellBehind
+            | Error::MissedAlerts
+            | Error::AlertsExpired
+            | Error::ForeignCursor => Code::OutOfRange,
             Error::Damaged { .. } => Code::DataLoss,
             Error::ExpiredMeanwhile => Code::Aborted,
             Error::Stopped => Code::Unavailable,

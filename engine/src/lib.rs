@@ -29,16 +29,20 @@ pub mod client;
 mod error;
 pub mod layers;
 mod namespace;
+#[doc(hidden)]
+pub mod plausible;
 mod raw;
 mod server;
 mod shard;
+#[doc(hidden)]
+pub mod simulated;
 
 pub use error::Error;
 pub use namespace::{MAX_SHARDS, Namespace, Receipt, process_stats, take_digests};
 pub use server::embedded::Embedded;
 pub use server::listener::{Listener, Token};
 pub use server::metrics::{serve_metrics, serve_stats};
-pub use server::{DEFAULT_MAX_DEVICES, Server, ServerOptions, serve};
+pub use server::{DEFAULT_MAX_DEVICES, DEFAULT_PRODUCER_TIMEOUT, Server, ServerOptions, serve};
 #[doc(hidden)]
 pub use server::{discard::serve_discarding, methods, metrics::serve_stats_and_lags, queries};
 pub use shard::paging::Pages;

@@ -21,6 +21,7 @@ pub fn take_over_signals() -> io::Result<()> {
         for _ in SIGNALLED.iter().take_while(|raised| raised.send(true).is_ok()) {
             runtime.block_on(signals.next());
         }
+        dwellbench_files::remove_unfinished_files();
         output::error(Error::Interrupted);
         process::exit(Exit::Inconclusive as i32);
     };

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use dwellbench_files::read_text;
+use dwellbench_files::{read_text, write_whole};
 use dwellbench_proto::Pipeline;
 use dwellbench_record::{Command, RESULT_FILE, Record};
 use dwellbench_report::REPORT_FILE;
@@ -96,8 +96,7 @@ impl OutDir {
     }
 
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
-        let path = self.file(name);
-        fs::write(&path, text).map_err(|cause| Error::file("write", &path, cause))
+        write_file(&self.file(name), text)
     }
 
     /// Writes `result.json`, and hands back what it holds.
@@ -118,6 +117,22 @@ impl OutDir {
         self.write(RESULT_FILE, &record.to_json())?;
         dwellbench_report::html(record).map_or(Ok(()), |html| self.write(REPORT_FILE, &html))
     }
+}
+
+/// Writes a whole file, or leaves what was there.
+pub fn write_file(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    write_whole(path, content.as_ref()).map_err(|cause| Error::file("write", path, cause))
+}
+
+/// Does the same with the records that `fill` adds.
+pub fn write_records(
+    path: &Path,
+    fill: impl FnOnce(&mut csv::Writer<&mut Vec<u8>>) -> csv::Result<()>,
+) -> Result<()> {
+    let mut text = Vec::new();
+    fill(&mut csv::Writer::from_writer(&mut text))
+        .map_err(|cause| Error::file("write", path, cause))?;
+    write_file(path, text)
 }
 
 /// The `result.json` that a user means by a file or by its folder.

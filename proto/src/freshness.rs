@@ -155,6 +155,8 @@ impl pb::Tile {
             Self::Changes => "changes",
             Self::Flapping => "flapping",
             Self::Silent => "silent",
+            Self::Hopping => "hopping",
+            Self::Sessions => "sessions",
         }
     }
 }

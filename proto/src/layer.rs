@@ -66,6 +66,10 @@ layers! {
     Alerts = "alerts",
     /// The lines of the digests.
     Digests = "digests",
+    /// The hopping windows.
+    Hopping = "hopping",
+    /// The session windows.
+    Sessions = "sessions",
     /// A sample of what the tiles showed during the load.
     Dashboard = "dashboard",
     /// Every other layer, while a failed policy had left a gap.

@@ -17,6 +17,7 @@ mod rules;
 mod table_rows;
 mod time;
 pub mod transport;
+mod windows;
 
 pub use batch::{Batch, BatchError, LabelColumn, Row, TextColumn};
 pub use batch::{MAX_BATCH_BYTES, MAX_BATCH_ROWS, MAX_TEXT_BYTES};
@@ -31,6 +32,7 @@ pub use policies::{Failure, TableSettings, View, table};
 pub use rules::{ByPrefix, Damping, Decimals, DedupKey, DeviceDwell, RowRules, Rules, StatusFrom};
 pub use table_rows::TableRows;
 pub use time::{FleetTime, ParseTimeError, Span};
+pub use windows::Windows;
 
 /// The generated messages, clients and servers.
 #[allow(missing_docs, clippy::pedantic)]

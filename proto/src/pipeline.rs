@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::policies::tables_from_wire;
 use crate::{Batching, Materialization};
-use crate::{Equipment, Failure, FleetTime, Rules, Span, TableSettings, View, pb};
+use crate::{Equipment, Failure, FleetTime, Rules, Span, TableSettings, View, Windows, pb};
 
 /// How rows are shaped. Names in the lists match whatever their case and padding.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -42,6 +42,9 @@ pub struct Pipeline {
     /// Switches on alerts, digests, silent devices and outliers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub equipment: Option<Equipment>,
+    /// The hopping and session windows. A run checks them only if this is set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub windows: Option<Windows>,
     /// Without it, rows are visible when they are acked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batching: Option<Batching>,
@@ -109,6 +112,7 @@ impl Default for Pipeline {
             rules_by_prefix: BTreeMap::new(),
             retention: Retention::default(),
             equipment: None,
+            windows: None,
             batching: None,
             materialization: None,
             tables: BTreeMap::new(),
@@ -144,6 +148,7 @@ impl Pipeline {
         self.validate_rules()?;
         self.validate_policies()?;
         self.validate_freshness()?;
+        self.windows.map_or(Ok(()), |windows| windows.check_hopping(self.bin))?;
         self.equipment.as_ref().map_or(Ok(()), |equipment| equipment.validate(self))
     }
 
@@ -227,6 +232,7 @@ impl TryFrom<pb::Pipeline> for Pipeline {
             alarm_kinds: names(given.alarm_kinds, default.alarm_kinds),
             telemetry_kinds: names(given.telemetry_kinds, default.telemetry_kinds),
             equipment: given.equipment.map(Equipment::try_from).transpose()?,
+            windows: given.windows.map(|given| Windows::default().with(given)).transpose()?,
             batching: given.batching.map(Batching::try_from).transpose()?,
             materialization: given.materialization.map(Materialization::try_from).transpose()?,
             retention: Retention {
@@ -262,6 +268,7 @@ impl From<Pipeline> for pb::Pipeline {
             alarm_kinds: names(pipeline.alarm_kinds),
             telemetry_kinds: names(pipeline.telemetry_kinds),
             equipment: pipeline.equipment.map(Into::into),
+            windows: pipeline.windows.map(Into::into),
             batching: pipeline.batching.map(Into::into),
             materialization: pipeline.materialization.map(Into::into),
             retention: Some(pb::Retention {

@@ -8,8 +8,9 @@ use std::{env, fs};
 use prost::Message;
 
 fn generate(out: &Path) -> Result<(), Box<dyn Error>> {
-    let files = ["agent", "engine", "equipment", "tables", "views"]
-        .map(|name| format!("dwellbench/v1/{name}.proto"));
+    let files =
+        ["agent", "alert_log", "engine", "equipment", "operations", "tables", "views", "windows"]
+            .map(|name| format!("dwellbench/v1/{name}.proto"));
     let descriptors = protox::compile(files, ["."])?;
     fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
     // Scenarios name tiles too.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::{fmt, iter};
 
 use dwellbench_files::{Field, TimeOptions, TimeReader};
-use dwellbench_proto::{BatchBuilder, FleetTime, MAX_TEXT_BYTES, Row};
+use dwellbench_proto::{FleetTime, MAX_TEXT_BYTES, Row};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny, MapAccess, Visitor};
 
@@ -22,12 +22,12 @@ impl Default for EventReader {
 }
 
 impl EventReader {
-    /// Adds the event's row to `rows`. If it has no arrival, that is `stamp`.
+    /// Hands the event's row to `take`. If it has no arrival, that is `stamp`.
     pub fn read(
         &mut self,
         json: &[u8],
         stamp: FleetTime,
-        rows: &mut BatchBuilder,
+        take: impl FnOnce(&Row<'_>),
     ) -> Result<(), String> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let Event(cells) = serde_json::from_slice(json).map_err(|cause| cause.to_string())?;
@@ -45,7 +45,7 @@ impl EventReader {
             let time = cell(field).map_or(Ok(None), |cell| reader.read(cell.text().trim()));
             time.map_err(|_| format!("its {field} is not a time in RFC 3339 or since 1970"))
         };
-        rows.push(&Row {
+        take(&Row {
             event_id: &event_id,
             device_id: &device_id,
             timestamp: time(&mut self.timestamps, Field::Timestamp)?,
@@ -123,7 +123,7 @@ impl<'de> Visitor<'de> for Event<'de> {
 
 #[cfg(test)]
 mod tests {
-    use dwellbench_proto::Batch;
+    use dwellbench_proto::{Batch, BatchBuilder};
 
     use super::*;
 
@@ -131,7 +131,7 @@ mod tests {
 
     fn read(json: &[u8]) -> Result<Batch, String> {
         let mut rows = BatchBuilder::default();
-        EventReader::default().read(json, STAMP, &mut rows).map(|()| rows.finish())
+        EventReader::default().read(json, STAMP, |row| rows.push(row)).map(|()| rows.finish())
     }
 
     #[test]

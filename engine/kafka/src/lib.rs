@@ -1,7 +1,8 @@
 //! The engine on Kafka. It is plumbing for the `dwellbench` command, and has no stable interface.
 //!
 //! The topic is the raw log, and the state of a partition is a function of its records alone. So
-//! any node can take any partition, and Kafka's consumer group decides which does.
+//! any node can take any partition, and Kafka's consumer group decides which does. A `checkpoint` in
+//! a second topic stands for the records before its offset.
 //!
 //! The producing side (`client`, `topic`, `records`, `producer`) knows nothing of engines. A `node`
 //! keeps a `partition` for each that its `consumer` is given. A `gateway` answers for the whole
@@ -10,6 +11,8 @@
 #![cfg(feature = "kafka")]
 #![doc(hidden)]
 
+mod checkpoint;
+mod checkpoint_topic;
 pub mod client;
 mod consumer;
 mod error;

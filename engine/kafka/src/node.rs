@@ -10,7 +10,7 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 use dwellbench_engine::methods::SERVICES;
 use dwellbench_engine::{Embedded, Listener};
-use dwellbench_proto::pb;
+use dwellbench_proto::{Span, pb};
 use futures::future::{OptionFuture, try_join};
 use futures::{FutureExt, TryFutureExt};
 use tokio::net::TcpListener;
@@ -19,6 +19,7 @@ use tonic::Status;
 use tonic::codegen::Service;
 use tonic::metadata::MetadataMap;
 
+use crate::checkpoint_topic::CheckpointTopic;
 use crate::consumer::{Consumer, Held};
 use crate::error::{Error, Result};
 use crate::gateway::{Gateway, Part, PartitionHeader, merge};
@@ -32,12 +33,16 @@ const READ_ERROR_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Node {
     /// The topic must exist, and must have been opened with the group.
     pub topic: Topic,
+    pub partitions: usize,
     pub group: String,
     /// The URL at which other nodes and runs reach this node.
     pub address: String,
     /// The shards of a namespace in each partition.
     pub shards: usize,
     pub max_devices: usize,
+    /// In resident bytes.
+    pub max_memory: u64,
+    pub producer_timeout: Span,
     pub metrics: Option<TcpListener>,
 }
 
@@ -49,10 +54,23 @@ impl Node {
         listener: Listener,
         shutdown: impl Future<Output = ()> + Send,
     ) -> Result<()> {
-        let Self { topic, group, address, shards, max_devices, metrics } = self;
+        let Self { topic, group, address, shards, max_devices, producer_timeout, metrics, .. } =
+            self;
         let gateway = Gateway::new(topic.clone(), Producer::new(&topic)?);
-        let consumer =
-            Consumer::join(&topic, &group, address, move || Embedded::new(shards, max_devices))?;
+        let checkpoints = match CheckpointTopic::open(&topic, self.partitions, &group).await {
+            Err(Error::Refused(cause) | Error::Input(cause)) => {
+                tracing::warn!(
+                    cause,
+                    "there are no checkpoints, so the topic must keep every record"
+                );
+                None
+            }
+            opened => Some(opened?),
+        };
+        let new_engine =
+            move || Embedded::new(shards, max_devices).with_producer_timeout(producer_timeout);
+        let mut consumer = Consumer::join(&topic, &group, address, checkpoints, new_engine)?;
+        consumer.max_memory = self.max_memory;
         let (held, leave) = (Arc::clone(&consumer.held), LeaveOnDrop(Arc::clone(&consumer.leave)));
         let runtime = Handle::current();
         let consuming = tokio::task::spawn_blocking(move || runtime.block_on(consumer.run()));

@@ -49,6 +49,7 @@ pub enum Command {
     Create(Box<pb::CreateNamespaceRequest>),
     Drop(pb::NamespaceRequest),
     SetDevices(pb::SetDevicesRequest),
+    EndProducer(pb::ProducerRequest),
 }
 
 impl Command {
@@ -59,6 +60,7 @@ impl Command {
             Self::Create(request) => ("create/1", request.encode_to_vec()),
             Self::Drop(request) => ("drop/1", request.encode_to_vec()),
             Self::SetDevices(request) => ("devices/1", request.encode_to_vec()),
+            Self::EndProducer(request) => ("end/1", request.encode_to_vec()),
         };
         (headers(&[(KIND, kind)]), value)
     }
@@ -69,6 +71,7 @@ impl Command {
             "create/1" => prost::Message::decode(value).map(Self::Create),
             "drop/1" => prost::Message::decode(value).map(Self::Drop),
             "devices/1" => prost::Message::decode(value).map(Self::SetDevices),
+            "end/1" => prost::Message::decode(value).map(Self::EndProducer),
             _ => return Err("this version does not know its kind".to_owned()),
         }
         .map_err(|cause| cause.to_string())

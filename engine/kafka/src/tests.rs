@@ -21,12 +21,22 @@ const TIMEOUT: Duration = Duration::from_mins(1);
 /// Starts a node, and waits until it has both partitions of a new topic.
 async fn start_node(cluster: &MockCluster<'_, impl rdkafka::ClientContext>) -> (Topic, Connection) {
     cluster.create_topic("rows", 2, 1).unwrap();
+    cluster.create_topic("rows.checkpoints", 2, 1).unwrap();
     let topic = Topic::new(&cluster.bootstrap_servers(), "rows", Some("nodes")).unwrap();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (address, group) = (listener.local_addr().unwrap().to_string(), "nodes".to_owned());
     let connection = address.parse::<Peer>().unwrap().channel(TIMEOUT).unwrap();
-    let node =
-        Node { topic: topic.clone(), group, address, shards: 1, max_devices: 9, metrics: None };
+    let node = Node {
+        topic: topic.clone(),
+        partitions: 2,
+        group,
+        address,
+        shards: 1,
+        max_devices: 9,
+        max_memory: u64::MAX,
+        producer_timeout: dwellbench_engine::DEFAULT_PRODUCER_TIMEOUT,
+        metrics: None,
+    };
     tokio::spawn(node.serve(listener.into(), std::future::pending()));
     let is_assigned = || async {
         let has_owners = topic.partitions().await?.iter().all(|it| !it.owner.is_empty());
@@ -80,8 +90,11 @@ async fn a_node_serves_every_method_of_the_protocol_but_those_that_bypass_the_to
     let cluster = MockCluster::new(1).unwrap();
     let mut client = tonic::client::Grpc::new(start_node(&cluster).await.1);
     let mut refused = Vec::new();
-    for service in ["Engine", "Equipment", "Tables", "Views"] {
-        let file = format!("../../proto/dwellbench/v1/{}.proto", service.to_lowercase());
+    for service in ["AlertLog", "Engine", "Equipment", "Operations", "Tables", "Views", "Windows"] {
+        let file = format!(
+            "../../proto/dwellbench/v1/{}.proto",
+            service.replace("Log", "_log").to_lowercase()
+        );
         for declaration in std::fs::read_to_string(file).unwrap().split("  rpc ").skip(1) {
             let method = declaration.split_once('(').unwrap().0;
             let path = format!("/dwellbench.v1.{service}/{method}").try_into().unwrap();

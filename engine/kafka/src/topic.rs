@@ -1,9 +1,10 @@
 //! What the brokers know of a topic: its partitions, where they end, and who has them.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::config::FromClientConfigAndContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -71,6 +72,12 @@ impl Topic {
         let client = Arc::new(client::create(brokers, &[], &fixed, LastError::default())?);
         let (brokers, name) = (brokers.into(), name.into());
         Ok(Self { brokers, name, has_group: group.is_some(), password, client })
+    }
+
+    /// Returns the topic in which engine nodes store their checkpoints of this one.
+    #[must_use]
+    pub fn of_checkpoints(&self) -> Self {
+        Self { name: format!("{}.checkpoints", self.name).into(), ..self.clone() }
     }
 
     /// Like [`client::create`], for a client that signs in as this topic needs it.
@@ -146,23 +153,53 @@ impl Topic {
         .await
     }
 
-    /// The first offset that the partition still has.
-    pub async fn start_of(&self, partition: i32) -> Result<i64> {
-        self.ask(move |topic| Ok(topic.client.fetch_watermarks(&topic.name, partition, TIMEOUT)?.0))
-            .await
+    /// The offsets that the partition still has.
+    pub async fn offsets_of(&self, partition: i32) -> Result<Range<i64>> {
+        let marks = self.ask(move |it| it.client.fetch_watermarks(&it.name, partition, TIMEOUT));
+        marks.await.map(|(start, end)| start..end)
+    }
+
+    /// Compaction keeps a device's last row alone, and leaves gaps that look like transactions.
+    pub async fn refuse_compaction(&self) -> Result<()> {
+        let (admin, options) = self.admin()?;
+        let topic = ResourceSpecifier::Topic(&self.name);
+        let described = admin.describe_configs([&topic], &options);
+        let settings = described.await.ok().and_then(|mut all| all.pop()?.ok());
+        match settings.and_then(|settings| settings.get("cleanup.policy")?.value.clone()) {
+            Some(policy) if policy.contains("compact") => Err(Error::Input(format!(
+                "the topic {} has cleanup.policy={policy}, so Kafka drops all rows of a device but \
+                 the last; engine nodes need a topic that has always had cleanup.policy=delete",
+                self.name
+            ))),
+            Some(_) => Ok(()),
+            None => {
+                tracing::warn!("the topic's cleanup.policy cannot be read; it must not be compact");
+                Ok(())
+            }
+        }
+    }
+
+    pub async fn delete_before(&self, partition: i32, offset: i64) -> Result<()> {
+        let ((admin, options), mut list) = (self.admin()?, TopicPartitionList::new());
+        let listed = list.add_partition_offset(&self.name, partition, Offset::Offset(offset));
+        listed.map_err(|error| self.explain(&error))?;
+        let deleted = admin.delete_records(&list, &options).await;
+        let deleted =
+            deleted.and_then(|it| it.elements().iter().try_for_each(TopicPartitionListElem::error));
+        deleted.map_err(|error| self.explain(&error))
     }
 
     pub async fn delete(&self) -> Result<()> {
         let (admin, options) = self.admin()?;
         let outcomes = admin.delete_topics(&[&self.name], &options).await;
         match outcomes.map_err(|error| self.explain(&error))?.pop() {
+            Some(Ok(_) | Err((_, RDKafkaErrorCode::UnknownTopicOrPartition))) | None => Ok(()),
             Some(Err((_, code))) => Err(Error::Refused(code.to_string())),
-            _ => Ok(()),
         }
     }
 
-    /// With three brokers or more, an acked record is on two. Nothing expires, since a node that
-    /// gains a partition needs all of it.
+    /// With three brokers or more, an acked record is on two. Nothing expires until its owner
+    /// says so.
     async fn create(&self, partitions: usize, brokers: usize) -> Result<()> {
         let number = |count: usize| i32::try_from(count).unwrap_or(i32::MAX);
         let replicas = brokers.clamp(1, MAX_REPLICAS);

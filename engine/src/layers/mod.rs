@@ -18,6 +18,7 @@ mod runs;
 pub(crate) mod saved;
 mod timeline;
 mod watch;
+pub(crate) mod windows;
 
 pub use changes::Change;
 pub(crate) use changes::window_edge;
@@ -32,4 +33,4 @@ pub use rollup::{BinStats, Rollup};
 pub use row_rule::RowRule;
 pub use run_dwell::RunDwell;
 pub use runs::{Boundary, Edit, Runs};
-pub(crate) use watch::{Alert, Context, Rules, Watch, chance_of_outlier};
+pub(crate) use watch::{Alert, Context, Firing, Position, Rules, Watch, chance_of_outlier};

@@ -1,22 +1,29 @@
 //! A namespace: one pipeline, on shard threads of its own.
 
+mod admission;
+mod alert_log;
 mod equipment;
 mod notices;
+mod operations;
 mod process;
 mod queries;
 mod quota;
 mod replay;
 mod tables;
 mod views;
+mod windows;
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 
-use dwellbench_proto::{Batch, FleetTime, MAX_BATCH_BYTES, Pipeline, View, pb};
+use dwellbench_proto::{Batch, FleetTime, MAX_BATCH_BYTES, Pipeline, Span, View, pb};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Semaphore, oneshot};
 
+pub(crate) use self::admission::Arrival;
 pub use self::{notices::take_digests, process::process_stats};
-use crate::raw::{Log, Memory, Writer};
+use crate::raw::{Log, Memory, Origin, Writer};
 use crate::shard::ShardReport;
 use crate::shard::pool::{Queued, Shards};
 use crate::shard::subscription::{Subscription, Subscriptions};
@@ -36,11 +43,16 @@ pub struct Namespace {
     pipeline: RwLock<Arc<Pipeline>>,
     shards: Arc<Shards>,
     /// If raw rows are held, batches reach the shards through this.
-    writer: Option<Arc<Writer>>,
+    pub(crate) writer: Option<Arc<Writer>>,
     queue_room: Arc<Semaphore>,
     raw_readers: Arc<Semaphore>,
     subscriptions: Mutex<Subscriptions>,
     bounds: quota::Bounds,
+    /// The latest clock or arrival that was let in, in microseconds.
+    latest_time: AtomicI64,
+    pub(crate) origin: Origin,
+    /// It differs with each start.
+    instance: u64,
 }
 
 /// A batch that is queued. It is applied whether or not anybody waits for its ack.
@@ -75,24 +87,36 @@ pub(crate) async fn blocking<T: Send + 'static>(
 impl Namespace {
     /// Starts so many shard threads, at least one. Nothing is written to disk.
     pub fn start(pipeline: Pipeline, shards: usize) -> Result<Self, Error> {
+        Self::in_memory(Origin::default(), pipeline, shards)
+    }
+
+    pub(crate) fn in_memory(
+        origin: Origin,
+        pipeline: Pipeline,
+        shards: usize,
+    ) -> Result<Self, Error> {
         pipeline.validate()?;
         if !Log::is_wanted_by(&pipeline) {
-            return Self::without_log(pipeline, shards);
+            return Self::without_log(origin, pipeline, shards);
         }
         let memory = Arc::new(Memory::default());
-        Log::prepare(&*memory, "", &pipeline, 0)?;
+        Log::prepare(&*memory, &origin, &pipeline)?;
         Self::recover(Log::open(memory)?, shards)
     }
 
-    /// Starts from all that a log holds.
+    /// Starts from all that a log holds, and goes on writing that if the pipeline needs one.
     pub(crate) fn recover(mut log: Log, shards: usize) -> Result<Self, Error> {
-        let mut namespace = Self::without_log(log.snapshot.pipeline()?, shards)?;
+        let (origin, pipeline) = (log.snapshot.origin(), log.snapshot.pipeline()?);
+        let is_needed = log.snapshot.is_durable() || Log::is_wanted_by(&pipeline);
+        let mut namespace = Self::without_log(origin, pipeline, shards)?;
         log.recover(&namespace.shards)?;
-        namespace.writer = Some(Arc::new(Writer::spawn(log, Arc::clone(&namespace.shards))?));
+        if is_needed {
+            namespace.writer = Some(Arc::new(Writer::spawn(log, Arc::clone(&namespace.shards))?));
+        }
         Ok(namespace)
     }
 
-    fn without_log(pipeline: Pipeline, shards: usize) -> Result<Self, Error> {
+    fn without_log(origin: Origin, pipeline: Pipeline, shards: usize) -> Result<Self, Error> {
         Error::check_limit(shards, MAX_SHARDS, "shards in a namespace")?;
         Ok(Self {
             shards: Arc::new(Shards::start(&pipeline, shards.max(1))?),
@@ -102,6 +126,9 @@ impl Namespace {
             raw_readers: Arc::new(Semaphore::new(tables::MAX_RAW_READERS)),
             subscriptions: Mutex::default(),
             bounds: quota::Bounds::default(),
+            latest_time: AtomicI64::new(i64::MIN),
+            origin,
+            instance: RandomState::new().hash_one(()),
         })
     }
 
@@ -122,24 +149,36 @@ impl Namespace {
 
     /// Queues a batch, once there is room. If this is cancelled, no shard gets any of it.
     pub async fn ingest(&self, envelope: &pb::Envelope, batch: Batch) -> Result<Receipt, Error> {
+        self.ingest_at(envelope, batch, FleetTime::wall_clock()).await
+    }
+
+    async fn ingest_at(
+        &self,
+        envelope: &pb::Envelope,
+        batch: Batch,
+        wall: FleetTime,
+    ) -> Result<Receipt, Error> {
         let bytes = batch.bytes().clamp(LEAST_BATCH_BYTES, MAX_QUEUED_BYTES);
         let room =
             Arc::clone(&self.queue_room).acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX));
         let room = room.await.map_err(|_| Error::Stopped)?;
         let incoming = self.shards.route(batch, Some(room));
         if let Some(writer) = &self.writer {
-            return Ok(Receipt(Stage::ForTheLog(writer.submit(envelope, incoming))));
+            return Ok(Receipt(Stage::ForTheLog(writer.submit(envelope, incoming, wall))));
         }
-        let queued = self.shards.apply(envelope, incoming, FleetTime::wall_clock())?;
+        let queued = self.shards.apply(envelope, incoming, wall)?;
         Ok(Receipt(Stage::ForTheShards(queued)))
     }
 
-    /// Lets wall time pass: for producers that leave arrivals to the engine, and for subscriptions
-    /// that nobody reads.
-    pub(crate) fn tick(&self) {
-        match &self.writer {
-            Some(writer) => writer.tick(),
-            None => self.shards.tick(FleetTime::wall_clock()),
+    /// Lets wall time pass: for producers that leave arrivals to the engine or have been silent for
+    /// `producer_timeout`, and for subscriptions that nobody reads.
+    pub(crate) fn tick(&self, wall: FleetTime, producer_timeout: Span) {
+        if let Some(writer) = &self.writer {
+            writer.tick(wall, producer_timeout);
+        } else {
+            self.shards.tick(wall);
+            let silent = self.shards.producers.lock().silent_since(wall - producer_timeout);
+            self.shards.rest(&silent);
         }
         self.subscriptions.lock().close_abandoned();
     }

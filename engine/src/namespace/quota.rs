@@ -32,7 +32,7 @@ impl Default for Bounds {
 impl Namespace {
     /// Refuses a batch that would take the namespace past a limit. Batches that are on their way
     /// to the shards meanwhile can take it a little beyond.
-    pub(crate) async fn check_quota(&self, batch: &Batch, max_devices: usize) -> Result<(), Error> {
+    pub(super) async fn check_quota(&self, batch: &Batch, max_devices: usize) -> Result<(), Error> {
         let labels = batch.statuses.dictionary().len() + batch.sensors.dictionary().len();
         let devices = self.bounds.devices.fetch_add(batch.len(), Relaxed) + batch.len();
         let labels = self.bounds.labels.fetch_add(labels, Relaxed) + labels;

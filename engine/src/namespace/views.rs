@@ -6,6 +6,7 @@ use dwellbench_proto::{FleetTime, MaxAge, PipelineError, Span, View, pb};
 use futures::stream::{self, StreamExt};
 
 use super::Namespace;
+use super::windows::Kind;
 use crate::layers::window_edge;
 use crate::shard::Shard;
 use crate::shard::paging::Scope;
@@ -93,6 +94,11 @@ impl Namespace {
                     move |shard, slot, rows| shard.silent(slot, now, ages, rows),
                     |silent| TilePage { silent, ..Default::default() },
                 )
+            }
+            Tile::Hopping | Tile::Sessions => {
+                let kind = if tile == Tile::Hopping { Kind::Hopping } else { Kind::Sessions };
+                let page = |windows| TilePage { windows, ..Default::default() };
+                self.windows(scope, kind, pb::WindowSettings::default(), now, page)?
             }
         })
     }

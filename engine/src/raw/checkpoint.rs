@@ -5,11 +5,13 @@ use std::sync::mpsc;
 
 use dwellbench_proto::{FleetTime, pb};
 
+use super::Snapshot;
 use super::format::{Checkpoint, HeldRow, Preamble};
 use super::frames::{self, Frames, SIGNATURE};
 use super::storage::{Storage, cannot};
 use crate::Error;
 use crate::layers::saved;
+use crate::plausible::Plausible;
 use crate::shard::pool::Shards;
 use crate::shard::producers::Producers;
 use crate::shard::{Address, Shard};
@@ -66,31 +68,40 @@ fn preamble(shards: &Shards) -> Result<Preamble, Error> {
         raised_rows,
         device_table,
         held: held.into_iter().flatten().collect(),
+        position: Some(producers.position.into()),
+        ahead_of_clocks_us: producers.ahead_of_clocks.map(|time| time.0),
     })
 }
 
 /// A checkpoint that is being read.
 pub(super) struct Reader {
     pub producers: Producers,
-    pub clocks: Vec<FleetTime>,
     pub held: Vec<HeldRow>,
     raised_rows: u64,
     device_table: Vec<pb::DeviceInfo>,
     frames: Frames,
+    mends: Option<Plausible>,
 }
 
 impl Reader {
-    pub fn open(storage: &dyn Storage, checkpoint: Checkpoint) -> Result<Self, Error> {
-        let mut frames = Frames::open(storage, &checkpoint.name(), Some(checkpoint.bytes))?;
-        let Preamble { producers, repeated_batches, raised_rows, held, device_table } =
-            frames.first()?;
-        let clocks = producers.iter().map(|producer| FleetTime(producer.clock_us)).collect();
-        let producers = Producers::restore(producers, repeated_batches);
-        Ok(Self { producers, clocks, held, raised_rows, device_table, frames })
+    pub fn open(log: &Snapshot, checkpoint: Checkpoint) -> Result<Self, Error> {
+        let mut frames = Frames::open(&*log.storage, &checkpoint.name(), Some(checkpoint.bytes))?;
+        let (mut preamble, mends): (Preamble, _) = (frames.first()?, log.mends);
+        mends.inspect(|plausible| plausible.mend_preamble(&mut preamble));
+        let Preamble { raised_rows, held, device_table, .. } = preamble;
+        let mut producers = Producers::restore(preamble.producers);
+        producers.repeated_batches = preamble.repeated_batches;
+        producers.position = preamble.position.into();
+        producers.ahead_of_clocks = preamble.ahead_of_clocks_us.map(FleetTime);
+        Ok(Self { producers, held, raised_rows, device_table, frames, mends })
     }
 
     pub fn next_device(&mut self) -> Result<Option<saved::Device>, Error> {
-        self.frames.next()
+        let mut device = self.frames.next()?;
+        if let Some((plausible, device)) = self.mends.zip(device.as_mut()) {
+            plausible.mend_device(device);
+        }
+        Ok(device)
     }
 
     /// Fills shards that are new, however many they are.
@@ -108,7 +119,7 @@ impl Reader {
             owner(&row.device_id).tell(move |shard| shard.restore_held(producer, row));
         }
         for thread in &shards.threads {
-            let clocks = self.clocks.clone();
+            let clocks = self.producers.clocks();
             thread.tell(|shard| shard.restore_clocks(clocks));
         }
         shards.set_devices(pb::SetDevicesRequest {

@@ -1,5 +1,7 @@
 //! Derives the shards' state from a log: for a restart, and for a replay.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use dwellbench_proto::{Batch, FleetTime, pb};
 
 use super::Snapshot;
@@ -21,6 +23,7 @@ pub(super) struct Logged {
     pub wall: FleetTime,
     pub ticked: Option<FleetTime>,
     pub devices: Option<pb::SetDevicesRequest>,
+    pub resting: Vec<String>,
 }
 
 impl Snapshot {
@@ -30,16 +33,16 @@ impl Snapshot {
         mut take: impl FnMut(Logged) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut frames = Frames::open(&*self.storage, &segment.name(), Some(segment.bytes))?;
-        while let Some(Record { envelope, columns, wall_us, ticked_us, devices }) = frames.next()? {
+        while let Some(record) = frames.next()? {
+            let Record { envelope, columns, wall_us, ticked_us, devices, resting } = record;
             let batch =
                 Batch::try_from(columns).map_err(|_| frames.damaged("a batch is unsound"))?;
-            take(Logged {
-                envelope,
-                batch,
-                wall: FleetTime(wall_us),
-                ticked: ticked_us.map(FleetTime),
-                devices,
-            })?;
+            let (wall, ticked) = (FleetTime(wall_us), ticked_us.map(FleetTime));
+            let mut logged = Logged { envelope, batch, wall, ticked, devices, resting };
+            if self.mends.is_some_and(|plausible| plausible.mend_record(&mut logged)) {
+                self.was_mended.store(true, Relaxed);
+            }
+            take(logged)?;
         }
         Ok(())
     }
@@ -52,17 +55,21 @@ impl Snapshot {
         shards: &Shards,
     ) -> Result<(u64, Segment), Error> {
         if let Some(checkpoint) = start {
-            Reader::open(&*self.storage, checkpoint)?.restore(shards)?;
+            Reader::open(self, checkpoint)?.restore(shards)?;
         }
         let (mut rows, mut in_flight) = (0, 0);
         let mut last =
             Segment { latest_us: start.map(|start| start.latest_us), ..Segment::default() };
         for segment in self.manifest.segments_after(start) {
             last = Segment { earliest_us: None, latest_us: last.latest_us, ..*segment };
-            self.read(segment, |Logged { envelope, batch, wall, ticked, devices }| {
+            self.read(segment, |Logged { envelope, batch, wall, ticked, devices, resting }| {
                 ticked.inspect(|wall| shards.tick(*wall));
                 if let Some(change) = devices {
                     shards.set_devices(change);
+                    return Ok(());
+                }
+                if !resting.is_empty() {
+                    shards.rest(&resting);
                     return Ok(());
                 }
                 // A batch that is refused now was refused when it came.

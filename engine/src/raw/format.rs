@@ -3,6 +3,7 @@
 use dwellbench_proto::{Batch, FleetTime, pb};
 use prost::Message;
 
+use crate::layers::saved;
 use crate::shard::producers::SavedProducer;
 
 pub(super) const MANIFEST: &str = "manifest";
@@ -17,12 +18,15 @@ pub(super) struct Manifest {
     /// 0 takes the engine's own number. No file depends on it.
     #[prost(uint32, tag = "3")]
     pub shards: u32,
-    /// In order. The last is being written, and the manifest knows only its number.
+    /// In order. The last is being written, and may have grown since.
     #[prost(message, repeated, tag = "4")]
     pub segments: Vec<Segment>,
     /// In order. Unless the first segment is number 0, the first checkpoint comes just before it.
     #[prost(message, repeated, tag = "5")]
     pub checkpoints: Vec<Checkpoint>,
+    /// By the wall clock.
+    #[prost(sint64, optional, tag = "6")]
+    pub created_us: Option<i64>,
 }
 
 /// A file of [`Record`]s.
@@ -69,6 +73,9 @@ pub(super) struct Record {
     /// In place of a batch: a change of the device table.
     #[prost(message, optional, tag = "5")]
     pub devices: Option<pb::SetDevicesRequest>,
+    /// In place of a batch: producers that have ended or timed out.
+    #[prost(string, repeated, tag = "6")]
+    pub resting: Vec<String>,
 }
 
 /// What a checkpoint holds beside the devices.
@@ -84,6 +91,10 @@ pub(super) struct Preamble {
     pub held: Vec<HeldRow>,
     #[prost(message, repeated, tag = "5")]
     pub device_table: Vec<pb::DeviceInfo>,
+    #[prost(message, optional, tag = "6")]
+    pub position: Option<saved::Position>,
+    #[prost(sint64, optional, tag = "7")]
+    pub ahead_of_clocks_us: Option<i64>,
 }
 
 /// A row that waits for the end of a transactional failure.

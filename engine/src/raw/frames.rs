@@ -88,9 +88,13 @@ impl Frames {
         self.next()?.ok_or_else(|| self.damaged("it is cut short"))
     }
 
-    /// The length of a file without its torn tail. Damage that a mark follows is no torn tail, but
-    /// lies in rows that were acked.
-    pub fn sound_length(storage: &dyn Storage, name: &str) -> Result<u64, Error> {
+    /// Returns the length of a file without its torn tail, and that of the tail. What lies before a
+    /// mark or before the byte `known` is no torn tail, but rows that were acked.
+    pub fn sound_length(
+        storage: &dyn Storage,
+        name: &str,
+        known: u64,
+    ) -> Result<(u64, u64), Error> {
         let mut frames = Self::open(storage, name, None)?;
         while frames.payload()?.is_some() {}
         if frames.offset < frames.length {
@@ -103,7 +107,13 @@ impl Frames {
                 return Err(frames.damaged("a checksum is wrong"));
             }
         }
-        Ok(frames.offset)
+        // A manifest may count a last mark that was never synced.
+        if frames.offset + (HEAD_BYTES as u64) < known {
+            return Err(
+                frames.damaged("it is cut short or overwritten, and acked rows are missing")
+            );
+        }
+        Ok((frames.offset, frames.length - frames.offset))
     }
 
     pub fn damaged(&self, problem: &'static str) -> Error {

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dwellbench_proto::{Batch, FleetTime, Pipeline, Span, pb};
 
@@ -10,27 +11,39 @@ use super::format::{Checkpoint, MANIFEST, Manifest, Record, Segment};
 use super::frames::{self, Frames, SIGNATURE};
 use super::storage::{Appender, Storage, cannot};
 use crate::Error;
+use crate::plausible::Plausible;
 use crate::shard::pool::Shards;
 
 /// A read skips whole segments, and recovery reads the last one twice.
 const SEGMENT_BYTES: u64 = 64 << 20;
 const NEXT_MANIFEST: &str = "manifest.next";
+/// The manifest learns this often how long the open segment is.
+const SEAL_EVERY: Span = Span::from_secs(5);
+
+/// What a namespace was created as.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Origin {
+    pub name: String,
+    /// 0 stands for the engine's own number.
+    pub shards: u32,
+    /// By the wall clock.
+    pub created: Option<FleetTime>,
+}
 
 /// A log as it stood at one moment, which can be read while more is written.
 #[derive(Clone, Debug)]
 pub(crate) struct Snapshot {
     pub(super) storage: Arc<dyn Storage>,
     pub(super) manifest: Manifest,
+    /// A log on disk may have times that this leaves out.
+    pub(super) mends: Option<Plausible>,
+    pub(super) was_mended: Arc<AtomicBool>,
 }
 
 impl Snapshot {
-    pub fn name(&self) -> &str {
-        &self.manifest.name
-    }
-
-    /// 0 stands for the engine's own number.
-    pub fn shards(&self) -> u32 {
-        self.manifest.shards
+    pub fn origin(&self) -> Origin {
+        let Manifest { name, shards, created_us, .. } = &self.manifest;
+        Origin { name: name.clone(), shards: *shards, created: created_us.map(FleetTime) }
     }
 
     pub fn pipeline(&self) -> Result<Pipeline, Error> {
@@ -70,6 +83,11 @@ pub(crate) struct Log {
     is_manifest_uncertain: bool,
     /// After a checkpoint has failed, the next is tried only once this segment is full.
     no_checkpoint_in: Option<u64>,
+    /// Whether the open segment is longer than the stored manifest says.
+    has_grown: bool,
+    sealed_at: FleetTime,
+    /// So many bytes at the end of the open segment were no whole frame when it was opened.
+    torn_bytes: u64,
     destroyed: bool,
 }
 
@@ -102,17 +120,20 @@ impl Log {
     /// Writes the files of an empty log.
     pub fn prepare(
         storage: &dyn Storage,
-        name: &str,
+        origin: &Origin,
         pipeline: &Pipeline,
-        shards: u32,
     ) -> Result<(), Error> {
         let segment = Segment::default();
         write_whole(storage, &segment.name(), SIGNATURE)?;
-        let (name, pipeline) = (name.to_owned(), pipeline.clone().into());
-        store(
-            storage,
-            &Manifest { name, pipeline, shards, segments: vec![segment], checkpoints: vec![] },
-        )
+        let manifest = Manifest {
+            name: origin.name.clone(),
+            pipeline: pipeline.clone().into(),
+            shards: origin.shards,
+            segments: vec![segment],
+            checkpoints: Vec::new(),
+            created_us: origin.created.map(|time| time.0),
+        };
+        store(storage, &manifest)
     }
 
     /// Opens a log, which must then be [`recover`](Self::recover)ed.
@@ -120,9 +141,14 @@ impl Log {
         let mut frames = Frames::open(&*storage, MANIFEST, None)?;
         let mut manifest: Manifest = frames.first()?;
         let open = manifest.segments.last_mut().ok_or(frames.damaged("it lists no segment"))?;
-        open.bytes = Frames::sound_length(&*storage, &open.name())?;
-        let snapshot = Snapshot { storage, manifest };
-        let retention = retention_of(&snapshot.pipeline()?, snapshot.is_durable());
+        let (sound_bytes, torn_bytes) = Frames::sound_length(&*storage, &open.name(), open.bytes)?;
+        open.bytes = sound_bytes;
+        let (pipeline, is_durable) = (manifest.pipeline.clone().try_into()?, storage.is_durable());
+        let mends = is_durable.then(|| Plausible::of(&pipeline));
+        let was_mended = mends.is_some_and(|plausible| plausible.mend_manifest(&mut manifest));
+        let snapshot =
+            Snapshot { storage, manifest, mends, was_mended: Arc::new(was_mended.into()) };
+        let retention = retention_of(&pipeline, is_durable);
         Ok(Self {
             snapshot,
             ticked: None,
@@ -130,6 +156,9 @@ impl Log {
             file: None,
             is_manifest_uncertain: false,
             no_checkpoint_in: None,
+            has_grown: false,
+            sealed_at: FleetTime::MIN,
+            torn_bytes,
             destroyed: false,
         })
     }
@@ -144,6 +173,27 @@ impl Log {
         Ok(())
     }
 
+    /// Says what was left out as it was recovered.
+    pub fn warnings(&self) -> Vec<String> {
+        let Snapshot { storage, manifest, was_mended, .. } = &self.snapshot;
+        let torn = manifest.segments.last().filter(|_| self.torn_bytes > 0).map(|open| {
+            format!(
+                "the last {} bytes of {} are no whole batch, and are left out; a crash leaves such \
+                 a tail of rows that were not acked, but if the file was cut, restore it from a copy",
+                self.torn_bytes,
+                storage.path(&open.name()).display()
+            )
+        });
+        let mended = was_mended.load(Relaxed).then(|| {
+            format!(
+                "the namespace {:?} was sent clocks or arrivals in the wrong unit; they are left \
+                 out, and what they had expired is derived again as far as raw reaches",
+                manifest.name
+            )
+        });
+        torn.into_iter().chain(mended).collect()
+    }
+
     /// Stores whole frames. If that fails, none of them counts.
     pub(super) fn append(&mut self, frames: &[u8]) -> Result<(), Error> {
         if self.destroyed {
@@ -152,7 +202,7 @@ impl Log {
         if self.is_manifest_uncertain {
             self.commit(self.snapshot.manifest.clone())?;
         }
-        let Snapshot { storage, manifest } = &mut self.snapshot;
+        let Snapshot { storage, manifest, .. } = &mut self.snapshot;
         let segment = manifest.open_segment();
         let reopen = || storage.append_at(&segment.name(), segment.bytes);
         let mark = frames::mark();
@@ -163,7 +213,7 @@ impl Log {
         };
         match self.file.take().map_or_else(reopen, Ok).and_then(write) {
             Ok(file) => {
-                (self.file, self.ticked) = (Some(file), None);
+                (self.file, self.ticked, self.has_grown) = (Some(file), None, true);
                 segment.bytes += (frames.len() + mark.len()) as u64;
                 Ok(())
             }
@@ -177,10 +227,40 @@ impl Log {
 
     /// Stores a change of the device table, in its place among the batches.
     pub fn append_devices(&mut self, change: &pb::SetDevicesRequest) -> Result<(), Error> {
-        let (ticked_us, devices) = (self.ticked.map(|time| time.0), Some(change.clone()));
+        self.append_record(Record { devices: Some(change.clone()), ..Record::default() })
+    }
+
+    /// Stores that these producers rest from here on.
+    pub fn append_rest(&mut self, names: &[String]) -> Result<(), Error> {
+        self.append_record(Record { resting: names.to_vec(), ..Record::default() })
+    }
+
+    fn append_record(&mut self, record: Record) -> Result<(), Error> {
         let mut frame = Vec::new();
-        frames::push(&mut frame, &Record { ticked_us, devices, ..Record::default() });
+        frames::push(&mut frame, &Record { ticked_us: self.ticked.map(|time| time.0), ..record });
         self.append(&frame)
+    }
+
+    /// Lets wall time pass. What cannot be stored now is tried again at a later tick.
+    pub fn tick(&mut self, shards: &Shards, wall: FleetTime, producer_timeout: Span) {
+        shards.tick(wall);
+        self.ticked = self.ticked.max(Some(wall));
+        let silent = shards.producers.lock().silent_since(wall - producer_timeout);
+        if !silent.is_empty() && self.append_rest(&silent).is_ok() {
+            shards.rest(&silent);
+        }
+        if wall.since(self.sealed_at) >= SEAL_EVERY {
+            self.sealed_at = wall;
+            let _ = self.seal();
+        }
+    }
+
+    /// Stores the length of the open segment in the manifest.
+    pub fn seal(&mut self) -> Result<(), Error> {
+        if self.has_grown && !self.destroyed && self.snapshot.is_durable() {
+            self.commit(self.snapshot.manifest.clone())?;
+        }
+        Ok(())
     }
 
     /// Notes the times of a batch that was appended and admitted.
@@ -203,7 +283,7 @@ impl Log {
         if open.bytes >= SEGMENT_BYTES { self.begin_segment(None) } else { Ok(()) }
     }
 
-    fn begin_segment(&mut self, checkpoint_of: Option<&Shards>) -> Result<(), Error> {
+    pub(super) fn begin_segment(&mut self, checkpoint_of: Option<&Shards>) -> Result<(), Error> {
         let (storage, mut manifest) =
             (Arc::clone(&self.snapshot.storage), self.snapshot.manifest.clone());
         let full = *manifest.open_segment();
@@ -244,13 +324,14 @@ impl Log {
         (self.is_manifest_uncertain, self.file) = (true, None);
         store(&*self.snapshot.storage, &manifest)?;
         (self.is_manifest_uncertain, self.snapshot.manifest) = (false, manifest);
+        self.has_grown = false;
         self.remove_unlisted();
         Ok(())
     }
 
     /// A file that cannot be removed now is tried again at the next commit.
     fn remove_unlisted(&self) {
-        let Snapshot { storage, manifest } = &self.snapshot;
+        let Snapshot { storage, manifest, .. } = &self.snapshot;
         let is_unlisted = |name: &String| {
             let number = |prefix| name.strip_prefix(prefix)?.parse::<u64>().ok();
             let listed = manifest.segments[0].number

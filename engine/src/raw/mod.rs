@@ -9,7 +9,9 @@ mod derive;
 mod folder;
 mod format;
 mod frames;
+mod image;
 mod log;
+mod mend;
 mod retention;
 mod storage;
 mod trace;
@@ -18,8 +20,9 @@ mod writer;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use folder::Folder;
-pub(crate) use log::{Log, Snapshot};
-pub(crate) use storage::Memory;
+pub(crate) use folder::{Access, Folder};
+pub(crate) use image::Image;
+pub(crate) use log::{Log, Origin, Snapshot};
+pub(crate) use storage::{Appender, Memory, Storage};
 pub(crate) use trace::{PageBuilder, RowFilter};
 pub(crate) use writer::Writer;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::Access;
 use crate::Error;
 
 /// A flat set of named files.
@@ -45,6 +46,13 @@ pub(super) struct Disk {
     pub folder: PathBuf,
     /// The data folder stays locked while anything can write to it.
     pub _lock: Arc<File>,
+    pub access: Access,
+}
+
+impl Disk {
+    fn writable(&self, name: &str) -> io::Result<PathBuf> {
+        self.access.check().map(|()| self.path(name))
+    }
 }
 
 /// The ending of a namespace's folder while it is being made or removed.
@@ -77,7 +85,7 @@ impl Storage for Disk {
 
     fn append_at(&self, name: &str, length: u64) -> io::Result<Box<dyn Appender>> {
         let mut file =
-            File::options().write(true).create(true).truncate(false).open(self.path(name))?;
+            File::options().write(true).create(true).truncate(false).open(self.writable(name)?)?;
         file.set_len(length)?;
         file.seek(SeekFrom::Start(length))?;
         Ok(Box::new(file))
@@ -90,11 +98,11 @@ impl Storage for Disk {
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        rename(&self.path(from), &self.path(to))
+        rename(&self.writable(from)?, &self.path(to))
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        fs::remove_file(self.path(name))
+        fs::remove_file(self.writable(name)?)
     }
 
     fn names(&self) -> io::Result<Vec<String>> {
@@ -103,6 +111,7 @@ impl Storage for Disk {
     }
 
     fn destroy(&self) -> io::Result<()> {
+        self.access.check()?;
         let doomed = self.folder.with_extension(UNFINISHED);
         if self.folder.exists() {
             rename(&self.folder, &doomed)?;
@@ -114,6 +123,13 @@ impl Storage for Disk {
 /// For a namespace that holds raw rows without a data folder.
 #[derive(Debug, Default)]
 pub(crate) struct Memory(Mutex<HashMap<String, MemoryFile>>);
+
+impl Memory {
+    pub(super) fn take_files(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
+        let files = std::mem::take(&mut *self.0.lock()).into_iter();
+        files.map(|(name, file)| (name, std::mem::take(&mut *file.bytes.lock())))
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 struct MemoryFile {

@@ -1,119 +1,23 @@
-//! What no test through gRPC can bring about: a full disk, and a power cut.
+//! What no test through gRPC can bring about: a full disk, a power cut, and a log with a
+//! clock that no server takes.
 
-use std::collections::HashMap;
-use std::io::{self, Read, Write};
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use dwellbench_proto::{BatchBuilder, Counts, Fate, FleetTime, Pipeline, Row, Span, pb};
-use parking_lot::Mutex;
 
-use super::storage::{Appender, Storage};
-use super::{Log, Memory};
+use super::Log;
+use crate::simulated::{Disk, Engine};
 use crate::{Error, Namespace};
 
-/// A disk that fills up, and knows how much of each file was synced.
-#[derive(Debug, Default)]
-struct FaultyDisk {
-    files: Memory,
-    /// How many more bytes it takes.
-    room: Arc<AtomicUsize>,
-    synced: Arc<Mutex<HashMap<String, u64>>>,
+/// Its raw retention is so short that it keeps writing checkpoints.
+fn disk_with_log() -> Disk {
+    let mut pipeline = Pipeline { lookback: Span::from_secs(2), ..Pipeline::default() };
+    pipeline.retention.raw = Some(Span::from_secs(5));
+    Disk::new(&pipeline).unwrap()
 }
 
-#[derive(Debug)]
-struct FaultyFile {
-    file: Box<dyn Appender>,
-    name: String,
-    length: u64,
-    room: Arc<AtomicUsize>,
-    synced: Arc<Mutex<HashMap<String, u64>>>,
-}
-
-impl Write for FaultyFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let fitting = bytes.len().min(self.room.load(SeqCst));
-        if fitting == 0 {
-            return Err(io::ErrorKind::StorageFull.into());
-        }
-        self.room.fetch_sub(fitting, SeqCst);
-        self.length += fitting as u64;
-        self.file.write(&bytes[..fitting])
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Appender for FaultyFile {
-    fn sync(&mut self) -> io::Result<()> {
-        self.synced.lock().insert(self.name.clone(), self.length);
-        Ok(())
-    }
-}
-
-impl Storage for FaultyDisk {
-    fn is_durable(&self) -> bool {
-        true
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        name.into()
-    }
-
-    fn append_at(&self, name: &str, length: u64) -> io::Result<Box<dyn Appender>> {
-        let (file, name) = (self.files.append_at(name, length)?, name.to_owned());
-        let (room, synced) = (Arc::clone(&self.room), Arc::clone(&self.synced));
-        Ok(Box::new(FaultyFile { file, name, length, room, synced }))
-    }
-
-    fn read(&self, name: &str) -> io::Result<(Box<dyn Read + Send>, u64)> {
-        self.files.read(name)
-    }
-
-    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        let mut synced = self.synced.lock();
-        let length = synced.remove(from).unwrap_or(0);
-        synced.insert(to.to_owned(), length);
-        self.files.rename(from, to)
-    }
-
-    fn remove(&self, name: &str) -> io::Result<()> {
-        self.files.remove(name)
-    }
-
-    fn names(&self) -> io::Result<Vec<String>> {
-        self.files.names()
-    }
-
-    fn destroy(&self) -> io::Result<()> {
-        self.files.destroy()
-    }
-}
-
-impl FaultyDisk {
-    /// With a log whose raw retention is so short that it keeps writing checkpoints.
-    fn with_log() -> Arc<Self> {
-        let disk = Arc::new(Self::default());
-        disk.room.store(usize::MAX, SeqCst);
-        let mut pipeline = Pipeline { lookback: Span::from_secs(2), ..Pipeline::default() };
-        pipeline.retention.raw = Some(Span::from_secs(5));
-        Log::prepare(&*disk, "test", &pipeline, 0).unwrap();
-        disk
-    }
-
-    fn start(self: &Arc<Self>) -> Namespace {
-        Namespace::recover(Log::open(self.clone()).unwrap(), 2).unwrap()
-    }
-
-    fn lose_what_was_not_synced(&self) {
-        for name in self.names().unwrap() {
-            let synced = self.synced.lock().get(&name).copied().unwrap_or(0);
-            self.files.append_at(&name, synced).unwrap();
-        }
-    }
+fn start(disk: &Disk) -> Namespace {
+    Engine::start(disk, 2).unwrap().namespace
 }
 
 const ROWS: u64 = 200;
@@ -138,11 +42,11 @@ async fn kept(namespace: &Namespace) -> u64 {
 
 #[tokio::test]
 async fn a_full_disk_acks_and_applies_nothing_and_room_mends_it() {
-    let disk = FaultyDisk::with_log();
-    let (mut namespace, mut acked, mut refusals) = (disk.start(), 0, 0);
+    let disk = disk_with_log();
+    let (mut namespace, mut acked, mut refusals) = (start(&disk), 0, 0);
     // The disk fills at ever other places: in a batch, a mark, a checkpoint or a manifest.
     for room in (0..150).map(|step| step * 271) {
-        disk.room.store(room, SeqCst);
+        disk.set_room(Some(room));
         let error = loop {
             match send(&namespace, acked + 1).await {
                 Ok(ack) => acked += u64::from(!ack.repeat),
@@ -154,27 +58,64 @@ async fn a_full_disk_acks_and_applies_nothing_and_room_mends_it() {
         refusals += 1;
         if refusals % 3 == 0 {
             drop(namespace);
-            namespace = disk.start();
+            namespace = start(&disk);
             assert_eq!(kept(&namespace).await, acked * ROWS);
         }
     }
-    disk.room.store(usize::MAX, SeqCst);
+    disk.set_room(None);
     assert!(!send(&namespace, acked + 1).await.unwrap().repeat);
     drop(namespace);
-    assert_eq!(kept(&disk.start()).await, (acked + 1) * ROWS);
+    assert_eq!(kept(&start(&disk)).await, (acked + 1) * ROWS);
 }
 
 #[tokio::test]
 async fn what_was_acked_had_been_synced() {
-    let disk = FaultyDisk::with_log();
+    let disk = disk_with_log();
     for sequence in 1..=60 {
-        let namespace = disk.start();
+        let namespace = start(&disk);
         assert_eq!(kept(&namespace).await, (sequence - 1) * ROWS);
         send(&namespace, sequence).await.unwrap();
         drop(namespace);
-        disk.lose_what_was_not_synced();
+        disk.restore_power(Vec::clear).unwrap();
     }
-    let log = Log::open(disk.clone()).unwrap();
+    let log = Log::open(Arc::new(disk.clone())).unwrap();
     assert!(log.snapshot.reaches_back_to() > Some(FleetTime(30_000_000)));
-    assert!(disk.names().unwrap().len() <= 7, "{:?}", disk.names());
+    assert!(disk.usage().0 <= 7, "{disk:?}");
+}
+
+#[tokio::test]
+async fn a_log_with_times_in_the_wrong_unit_gets_its_history_back() {
+    let retention = dwellbench_proto::Retention::of(Span::from_hours(24));
+    for is_in_a_row in [false, true] {
+        let disk = Disk::new(&Pipeline { retention, ..Pipeline::default() }).unwrap();
+        let namespace = start(&disk);
+        for sequence in 1..=30 {
+            send(&namespace, sequence).await.unwrap();
+        }
+        let (wrong, mut rows) = (1_767_225_600_000_000_000, BatchBuilder::default());
+        let (timestamp, arrival) = (Some(FleetTime(30_000_000)), Some(FleetTime(wrong)));
+        if is_in_a_row {
+            rows.push(&Row {
+                event_id: "x",
+                device_id: "pump-0",
+                timestamp,
+                arrival,
+                ..Row::default()
+            });
+        }
+        let envelope = pb::Envelope { clock_us: Some(wrong), ..pb::Envelope::default() };
+        namespace.ingest(&envelope, rows.finish()).await.unwrap().ack().await.unwrap();
+        send(&namespace, 31).await.unwrap();
+        assert_eq!(namespace.stats().await.unwrap().now_us, Some(wrong));
+        drop(namespace);
+
+        for next in 32..34 {
+            let namespace = start(&disk);
+            send(&namespace, next).await.unwrap();
+            let stats = namespace.stats().await.unwrap();
+            assert_eq!(stats.now_us, Some(next.cast_signed() * 1_000_000));
+            assert_eq!(stats.ids_held, next * ROWS + u64::from(is_in_a_row));
+            assert_eq!(stats.raised_rows, u64::from(is_in_a_row));
+        }
+    }
 }

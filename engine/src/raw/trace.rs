@@ -145,17 +145,17 @@ impl Tracer<'_> {
                 self.shard.restore_held(producer, row);
             }
         }
-        self.shard.restore_clocks(checkpoint.clocks);
+        self.shard.restore_clocks(checkpoint.producers.clocks());
         self.producers = checkpoint.producers;
         Ok(())
     }
 
-    fn take(&mut self, Logged { envelope, mut batch, wall, ticked, devices }: Logged) {
+    fn take(&mut self, Logged { envelope, mut batch, wall, ticked, devices, resting }: Logged) {
         let ticks = ticked.map(|wall| self.producers.tick(wall).collect::<Vec<_>>());
         for admission in ticks.into_iter().flatten() {
             self.classify(&Batch::default(), admission);
         }
-        if devices.is_some() {
+        if devices.is_some() || !resting.is_empty() {
             return;
         }
         let admitted = self.producers.admit(&envelope, &mut batch, wall);
@@ -164,12 +164,12 @@ impl Tracer<'_> {
         }
     }
 
-    fn classify(&mut self, batch: &Batch, Admission { producer, clock, .. }: Admission) {
+    fn classify(&mut self, batch: &Batch, Admission { producer, clock, position, .. }: Admission) {
         let mut rows = route(batch, 1).swap_remove(0);
         if !self.filter.devices.is_empty() {
             rows.retain(|routed| self.filter.names(batch.device_ids.text(routed.row as usize)));
         }
-        let part = Part { batch, rows: &rows, producer, clock, queued: Instant::now() };
+        let part = Part { batch, rows: &rows, producer, clock, position, queued: Instant::now() };
         self.shard.trace(&part, |batch, classified| {
             self.filter.answer(batch, classified, &self.rules, &mut self.pages);
         });
@@ -200,7 +200,7 @@ impl Snapshot {
             (Shard::new(Pipeline { equipment: None, ..pipeline }), Producers::default());
         let mut tracer = Tracer { filter, rules, producers, shard, pages: PageBuilder::default() };
         if let Some(checkpoint) = start {
-            tracer.restore(Reader::open(&*self.storage, checkpoint)?)?;
+            tracer.restore(Reader::open(self, checkpoint)?)?;
         }
         for segment in segments {
             self.read(segment, |logged| {

@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use std::time::Instant;
 
 use dwellbench_proto::histogram::{self, Histogram};
-use dwellbench_proto::{FleetTime, pb, table};
+use dwellbench_proto::{FleetTime, Span, pb, table};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
@@ -23,13 +23,15 @@ type Reply = oneshot::Sender<Result<Queued, Error>>;
 #[derive(Debug)]
 enum Job {
     Batch(Box<Entry>),
-    Tick,
+    /// It has the wall clock, and the timeout of producers.
+    Tick(FleetTime, Span),
 }
 
 #[derive(Debug)]
 struct Entry {
     envelope: pb::Envelope,
     incoming: Incoming,
+    wall: FleetTime,
     reply: Reply,
 }
 
@@ -82,16 +84,22 @@ impl Writer {
         &self,
         envelope: &pb::Envelope,
         incoming: Incoming,
+        wall: FleetTime,
     ) -> oneshot::Receiver<Result<Queued, Error>> {
         let (reply, stored) = oneshot::channel();
         let envelope = pb::Envelope { namespace: String::new(), ..envelope.clone() };
-        self.send(Job::Batch(Box::new(Entry { envelope, incoming, reply })));
+        self.send(Job::Batch(Box::new(Entry { envelope, incoming, wall, reply })));
         stored
     }
 
     /// Ticks pass through here too, since their order among the batches is part of the log.
-    pub fn tick(&self) {
-        self.send(Job::Tick);
+    pub fn tick(&self, wall: FleetTime, producer_timeout: Span) {
+        self.send(Job::Tick(wall, producer_timeout));
+    }
+
+    /// Does the same on this thread.
+    pub fn tick_now(&self, wall: FleetTime, producer_timeout: Span) {
+        self.shared.log.lock().tick(&self.shared.shards, wall, producer_timeout);
     }
 
     fn send(&self, job: Job) {
@@ -133,14 +141,13 @@ impl Work {
         let shared = Arc::clone(&self.shared);
         while let Ok(first) = queue.recv() {
             let mut log = shared.log.lock();
-            let (began, wall) = (Instant::now(), FleetTime::wall_clock());
-            let (mut group, mut ticks) = (Vec::new(), false);
+            let (began, mut group, mut tick) = (Instant::now(), Vec::new(), None);
             self.frames.clear();
             for job in [first].into_iter().chain(queue.try_iter()) {
                 match job {
-                    Job::Tick => ticks = true,
+                    Job::Tick(wall, producer_timeout) => tick = Some((wall, producer_timeout)),
                     Job::Batch(entry) => {
-                        self.encode(&entry, wall, log.ticked.filter(|_| group.is_empty()));
+                        self.encode(&entry, log.ticked.filter(|_| group.is_empty()));
                         group.push(*entry);
                     }
                 }
@@ -149,29 +156,29 @@ impl Work {
                 }
             }
             if !group.is_empty() {
-                self.store(&mut log, group, wall, began);
+                self.store(&mut log, group, began);
             }
-            if ticks {
-                shared.shards.tick(wall);
-                log.ticked = log.ticked.max(Some(wall));
+            if let Some((wall, producer_timeout)) = tick {
+                log.tick(&shared.shards, wall, producer_timeout);
             }
             // Under a steady load an unfair lock would keep readers and replays waiting.
             parking_lot::MutexGuard::unlock_fair(log);
         }
     }
 
-    fn encode(&mut self, entry: &Entry, wall: FleetTime, ticked: Option<FleetTime>) {
+    fn encode(&mut self, entry: &Entry, ticked: Option<FleetTime>) {
         let record = Record {
             envelope: entry.envelope.clone(),
             columns: entry.incoming.batch.clone().into(),
-            wall_us: wall.0,
+            wall_us: entry.wall.0,
             ticked_us: ticked.map(|time| time.0),
             devices: None,
+            resting: Vec::new(),
         };
         frames::push(&mut self.frames, &record);
     }
 
-    fn store(&self, log: &mut Log, group: Vec<Entry>, wall: FleetTime, began: Instant) {
+    fn store(&self, log: &mut Log, group: Vec<Entry>, began: Instant) {
         if let Err(error) = log.append(&self.frames) {
             for entry in group {
                 let _ = entry.reply.send(Err(error.clone()));
@@ -183,7 +190,7 @@ impl Work {
         meter.busy_ns += took;
         histogram::record(&mut meter.service_ns, took, 1);
         meter.bytes = log.snapshot.bytes();
-        for Entry { envelope, incoming, reply } in group {
+        for Entry { envelope, incoming, wall, reply } in group {
             let batch = incoming.batch.clone();
             let queued = self.shared.shards.apply(&envelope, incoming, wall);
             if let Some(queued) = queued.as_ref().ok().filter(|queued| !queued.ack.repeat) {
@@ -195,7 +202,7 @@ impl Work {
         drop(meter);
         if let Err(error) = log.maintain(&self.shared.shards) {
             // No caller waits for this, and no row is lost by it.
-            eprintln!("warning: old raw rows cannot expire for now: {error}");
+            tracing::warn!(%error, "old raw rows cannot expire for now");
         }
     }
 }

@@ -4,7 +4,8 @@
 //! serves, and servers can share entries.
 
 use dwellbench_proto::MAX_BATCH_BYTES;
-use dwellbench_proto::pb::{engine_server, equipment_server, tables_server, views_server};
+use dwellbench_proto::pb::{alert_log_server, engine_server, equipment_server, operations_server};
+use dwellbench_proto::pb::{tables_server, views_server, windows_server};
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryFutureExt};
@@ -15,11 +16,14 @@ use tonic::{Request, Response, Status, Streaming};
 use tonic_prost::ProstCodec;
 
 /// The services of an engine, as health checks and reflection name them.
-pub const SERVICES: [&str; 4] = [
+pub const SERVICES: [&str; 7] = [
+    alert_log_server::SERVICE_NAME,
     engine_server::SERVICE_NAME,
     equipment_server::SERVICE_NAME,
+    operations_server::SERVICE_NAME,
     tables_server::SERVICE_NAME,
     views_server::SERVICE_NAME,
+    windows_server::SERVICE_NAME,
 ];
 
 /// The messages of a reply. An error ends them.

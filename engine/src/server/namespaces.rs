@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use dwellbench_proto::{MAX_TEXT_BYTES, Pipeline, pb};
+use dwellbench_proto::{FleetTime, MAX_TEXT_BYTES, Pipeline, pb};
 use parking_lot::{Mutex, RwLock};
 
-use crate::raw::Folder;
+use super::memory::MemoryLimit;
+use crate::raw::{Access, Folder, Log, Origin};
 use crate::{Error, MAX_SHARDS, Namespace};
 
 const DEFAULT_NAMESPACE: &str = "default";
@@ -20,6 +21,9 @@ pub(crate) struct Namespaces {
     changing: Mutex<()>,
     default_shards: usize,
     folder: Option<Folder>,
+    pub memory: MemoryLimit,
+    /// Whether the default namespace notes when it was first used. On Kafka no record says so.
+    pub dates_default: bool,
 }
 
 pub(crate) fn or_default(name: &str) -> &str {
@@ -27,23 +31,25 @@ pub(crate) fn or_default(name: &str) -> &str {
 }
 
 impl Namespaces {
-    pub fn open(default_shards: usize, data_dir: Option<&Path>) -> Result<Self, Error> {
-        let (folder, logs) = data_dir.map(Folder::open).transpose()?.unzip();
+    pub fn open(default_shards: usize, data_dir: Option<(&Path, Access)>) -> Result<Self, Error> {
+        let opened = data_dir.map(|(path, access)| Folder::open(path, access));
+        let ((folder, logs), (by_name, changing, memory)) =
+            (opened.transpose()?.unzip(), Default::default());
         let namespaces =
-            Self { by_name: RwLock::default(), changing: Mutex::default(), default_shards, folder };
-        for log in logs.into_iter().flatten() {
-            let (name, shards) =
-                (log.snapshot.name().to_owned(), namespaces.shards(log.snapshot.shards()));
-            if namespaces.find(&name).is_some() {
-                return Err(log
-                    .snapshot
-                    .damaged("another folder has a namespace of the same name"));
-            }
-            let namespace = Arc::new(Namespace::recover(log, shards)?);
-            tracing::info!(namespace = ?name, shards, "recovered");
-            namespaces.by_name.write().insert(name, namespace);
-        }
+            Self { by_name, changing, default_shards, folder, memory, dates_default: true };
+        logs.into_iter().flatten().try_for_each(|log| namespaces.recover(log))?;
         Ok(namespaces)
+    }
+
+    pub fn recover(&self, log: Log) -> Result<(), Error> {
+        let Origin { name, shards, .. } = log.snapshot.origin();
+        if self.find(&name).is_some() {
+            return Err(log.snapshot.damaged("another folder has a namespace of the same name"));
+        }
+        let namespace = Arc::new(Namespace::recover(log, self.shards(shards))?);
+        tracing::info!(namespace = ?name, shards = namespace.shards(), "recovered");
+        self.by_name.write().insert(name, namespace);
+        Ok(())
     }
 
     /// Ordered by name.
@@ -56,7 +62,8 @@ impl Namespaces {
         match self.find(name) {
             Some(namespace) => Ok(namespace),
             None if or_default(name) == DEFAULT_NAMESPACE => {
-                self.create(name, pb::Pipeline::default().try_into()?, 0)
+                let created = self.dates_default.then(FleetTime::wall_clock);
+                self.create(name, pb::Pipeline::default().try_into()?, 0, created)
             }
             None => Err(Error::NoNamespace(name.chars().take(100).collect())),
         }
@@ -68,6 +75,7 @@ impl Namespaces {
         name: &str,
         pipeline: Pipeline,
         asked_shards: u32,
+        created: Option<FleetTime>,
     ) -> Result<Arc<Namespace>, Error> {
         let (name, shards) = (or_default(name), self.shards(asked_shards));
         Error::check_limit(name.len(), MAX_TEXT_BYTES, "bytes in a namespace's name")?;
@@ -79,12 +87,15 @@ impl Namespaces {
                 .then_some(namespace)
                 .ok_or_else(|| Error::NamespaceExists(name.to_owned()));
         }
-        Error::check_limit(self.by_name.read().len() + 1, MAX_NAMESPACES, "namespaces")?;
+        let all = self.all();
+        if all.len() >= MAX_NAMESPACES {
+            return Err(Error::TooManyNamespaces(MAX_NAMESPACES));
+        }
+        self.memory.check_shards(all.values().map(|it| it.shards()).sum(), shards)?;
+        let origin = Origin { name: name.to_owned(), shards: asked_shards, created };
         let namespace = Arc::new(match &self.folder {
-            Some(folder) => {
-                Namespace::recover(folder.create(name, &pipeline, asked_shards)?, shards)?
-            }
-            None => Namespace::start(pipeline, shards)?,
+            Some(folder) => Namespace::recover(folder.create(&origin, &pipeline)?, shards)?,
+            None => Namespace::in_memory(origin, pipeline, shards)?,
         });
         self.by_name.write().insert(name.to_owned(), Arc::clone(&namespace));
         tracing::info!(namespace = ?name, shards, "created");

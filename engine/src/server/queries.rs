@@ -22,6 +22,8 @@ pub fn device_queries<S: QueryServer>(methods: Methods<S>) -> Methods<S> {
         .query("Equipment/Silent", Namespace::silent)
         .query("Equipment/Outliers", Namespace::outliers)
         .query("Equipment/Alerts", Namespace::alerts)
+        .query("Windows/Hopping", Namespace::hopping)
+        .query("Windows/Sessions", Namespace::sessions)
 }
 
 /// How a namespace answers a query.
@@ -81,10 +83,11 @@ macro_rules! queries {
 }
 
 queries!(named: Selection NamespaceRequest SubscribeRequest VisibleRequest);
-queries!(named: ReplayRequest AddViewRequest);
+queries!(named: ReplayRequest AddViewRequest AlertLogRequest ProducerRequest);
 queries!(selecting: AlertsRequest ReadRequest TileRequest ChangesRequest.now_us BinsRequest.now_us);
 queries!(selecting: TransitionsRequest.now_us WindowRequest.now_us FlappingRequest.now_us);
 queries!(selecting: SilentRequest.now_us OutliersRequest.now_us);
+queries!(selecting: HoppingRequest.now_us SessionsRequest.now_us);
 
 /// A page whose rows each belong to a device.
 pub trait DevicePage: Message + Default + 'static {
@@ -104,8 +107,8 @@ macro_rules! device_pages {
 }
 
 device_pages!(FatesPage CurrentPage RollupPage ChangesPage TransitionsPage);
-device_pages!(LevelsPage SilentPage OutliersPage AlertsPage);
-device_pages!(TilePage: current levels changes flapping silent);
+device_pages!(LevelsPage SilentPage OutliersPage AlertsPage WindowsPage);
+device_pages!(TilePage: current levels changes flapping silent windows);
 
 /// Joins the parts of a change of the device table, and refuses more than `limit` bytes of them.
 pub async fn join_device_change(

@@ -3,10 +3,9 @@
 
 use std::collections::BTreeMap;
 use std::future::ready;
-use std::path::Path;
 use std::sync::Arc;
 
-use dwellbench_proto::{Batch, BatchBuilder, MAX_BATCH_ROWS, Row, pb};
+use dwellbench_proto::{Batch, BatchBuilder, FleetTime, MAX_BATCH_ROWS, Row, Span, pb};
 use futures::stream::{StreamExt, TryStreamExt};
 use prost::Message;
 use tokio::sync::{mpsc, watch};
@@ -18,8 +17,8 @@ use super::methods::{Methods, Replies, single};
 use super::namespaces::Namespaces;
 use super::queries::{Answer, DevicePage, Query, QueryServer};
 use super::queries::{device_queries, join_device_change, namespace_info};
-use crate::namespace::blocking;
-use crate::{DEFAULT_MAX_DEVICES, Error, Namespace, Pages, Receipt};
+use crate::namespace::{Arrival, blocking};
+use crate::{DEFAULT_MAX_DEVICES, DEFAULT_PRODUCER_TIMEOUT, Error, Namespace, Pages, Receipt};
 
 /// A sender that leaves so many acks unread is no longer read from either.
 const MAX_UNREAD_ACKS: usize = 256;
@@ -32,6 +31,7 @@ pub(crate) struct Service {
     closing: watch::Sender<bool>,
     /// The most devices that one namespace may have.
     pub max_devices: usize,
+    pub producer_timeout: Span,
 }
 
 pub(super) fn replies<Page: 'static>(pages: Pages<Page>) -> Replies<Page> {
@@ -51,20 +51,20 @@ fn to_columns(rows: &[pb::Row]) -> Result<pb::Columns, Error> {
 }
 
 impl Service {
-    /// Recovers the namespaces in `data_dir`, and keeps new ones there too.
-    pub fn open(default_shards: usize, data_dir: Option<&Path>) -> Result<Self, Error> {
-        let namespaces = Arc::new(Namespaces::open(default_shards, data_dir)?);
-        Ok(Self {
-            namespaces,
+    pub fn new(namespaces: Namespaces) -> Self {
+        Self {
+            namespaces: Arc::new(namespaces),
             closing: watch::Sender::new(false),
             max_devices: DEFAULT_MAX_DEVICES,
-        })
+            producer_timeout: DEFAULT_PRODUCER_TIMEOUT,
+        }
     }
 
     pub fn routes(&self) -> Routes {
         self.read_methods()
             .unary("Engine/CreateNamespace", |service, request| {
-                service.off_thread(|service| Ok(namespace_info(service.create(request)?.shards())))
+                let now = FleetTime::wall_clock();
+                service.off_thread(move |it| Ok(namespace_info(it.create(request, now)?.shards())))
             })
             .unary("Engine/DropNamespace", |service, request: pb::NamespaceRequest| {
                 service.off_thread(move |service| service.namespaces.remove(&request.namespace))
@@ -79,7 +79,15 @@ impl Service {
                 service.off_thread(move |it| it.namespace_of(&request)?.add_view(&request))
             })
             .unary("Views/Flush", |service, request: pb::NamespaceRequest| async move {
-                Ok(service.namespace_of(&request)?.flush().await?)
+                let namespace = service.namespace_of(&request)?;
+                namespace.flush().await?;
+                service.off_thread(move |_| namespace.seal()).await
+            })
+            .unary("Operations/EndProducer", |service, request: pb::ProducerRequest| async move {
+                Ok(service.namespace_of(&request)?.end_producer(request.producer).await?)
+            })
+            .streaming("AlertLog/Read", |service, request: pb::AlertLogRequest| async move {
+                Ok(replies(service.namespace_of(&request)?.alert_log(request.cursor, 0).await?))
             })
             .routes()
     }
@@ -104,16 +112,28 @@ impl Service {
             .unary("Tables/ListNamespaces", |service, (): ()| {
                 service.off_thread(|it| Ok(it.list()))
             })
+            .unary("Operations/Namespaces", |service, (): ()| async move {
+                let mut namespaces = Vec::new();
+                for namespace in service.namespaces.all().into_values() {
+                    namespaces.push(namespace.state().await?);
+                }
+                Ok(pb::NamespaceStates { namespaces })
+            })
     }
 
-    pub fn create(&self, request: pb::CreateNamespaceRequest) -> Result<Arc<Namespace>, Error> {
+    pub fn create(
+        &self,
+        request: pb::CreateNamespaceRequest,
+        now: FleetTime,
+    ) -> Result<Arc<Namespace>, Error> {
         let pipeline = request.pipeline.unwrap_or_default().try_into()?;
-        self.namespaces.create(&request.namespace, pipeline, request.shards)
+        self.namespaces.create(&request.namespace, pipeline, request.shards, Some(now))
     }
 
     pub fn tick(&self) {
+        self.namespaces.memory.tick();
         for (_, namespace) in self.namespaces.all() {
-            namespace.tick();
+            namespace.tick(FleetTime::wall_clock(), self.producer_timeout);
         }
     }
 
@@ -183,13 +203,22 @@ impl Service {
 
     async fn queue(&self, pb::Batch { envelope, columns }: pb::Batch) -> Result<Receipt, Status> {
         let batch = Batch::try_from(columns.unwrap_or_default()).map_err(Error::from)?;
-        Ok(self.admit(&envelope.unwrap_or_default(), batch).await?)
+        // A clock alone is let through, since it lets state expire.
+        if !batch.is_empty() {
+            self.namespaces.memory.check()?;
+        }
+        let arrival = Arrival::at(FleetTime::wall_clock());
+        Ok(self.admit(&envelope.unwrap_or_default(), batch, arrival).await?)
     }
 
-    pub async fn admit(&self, envelope: &pb::Envelope, batch: Batch) -> Result<Receipt, Error> {
+    pub async fn admit(
+        &self,
+        envelope: &pb::Envelope,
+        batch: Batch,
+        arrival: Arrival,
+    ) -> Result<Receipt, Error> {
         let namespace = self.namespaces.get(&envelope.namespace)?;
-        namespace.check_quota(&batch, self.max_devices).await?;
-        namespace.ingest(envelope, batch).await
+        namespace.admit(envelope, batch, arrival, self.max_devices).await
     }
 
     /// Queues batches as they come, without waiting for the earlier ones to be applied.

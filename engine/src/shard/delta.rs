@@ -11,9 +11,10 @@ use dwellbench_proto::histogram::{self, Histogram};
 use dwellbench_proto::{Batch, FleetTime, Layer, Row, pb};
 
 use super::clean::find_devices;
-use super::producers::ProducerId;
+use super::producers::{Clock, ProducerId};
 use super::scheduler::Steps;
 use super::{Clocks, Part, Routed, Shard, Slot};
+use crate::layers::Position;
 
 /// A part of a message, held back.
 #[derive(Debug)]
@@ -23,7 +24,8 @@ struct Staged {
     /// The device of each row.
     slots: Vec<Slot>,
     producer: ProducerId,
-    clock: FleetTime,
+    clock: Clock,
+    position: Position,
     /// How long it waited in the shard's queue. The delay that the settings cause is not in this.
     waited: Duration,
 }
@@ -32,7 +34,8 @@ impl Staged {
     fn part<'a>(&'a self, rows: &'a [Routed]) -> Part<'a> {
         let now = Instant::now();
         let queued = now.checked_sub(self.waited).unwrap_or(now);
-        Part { batch: &self.batch, rows, producer: self.producer, clock: self.clock, queued }
+        let &Self { producer, clock, position, .. } = self;
+        Part { batch: &self.batch, rows, producer, clock, position, queued }
     }
 
     /// Notes how long each row has waited, in fleet time.
@@ -103,10 +106,10 @@ impl Shard {
         if let Some(watches) = &mut self.watches {
             watches.watch_new(&self.devices);
         }
-        let &Part { batch, rows, producer, clock, queued } = part;
+        let &Part { batch, rows, producer, clock, position, queued } = part;
         let (batch, rows, waited) = (batch.clone(), rows.to_vec(), began - queued);
         self.backlog.acked.announce(producer, clock);
-        self.backlog.open.push(Staged { batch, rows, slots, producer, clock, waited });
+        self.backlog.open.push(Staged { batch, rows, slots, producer, clock, position, waited });
         self.meters.add(Layer::Batching, part.rows.len(), began.elapsed());
     }
 
@@ -131,6 +134,11 @@ impl Shard {
         }
     }
 
+    /// Returns the position of the last batch that a fresh read sees.
+    pub fn visible_position(&self) -> Position {
+        self.backlog.delta.last().map_or(self.clocks.position, |staged| staged.position)
+    }
+
     pub fn has_delta(&self) -> bool {
         !self.backlog.delta.is_empty()
     }
@@ -139,7 +147,7 @@ impl Shard {
     pub fn visit_fresh(&mut self, slots: &[Slot], mut visit: impl FnMut(&Self, Slot)) {
         self.backlog.index();
         let mut copy = Self::new(self.pipeline.clone());
-        copy.restore_clocks(self.clocks.0.clone());
+        copy.restore_clocks(self.clocks.clone());
         let in_copy: Vec<_> = slots.iter().map(|slot| self.copy_device(*slot, &mut copy)).collect();
         let mut places: Vec<Place> =
             slots.iter().flat_map(|slot| self.backlog.places(*slot)).copied().collect();

@@ -4,7 +4,8 @@ use dwellbench_proto::{FleetTime, Span, pb};
 
 use super::watches::ShardView;
 use super::{Shard, Slot};
-use crate::layers::{BinStats, Label, chance_of_outlier, level, thresholds};
+use crate::layers::windows::Window;
+use crate::layers::{BinStats, Label, Position, chance_of_outlier, level, thresholds};
 
 /// A tested series, and whether it is an outlier. Pages need both to count what chance explains.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -13,6 +14,13 @@ pub(crate) struct Tested {
     pub outlier: Option<pb::Outlier>,
     #[prost(double, tag = "2")]
     pub chance: f64,
+}
+
+/// An alert that a cursor has not passed. It is absent if it has expired.
+#[derive(Clone, PartialEq, prost::Message)]
+pub(crate) struct Unread {
+    #[prost(message, optional, tag = "1")]
+    pub alert: Option<pb::Alert>,
 }
 
 impl Shard {
@@ -65,6 +73,31 @@ impl Shard {
         }
     }
 
+    /// Adds the windows that start after `edge`, as `cut` makes them of each sensor's bins.
+    pub fn windows(
+        &self,
+        slot: Slot,
+        edge: FleetTime,
+        rows: &mut Vec<pb::WindowStats>,
+        cut: impl Fn(&[(FleetTime, BinStats)]) -> Vec<Window>,
+    ) {
+        let sensors = self.devices.rollups[slot as usize].sensors_after(edge, self.pipeline.bin);
+        for (sensor, bins) in self.by_name(sensors) {
+            let windows = cut(&bins.map(|(start, stats)| (start, *stats)).collect::<Vec<_>>());
+            let recent = windows.into_iter().filter(|it| it.start > edge || edge == FleetTime::MIN);
+            rows.extend(recent.map(|Window { start, end, stats }| pb::WindowStats {
+                device_id: self.devices.directory.id(slot).to_owned(),
+                sensor: sensor.to_owned(),
+                start_us: start.0,
+                end_us: end.0,
+                count: stats.count,
+                mean: stats.mean(),
+                min: stats.min,
+                max: stats.max,
+            }));
+        }
+    }
+
     pub fn silent(
         &self,
         slot: Slot,
@@ -111,6 +144,25 @@ impl Shard {
             later.filter(|alert| (alert.kind == pb::AlertKind::Digest) == digests).collect();
         wanted.sort_by_key(|alert| (alert.at, alert.kind, labels.text(alert.subject), alert.since));
         rows.extend(wanted.into_iter().map(|alert| shard.alert_row(slot, alert)));
+    }
+
+    /// Adds what fired after the position `after`, and up to `through`.
+    pub fn fired_between(
+        &self,
+        slot: Slot,
+        after: Option<Position>,
+        through: Position,
+        rows: &mut Vec<Unread>,
+    ) {
+        let Some(watches) = &self.watches else { return };
+        let (Self { devices, clocks, labels, table, .. }, watch) =
+            (self, &watches.devices[slot as usize]);
+        if after.is_some_and(|after| after < watch.expired_through()) {
+            return rows.push(Unread { alert: None });
+        }
+        let shard = ShardView { devices, clocks, labels, table };
+        let unread = watch.fired_between(after, through);
+        rows.extend(unread.map(|alert| Unread { alert: Some(shard.alert_row(slot, alert)) }));
     }
 
     /// Sorts sensors by name, since the numbers of labels differ from shard to shard.

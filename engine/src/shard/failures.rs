@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use dwellbench_proto::{BatchBuilder, Failure, FleetTime, Row, Span, pb};
 
-use super::producers::ProducerId;
+use super::producers::{Clock, ProducerId};
 use super::{Part, Shard, route};
 
 /// The failure in whose stretch a row arrives.
@@ -94,7 +94,7 @@ impl Shard {
             builder.push(row);
         });
         // The clock moves only with the last of the rows.
-        let earlier = self.clocks.of(part.producer);
+        let earlier = Clock { time: self.clocks.of(part.producer), ..part.clock };
         let batches = batches.into_iter().map(|batch| (batch, earlier));
         for (batch, clock) in batches.chain([(builder.finish(), part.clock)]) {
             land(self, &Part { batch: &batch, rows: &route(&batch, 1)[0], clock, ..*part });
@@ -147,7 +147,7 @@ impl Shard {
                 None => pass(&row),
             }
         }
-        while let Some(owner) = self.held.first_due(part.producer, part.clock) {
+        while let Some(owner) = self.held.first_due(part.producer, part.clock.time) {
             self.held.release(&owner).iter().for_each(|row| pass(&row.into()));
         }
     }

@@ -5,11 +5,11 @@ use std::time::Instant;
 
 use dwellbench_proto::{Batch, Fate, FleetTime, Layer, Span, View, kept_digest};
 
-use super::producers::ProducerId;
+use super::producers::{Clock, ProducerId};
 use super::routing::Routed;
 use super::watches::ShardView;
 use super::{ClassifiedRow, DeviceCounts, Devices, Feeds, Shard, Slot};
-use crate::layers::{Current, Reading, Rollup, Runs, SeenIds, prefetch};
+use crate::layers::{Current, Position, Reading, Rollup, Runs, SeenIds, prefetch};
 
 /// How many rows ahead a pass asks for a device's state.
 pub(super) const FAR_AHEAD: usize = 24;
@@ -22,7 +22,8 @@ pub(crate) struct Part<'a> {
     pub rows: &'a [Routed],
     pub producer: ProducerId,
     /// The producer's clock after this batch.
-    pub clock: FleetTime,
+    pub clock: Clock,
+    pub position: Position,
     pub queued: Instant,
 }
 
@@ -87,6 +88,7 @@ impl Shard {
             self.update_views();
         }
         self.clocks.announce(part.producer, part.clock);
+        self.clocks.position = part.position;
         if let Some(edits) =
             self.feeds.advance(part.producer, &self.devices, &self.clocks, &self.labels)
         {
@@ -98,7 +100,7 @@ impl Shard {
             let rows = watches.advance(&self.rows, part.producer, shard);
             self.meters.lap(Layer::Alerts, rows);
         }
-        self.expire(part.rows.len(), part.clock);
+        self.expire(part.rows.len(), part.clock.time);
         self.meters.finish();
     }
 

@@ -1,6 +1,7 @@
 //! A shard: the devices that one thread owns, with every layer's state for each.
 
 mod clean;
+mod clocks;
 mod delta;
 mod directory;
 mod equipment;
@@ -27,8 +28,9 @@ mod watches;
 
 use dwellbench_proto::{ByPrefix, DeviceDwell, Fate, FleetTime, Layer, Pipeline};
 
+pub(crate) use self::clocks::Clocks;
 pub(crate) use self::directory::Slot;
-pub(crate) use self::equipment::Tested;
+pub(crate) use self::equipment::{Tested, Unread};
 pub(crate) use self::ingest::Part;
 pub(crate) use self::meters::ShardReport;
 use self::producers::ProducerId;
@@ -76,31 +78,6 @@ impl Devices {
         self.rollups.push(Rollup::default());
         self.runs.push(Runs::default());
         self.directory.add(hash, id)
-    }
-}
-
-/// The clock that each producer has announced; [`FleetTime::MIN`] before the first.
-#[derive(Debug, Default)]
-struct Clocks(Vec<FleetTime>);
-
-impl Clocks {
-    fn of(&self, producer: ProducerId) -> FleetTime {
-        self.0.get(producer as usize).copied().unwrap_or(FleetTime::MIN)
-    }
-
-    fn announce(&mut self, producer: ProducerId, clock: FleetTime) {
-        let place = producer as usize;
-        self.0.resize(self.0.len().max(place + 1), FleetTime::MIN);
-        self.0[place] = clock;
-    }
-
-    fn least(&self) -> Option<FleetTime> {
-        self.0.iter().min().copied().filter(|clock| *clock != FleetTime::MIN)
-    }
-
-    /// Returns how far fleet time has come for a device. No other producer's clock bears on it.
-    fn now(&self, intake: Intake) -> FleetTime {
-        self.of(intake.producer).max(intake.latest_arrival)
     }
 }
 

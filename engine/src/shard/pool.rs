@@ -92,7 +92,7 @@ impl Shards {
         }
         Ok(Queued {
             ack: pb::Ack { sequence: envelope.sequence, rows, repeat: admission.repeat },
-            clock: admission.clock,
+            clock: admission.clock.time,
             applied: self.deliver(incoming, admission),
         })
     }
@@ -103,6 +103,14 @@ impl Shards {
             self.deliver(self.route(Batch::default(), None), admission);
         }
         self.ask_scheduler(BatchScheduler::tick);
+    }
+
+    /// Puts these producers to rest, so that their clocks hold nothing back.
+    pub fn rest(&self, names: &[String]) {
+        let mut producers = self.producers.lock();
+        for admission in producers.rest(names) {
+            self.deliver(self.route(Batch::default(), None), admission);
+        }
     }
 
     /// Queues the closing of the open batch, and a materialization.
@@ -170,7 +178,7 @@ impl Shards {
     }
 
     fn deliver(&self, incoming: Incoming, admission: Admission) -> oneshot::Receiver<()> {
-        let Admission { producer, clock, .. } = admission;
+        let Admission { producer, clock, position, .. } = admission;
         let (tell, applied) = oneshot::channel();
         let waiting = Mutex::new((self.threads.len(), Some(tell)));
         let delivery = Arc::new(Delivery { incoming, waiting });
@@ -181,7 +189,8 @@ impl Shards {
             let delivery = Arc::clone(&delivery);
             thread.tell(move |shard| {
                 let Incoming { batch, parts, .. } = &delivery.incoming;
-                receive(shard, &Part { batch, rows: &parts[number], producer, clock, queued });
+                let rows = &parts[number];
+                receive(shard, &Part { batch, rows, producer, clock, position, queued });
                 delivery.shard_is_done();
             });
         }

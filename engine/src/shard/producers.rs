@@ -4,15 +4,36 @@ use std::collections::HashMap;
 
 use dwellbench_proto::{Batch, FleetTime, MAX_TEXT_BYTES, Span, pb};
 
+use super::Clocks;
 use crate::Error;
+use crate::layers::Position;
 
 const MAX_PRODUCERS: usize = 1 << 16;
 
 /// A producer's number within its namespace.
 pub(crate) type ProducerId = u32;
 
+/// How far a producer has come.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Clock {
+    pub time: FleetTime,
+    /// If it has ended or timed out, this is the greatest clock that any producer had then.
+    pub rests_since: Option<FleetTime>,
+}
+
+impl Clock {
+    pub const UNKNOWN: Self = Self { time: FleetTime::MIN, rests_since: None };
+}
+
+/// Returns the least clock of the producers that are sending, or the greatest if all of them rest.
+pub(crate) fn least_or_last(clocks: impl Iterator<Item = Clock> + Clone) -> Option<FleetTime> {
+    let sending = clocks.clone().filter(|clock| clock.rests_since.is_none());
+    sending.map(|clock| clock.time).min().or_else(|| clocks.map(|clock| clock.time).max())
+}
+
 #[derive(Debug)]
 struct Producer {
+    name: String,
     applied_through: u64,
     /// [`FleetTime::MIN`] until one is announced.
     clock: FleetTime,
@@ -20,9 +41,21 @@ struct Producer {
     latest_arrival: FleetTime,
     /// It has left arrivals to the engine, so its clock follows the wall clock.
     live: bool,
+    /// The wall time of its last batch.
+    heard: Option<FleetTime>,
+    rests_since: Option<FleetTime>,
 }
 
 impl Producer {
+    fn announced(&self) -> Clock {
+        Clock { time: self.clock, rests_since: self.rests_since }
+    }
+
+    /// The clock of a live producer goes on by itself, and holds nobody back.
+    fn can_rest(&self) -> bool {
+        !self.live && self.rests_since.is_none()
+    }
+
     fn now(&self) -> Option<FleetTime> {
         let now = match self.clock {
             clock if self.live => clock.max(FleetTime::wall_clock()),
@@ -43,9 +76,13 @@ pub(crate) struct SavedProducer {
     #[prost(sint64, tag = "3")]
     pub clock_us: i64,
     #[prost(sint64, tag = "4")]
-    latest_arrival_us: i64,
+    pub latest_arrival_us: i64,
     #[prost(bool, tag = "5")]
     live: bool,
+    #[prost(sint64, optional, tag = "6")]
+    heard_us: Option<i64>,
+    #[prost(sint64, optional, tag = "7")]
+    rests_since_us: Option<i64>,
 }
 
 /// What to do with a batch.
@@ -53,7 +90,8 @@ pub(crate) struct SavedProducer {
 pub(crate) struct Admission {
     pub producer: ProducerId,
     /// The producer's clock after the batch.
-    pub clock: FleetTime,
+    pub clock: Clock,
+    pub position: Position,
     /// Its rows were applied before.
     pub repeat: bool,
 }
@@ -63,9 +101,10 @@ pub(crate) struct Producers {
     ids: HashMap<String, ProducerId>,
     all: Vec<Producer>,
     pub repeated_batches: u64,
+    pub position: Position,
     /// The latest arrival in a batch whose clock was [`FleetTime::MIN`]. A Kafka node passes rows
     /// on in that way before it has read the record with their clock.
-    ahead_of_clocks: Option<FleetTime>,
+    pub ahead_of_clocks: Option<FleetTime>,
 }
 
 impl Producers {
@@ -85,9 +124,15 @@ impl Producers {
         let id = known.map_or_else(|| self.add(&envelope.producer), Ok)?;
         let producer = &mut self.all[id as usize];
         let repeat = (1..expected).contains(&envelope.sequence);
+        (producer.heard, producer.rests_since) = (Some(wall), None);
         if repeat {
             self.repeated_batches += 1;
+            self.position.step += 1;
         } else {
+            // A Kafka node gathers events without a clock into other batches each time it reads them.
+            let is_gathered = envelope.clock_us == Some(FleetTime::MIN.0) && !batch.is_empty();
+            let ingested = self.position.ingested + batch.len() as u64 + u64::from(!is_gathered);
+            self.position = Position { ingested, step: 0 };
             let arrivals = (0..batch.len()).map(|row| batch.arrival(row));
             if arrivals.clone().any(|arrival| arrival.is_none()) {
                 producer.live = true;
@@ -102,22 +147,71 @@ impl Producers {
             producer.clock =
                 producer.clock.max(envelope.clock_us.map_or(FleetTime::MIN, FleetTime));
         }
-        Ok(Admission { producer: id, clock: producer.clock, repeat })
+        Ok(Admission { producer: id, clock: producer.announced(), position: self.position, repeat })
     }
 
     /// Moves the clocks of the live producers up to the wall clock.
     pub fn tick(&mut self, wall: FleetTime) -> impl Iterator<Item = Admission> {
         let passed = wall - Span::from_micros(1);
+        let position = &mut self.position;
         let live = (0..).zip(&mut self.all).filter(|(_, producer)| producer.live);
         live.map(move |(id, producer)| {
             producer.clock = producer.clock.max(passed);
-            Admission { producer: id, clock: producer.clock, repeat: false }
+            position.step += 1;
+            Admission {
+                producer: id,
+                clock: producer.announced(),
+                position: *position,
+                repeat: false,
+            }
         })
     }
 
-    /// The least clock of the producers.
+    /// Returns the names of those that should rest, since they have sent nothing from `since` on.
+    pub fn silent_since(&self, since: FleetTime) -> Vec<String> {
+        let silent = self.all.iter().filter(|it| it.can_rest() && it.heard < Some(since));
+        silent.map(|producer| producer.name.clone()).collect()
+    }
+
+    pub fn knows(&self, name: &str) -> bool {
+        self.ids.contains_key(name)
+    }
+
+    /// Puts these producers to rest, and returns what the shards must be told.
+    pub fn rest(&mut self, names: &[String]) -> Vec<Admission> {
+        let since = self.greatest().unwrap_or(FleetTime::MAX);
+        let rest = |id: &ProducerId| {
+            let producer = Some(&mut self.all[*id as usize]).filter(|it| it.can_rest())?;
+            producer.rests_since = Some(since);
+            self.position.step += 1;
+            let (clock, position) = (producer.announced(), self.position);
+            Some(Admission { producer: *id, clock, position, repeat: false })
+        };
+        names.iter().filter_map(|name| self.ids.get(name)).filter_map(rest).collect()
+    }
+
+    /// The time of a query that names none.
     pub fn now(&self) -> Option<FleetTime> {
-        self.all.iter().filter_map(Producer::now).min()
+        least_or_last(
+            self.all.iter().filter_map(|it| Some(Clock { time: it.now()?, ..it.announced() })),
+        )
+    }
+
+    /// What the shards have been told.
+    pub fn clocks(&self) -> Clocks {
+        Clocks { all: self.all.iter().map(Producer::announced).collect(), position: self.position }
+    }
+
+    pub fn list(&self) -> Vec<pb::ProducerState> {
+        let state = |producer: &Producer| pb::ProducerState {
+            name: producer.name.clone(),
+            clock_us: producer.now().map(|now| now.0),
+            heard_us: producer.heard.map(|heard| heard.0),
+            sequence: producer.applied_through,
+            resting: producer.rests_since.is_some(),
+            live: producer.live,
+        };
+        self.all.iter().map(state).collect()
     }
 
     /// The greatest clock of the producers, or the latest arrival that came ahead of its clock.
@@ -133,38 +227,47 @@ impl Producers {
 
     /// In the order of their ids.
     pub fn save(&self) -> Vec<SavedProducer> {
-        let mut names: Vec<_> = self.ids.iter().collect();
-        names.sort_unstable_by_key(|(_, id)| **id);
-        let save = |((name, _), producer): ((&String, _), &Producer)| SavedProducer {
-            name: name.clone(),
+        let save = |producer: &Producer| SavedProducer {
+            name: producer.name.clone(),
             applied_through: producer.applied_through,
             clock_us: producer.clock.0,
             latest_arrival_us: producer.latest_arrival.0,
             live: producer.live,
+            heard_us: producer.heard.map(|time| time.0),
+            rests_since_us: producer.rests_since.map(|time| time.0),
         };
-        names.into_iter().zip(&self.all).map(save).collect()
+        self.all.iter().map(save).collect()
     }
 
-    pub fn restore(saved: Vec<SavedProducer>, repeated_batches: u64) -> Self {
-        let restore = |(id, saved): (_, SavedProducer)| {
-            let SavedProducer { name, applied_through, clock_us, latest_arrival_us, live } = saved;
-            let (clock, latest_arrival) = (FleetTime(clock_us), FleetTime(latest_arrival_us));
-            ((name, id), Producer { applied_through, clock, latest_arrival, live })
+    pub fn restore(saved: Vec<SavedProducer>) -> Self {
+        let restore = |(id, saved): (ProducerId, SavedProducer)| {
+            let producer = Producer {
+                name: saved.name.clone(),
+                applied_through: saved.applied_through,
+                clock: FleetTime(saved.clock_us),
+                latest_arrival: FleetTime(saved.latest_arrival_us),
+                live: saved.live,
+                heard: saved.heard_us.map(FleetTime),
+                rests_since: saved.rests_since_us.map(FleetTime),
+            };
+            ((saved.name, id), producer)
         };
         let (ids, all) = (0..).zip(saved).map(restore).unzip();
-        Self { ids, all, repeated_batches, ahead_of_clocks: None }
+        Self { ids, all, ..Self::default() }
     }
 
     fn add(&mut self, name: &str) -> Result<ProducerId, Error> {
         Error::check_limit(name.len(), MAX_TEXT_BYTES, "bytes in a producer's name")?;
         Error::check_limit(self.all.len() + 1, MAX_PRODUCERS, "producers in a namespace")?;
         let id = ProducerId::try_from(self.all.len()).expect("the limit is lower");
-        let never = FleetTime::MIN;
         self.all.push(Producer {
+            name: name.to_owned(),
             applied_through: 0,
-            clock: never,
-            latest_arrival: never,
+            clock: FleetTime::MIN,
+            latest_arrival: FleetTime::MIN,
             live: false,
+            heard: None,
+            rests_since: None,
         });
         self.ids.insert(name.to_owned(), id);
         Ok(id)

@@ -6,7 +6,7 @@ use dwellbench_proto::{Batch, Counts, Fate, FleetTime, Pipeline, View, pb};
 
 use super::producers::ProducerId;
 use super::state::{LayerState, Restoring, Saving, layer_states};
-use super::{Address, ClassifiedRow, Part, Shard, Slot};
+use super::{Address, ClassifiedRow, Clocks, Part, Shard, Slot};
 use crate::layers::saved::{self, LabelDecoder, LabelEncoder};
 
 impl Shard {
@@ -68,8 +68,8 @@ impl Shard {
         self.held.push(producer, row);
     }
 
-    pub fn restore_clocks(&mut self, clocks: Vec<FleetTime>) {
-        self.clocks.0 = clocks;
+    pub fn restore_clocks(&mut self, clocks: Clocks) {
+        self.clocks = clocks;
     }
 
     /// The rows whose arrival broke their producer's promise.

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use dwellbench_proto::{Batch, Batching, FleetTime, Materialization, MaxAge, Pipeline, Span, pb};
 
-use super::producers::ProducerId;
+use super::producers::{Clock, ProducerId, least_or_last};
 
 /// Whatever the settings, no more than this is held back.
 const MAX_HELD_BYTES: u64 = 256 << 20;
@@ -29,7 +29,7 @@ pub(crate) struct ReadPath {
     pub fresh: bool,
     /// Whether it includes the delta and the delta has rows.
     pub slow: bool,
-    /// It sees every arrival up to this time, for the producers that have sent a batch.
+    /// It sees every arrival up to this time, for the producers that are sending.
     pub through: Option<FleetTime>,
 }
 
@@ -41,6 +41,7 @@ struct ProducerClocks {
     materialized: FleetTime,
     /// What `acked` was at the last materialization.
     materialized_at: FleetTime,
+    rests_since: Option<FleetTime>,
 }
 
 /// The size of the messages that wait together.
@@ -84,7 +85,7 @@ impl BatchScheduler {
     pub fn admit(
         &mut self,
         producer: ProducerId,
-        clock: FleetTime,
+        Clock { time: clock, rests_since }: Clock,
         batch: &Batch,
         now: Instant,
     ) -> Steps {
@@ -101,9 +102,10 @@ impl BatchScheduler {
                 visible: start,
                 materialized: start,
                 materialized_at: start,
+                rests_since,
             }
         });
-        clocks.acked = clocks.acked.max(acked);
+        (clocks.acked, clocks.rests_since) = (clocks.acked.max(acked), rests_since);
         let (open_for, age) =
             (clocks.acked.since(clocks.visible), clocks.acked.since(clocks.materialized_at));
 
@@ -133,9 +135,10 @@ impl BatchScheduler {
         let ages = self.clocks.values().map(|clocks| clocks.acked.since(clocks.materialized_at));
         let age = ages.fold(between(self.last_materialized, now), Span::max);
         let fresh = age >= max_age && max_age != Span::UNLIMITED;
-        let seen =
-            |clocks: &ProducerClocks| if fresh { clocks.visible } else { clocks.materialized };
-        let through = self.clocks.values().map(seen).min();
+        let through = least_or_last(self.clocks.values().map(|clocks| Clock {
+            time: if fresh { clocks.visible } else { clocks.materialized },
+            rests_since: clocks.rests_since,
+        }));
         ReadPath { fresh, slow: fresh && self.delta.rows > 0, through }
     }
 
@@ -200,6 +203,8 @@ mod tests {
 
     use super::*;
 
+    const START: Clock = Clock { time: FleetTime(0), rests_since: None };
+
     #[test]
     fn the_wall_clock_lets_rows_through_when_their_producer_has_gone() {
         let (batching, materialization) = (Batching::default(), Materialization::default());
@@ -210,7 +215,7 @@ mod tests {
         };
         let start = Instant::now();
         let mut scheduler = BatchScheduler::new(&pipeline, start).unwrap();
-        assert_eq!(scheduler.admit(0, FleetTime(0), &Batch::default(), start), Steps::default());
+        assert_eq!(scheduler.admit(0, START, &Batch::default(), start), Steps::default());
         let steps =
             [9, 10, 59, 60].map(|seconds| scheduler.tick(start + Duration::from_secs(seconds)));
         assert_eq!(steps.map(|steps| steps.close), [false, true, false, false]);
@@ -223,8 +228,7 @@ mod tests {
         let (pipeline, now) = (Pipeline { batching, ..Pipeline::default() }, Instant::now());
         let (mut scheduler, empty) =
             (BatchScheduler::new(&pipeline, now).unwrap(), Batch::default());
-        let first =
-            (1..100_000).find(|_| scheduler.admit(0, FleetTime(0), &empty, now).materialize);
+        let first = (1..100_000).find(|_| scheduler.admit(0, START, &empty, now).materialize);
         assert_eq!(first, Some(MAX_HELD_BYTES / LEAST_HELD_BYTES));
     }
 }

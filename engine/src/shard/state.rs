@@ -62,6 +62,8 @@ pub(super) struct Restoring<'a> {
 pub(super) struct Expiring<'a> {
     /// The time of the device that is being visited.
     pub now: FleetTime,
+    /// Whether that time has moved on without the device's producer.
+    pub is_gone: bool,
     pub pipeline: &'a Pipeline,
     pub dwells: &'a ByPrefix<RunDwell>,
     pub directory: &'a Directory,
@@ -199,7 +201,7 @@ impl LayerState for Vec<Runs> {
     }
 
     fn expire(&mut self, slot: Slot, expiring: &mut Expiring<'_>) {
-        let Expiring { now, pipeline, dwells, directory, cut_runs } = expiring;
+        let Expiring { now, pipeline, dwells, directory, cut_runs, .. } = expiring;
         let dwell = dwells.get(directory.id(slot));
         let rest = self[slot as usize].expire(*now - pipeline.retention.changes, dwell);
         cut_runs.extend(rest.map(|rest| (slot, rest)));

@@ -9,7 +9,7 @@ use super::state::{Expiring, LayerState, Restoring, Saving, Size};
 use super::table::DeviceTable;
 use super::timers::Timers;
 use super::{Clocks, Devices, Shard, Slot, run_dwells};
-use crate::layers::{Alert, Context, Labels, Rules, RunDwell, Watch, prefetch, thresholds};
+use crate::layers::{Alert, Context, Firing, Labels, Rules, RunDwell, Watch, prefetch, thresholds};
 
 /// How many rows ahead the pass asks for a device's watch.
 const AHEAD: usize = 8;
@@ -157,13 +157,15 @@ impl Watches {
             thresholds(shard.table.get(shard.devices.directory.id(slot)), shard.labels.text(sensor))
         };
         let before = watch.fired().len();
-        act(watch, Context { rules: &self.rules, thresholds });
+        let intake = shard.devices.intake[slot as usize];
+        let batch = Firing { position: shard.clocks.position, now: shard.clocks.now(intake) };
+        act(watch, Context { rules: &self.rules, thresholds, batch });
         self.fired += (watch.fired().len() - before) as u64;
         if !self.followers.is_empty() {
             let new = watch.fired().range(before..);
             self.outbox.extend(new.map(|alert| shard.alert_row(slot, alert)));
         }
-        self.timers.set(slot, shard.devices.intake[slot as usize].producer, watch.due());
+        self.timers.set(slot, intake.producer, watch.due());
     }
 
     /// This never waits: a follower whose queue is full is dropped, which ends its stream.
@@ -203,7 +205,7 @@ impl LayerState for Watches {
     }
 
     fn expire(&mut self, slot: Slot, expiring: &mut Expiring<'_>) {
-        self.devices[slot as usize].expire(expiring.now, &self.rules);
+        self.devices[slot as usize].expire(expiring.now, expiring.is_gone, &self.rules);
     }
 
     fn size(&self, _: &Pipeline) -> Size {

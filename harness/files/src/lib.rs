@@ -34,3 +34,5 @@ pub use write::{
     Chunk, EventWriter, JsonKeys, ParquetWriter, ResultRow, TableCsv, TruthRow, csv_line,
     json_bytes, write_results, write_table,
 };
+#[doc(hidden)]
+pub use write::{DELTA_LOG, remove_unfinished_files, write_delta_log, write_whole};

@@ -3,14 +3,17 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use dwellbench_engine::{DEFAULT_MAX_DEVICES, Server, ServerOptions, serve_discarding};
+use dwellbench_engine::{DEFAULT_MAX_DEVICES, DEFAULT_PRODUCER_TIMEOUT};
+use dwellbench_engine::{Server, ServerOptions, serve_discarding};
+use dwellbench_proto::Span;
 
 use crate::cli::kafka;
 use crate::cli::listen::{self, ServeArgs};
+use crate::cli::target_args::memory_size;
 use crate::error::{Error, Exit, Result};
 use crate::interrupt::Interrupt;
 use crate::scenario::Shards;
-use crate::{machine, runtime};
+use crate::{machine, output, runtime};
 
 /// Decoding and routing a row takes about this fraction of the work of shaping it.
 const CORES_PER_NETWORK_THREAD: usize = 4;
@@ -30,6 +33,12 @@ pub struct Args {
     /// Refuse a batch that would give a namespace more devices than this
     #[arg(long, value_name = "N", default_value_t = MAX_DEVICES)]
     pub(super) max_devices: NonZeroUsize,
+    /// Refuse rows and namespaces past so much memory [default: 90% of the machine or container]
+    #[arg(long, value_name = "SIZE", value_parser = memory_size)]
+    max_memory: Option<u64>,
+    /// Stop waiting for the clock of a producer that has sent nothing for so long, in wall time
+    #[arg(long, value_name = "D", default_value_t = DEFAULT_PRODUCER_TIMEOUT)]
+    pub(super) producer_timeout: Span,
     /// Serve Prometheus metrics at /metrics on this address
     #[arg(long, value_name = "ADDR")]
     metrics_listen: Option<String>,
@@ -52,6 +61,10 @@ impl Args {
         Ok(Exit::Pass)
     }
 
+    pub(super) fn max_memory(&self) -> u64 {
+        self.max_memory.unwrap_or_else(|| machine::memory().total_bytes / 10 * 9)
+    }
+
     async fn serve(self) -> Result<()> {
         let metrics = listen::for_metrics(self.metrics_listen.as_deref());
         if self.node.kafka.is_some() {
@@ -63,6 +76,9 @@ impl Args {
         // Recovery comes first: until it is done the engine is not ready, and Ctrl-C just ends it.
         let options = ServerOptions { shards: self.shards.map_or(machine::cores(), Shards::get) };
         let server = Server::open(&options, self.data_dir.as_deref()).map_err(Error::input)?;
+        server.warnings().into_iter().for_each(output::warn);
+        let server = server.with_max_memory(self.max_memory());
+        let server = server.with_producer_timeout(self.producer_timeout);
         let shutdown = Interrupt::listen().raised();
         let server = server.with_metrics(metrics.await?);
         let listener = self.serving.open(&self.listen).await?;

@@ -39,6 +39,8 @@ completions bash
 engine --listen 127.0.0.1:50051 --data-dir data
 agent --listen 127.0.0.1:50052
 query --target grpc://127.0.0.1:50051 current
+namespaces --target grpc://127.0.0.1:50051
+namespaces --data-dir data --drop run-factory-5f0c2a9d41e7b368
 "#;
 
 pub fn add(command: clap::Command) -> clap::Command {

@@ -1,6 +1,5 @@
 //! `dwellbench explain`
 
-use std::fs;
 use std::path::PathBuf;
 
 use dwellbench_proto::FleetTime;
@@ -12,7 +11,7 @@ use crate::analysis::timeline::DeviceHistory;
 use crate::cli::input::{Files, Input, InputArgs};
 use crate::error::{Error, Exit, Result};
 use crate::experiments::run::find_device;
-use crate::out_dir::keep_all_apart;
+use crate::out_dir::{keep_all_apart, write_file};
 use crate::output;
 use crate::scenario::{PipelineArgs, ScenarioArgs, closest};
 
@@ -96,7 +95,7 @@ impl Args {
             close_ups: close_ups.into_iter().flatten().filter(|_| is_whole).collect(),
         };
         if let Some(out) = &self.out {
-            fs::write(out, explanation.html()).map_err(|cause| Error::file("write", out, cause))?;
+            write_file(out, explanation.html())?;
         }
         output::print(summary(&explanation));
         if let Some(out) = &self.out {

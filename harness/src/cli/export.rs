@@ -1,6 +1,5 @@
 //! `dwellbench export`: a pipeline's settings or its rows, for another system.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -10,10 +9,12 @@ use dwellbench_proto::{Pipeline, Span};
 use dwellbench_report::terminal::harmless;
 use dwellbench_sql::Dialect;
 
+use crate::cli::export_rows::{self, Layout};
 use crate::cli::input::{Input, InputArgs};
 use crate::error::{Error, Exit, Result};
-use crate::out_dir::keep_all_apart;
+use crate::out_dir::{keep_all_apart, write_file};
 use crate::output;
+use crate::runtime::on_this_thread;
 use crate::scenario::PipelineArgs;
 
 const SOURCE_HELP: &str = "\
@@ -39,7 +40,9 @@ enum Format {
     )]
     Sql(Box<SqlArgs>),
     /// Write a namespace's raw rows, changes and rollup as Parquet
-    Parquet(Box<super::export_parquet::Args>),
+    Parquet(Box<export_rows::Args>),
+    /// Write the same as three Delta tables
+    Delta(Box<export_rows::Args>),
 }
 
 /// What both kinds of script take.
@@ -124,7 +127,8 @@ impl Args {
         match self.format {
             Format::Kql(kql) => kql.execute(),
             Format::Sql(sql) => sql.execute(),
-            Format::Parquet(parquet) => crate::runtime::on_this_thread(parquet.execute()),
+            Format::Parquet(rows) => on_this_thread(rows.execute(Layout::Parquet)),
+            Format::Delta(rows) => on_this_thread(rows.execute(Layout::Delta)),
         }
     }
 }
@@ -191,7 +195,7 @@ impl ScriptArgs {
         }
         let (texts, outputs) = ([if self.undo { undo } else { script }, undo], self.outputs());
         for (path, text) in outputs.iter().zip(texts) {
-            fs::write(path, text).map_err(|cause| Error::file("write", path, cause))?;
+            write_file(path, text)?;
         }
         match &outputs[..] {
             [] => output::print(texts[0].trim_end()),
@@ -247,6 +251,7 @@ impl SqlArgs {
 fn warn_about_what_is_left_out(pipeline: &Pipeline, further: [(&str, bool); 3]) {
     let settings = [
         ("[pipeline.equipment]", pipeline.equipment.is_some()),
+        ("[pipeline.windows]", pipeline.windows.is_some()),
         ("[pipeline.tables]", !pipeline.tables.is_empty()),
     ];
     for (setting, _) in settings.iter().chain(&further).filter(|(_, is_set)| *is_set) {

@@ -1,7 +1,7 @@
 //! `dwellbench fit`
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dwellbench_proto::Pipeline;
 use dwellbench_record::{Command, FitVerdict, HeldOut, RESULT_FILE, Record};
@@ -15,14 +15,14 @@ use crate::analysis::profile::Survey;
 use crate::analysis::timeline;
 use crate::cli::input::Files;
 use crate::error::{Error, Exit, Result};
-use crate::out_dir::{OutDir, keep_apart};
+use crate::out_dir::{OutDir, keep_apart, write_file};
 use crate::{machine, output};
 
 const REPORT_FILES: [&str; 2] = [RESULT_FILE, REPORT_FILE];
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The scenario to write; a file of that name is replaced
+    /// The scenario to write; an earlier one is kept as SCENARIO.toml.bak
     #[arg(long, value_name = "SCENARIO.toml")]
     out: PathBuf,
     /// Also write report.html and result.json, with file and simulation side by side, here
@@ -48,7 +48,8 @@ impl Args {
         let survey = Survey::of_file(&recording)?;
         let Fitted { scenario, comparison, held_out } =
             fit::fit(&recording, &survey, &evidence, given.flap_below)?;
-        fs::write(&out, scenario).map_err(|cause| Error::file("write", &out, cause))?;
+        keep_earlier(&out, &scenario)?;
+        write_file(&out, scenario)?;
 
         output::print(terminal::exhibit(shown::side_by_side(&comparison)));
         output::print("\nWhat was assumed, and what the file could not tell:");
@@ -70,6 +71,22 @@ impl Args {
         output::print(prose(style(shown::tone(&held_out)), &verdict));
         Ok(Exit::Pass)
     }
+}
+
+/// Copies the scenario that is about to be replaced, since it may have been edited.
+fn keep_earlier(out: &Path, scenario: &str) -> Result<()> {
+    let earlier = out.is_file().then(|| fs::read(out)).transpose();
+    let earlier = earlier.map_err(|cause| Error::file("read", out, cause))?;
+    let Some(earlier) = earlier.filter(|it| !it.is_empty() && it != scenario.as_bytes()) else {
+        return Ok(());
+    };
+    let numbered = (2..u32::MAX).map(|number| format!("bak{number}"));
+    let mut copies =
+        ["bak".to_owned()].into_iter().chain(numbered).map(|it| out.with_added_extension(it));
+    let copy = copies.find(|copy| !copy.exists()).expect("a folder has fewer files");
+    write_file(&copy, earlier)?;
+    output::note(format_args!("The earlier {} is kept as {}.", out.display(), copy.display()));
+    Ok(())
 }
 
 fn use_of(test: &HeldOut) -> &'static str {

@@ -25,13 +25,26 @@ pub async fn serve(engine: &Args, metrics: Option<TcpListener>) -> Result<()> {
     let name = checked_name("topic", &flag(&args.topic)).map_err(Error::Input)?;
     let group = checked_name("group", &flag(&args.group)).map_err(Error::Input)?;
     let topic = Topic::new(&brokers, &name, Some(&group)).map_err(fatal)?;
-    topic.prepare(args.partitions.map(Count::get), FIRST_CONTACT_TIMEOUT).await.map_err(fatal)?;
+    let partitions = topic.prepare(args.partitions.map(Count::get), FIRST_CONTACT_TIMEOUT);
+    let partitions = partitions.await.map_err(fatal)?;
+    topic.refuse_compaction().await.map_err(fatal)?;
 
     let (shards, max_devices) = (shards.map_or(1, Count::get), max_devices.get());
     let interrupt = Interrupt::listen();
     let listener = access.open(listen).await?;
     let address = own_address(args, &listener, access.has_tls())?;
-    let node = Node { topic, group, address, shards, max_devices, metrics };
+    let (max_memory, producer_timeout) = (engine.max_memory(), engine.producer_timeout);
+    let node = Node {
+        topic,
+        partitions,
+        group,
+        address,
+        shards,
+        max_devices,
+        max_memory,
+        producer_timeout,
+        metrics,
+    };
     Ok(node.serve(listener, interrupt.raised()).await.map_err(fatal)?)
 }
 

@@ -10,7 +10,7 @@ mod engine;
 mod examples;
 mod explain;
 mod export;
-mod export_parquet;
+mod export_rows;
 mod file_args;
 mod fit;
 mod gate;
@@ -22,6 +22,7 @@ mod kafka_node;
 mod label;
 mod listen;
 mod mistakes;
+mod namespaces;
 mod overview;
 mod plan;
 mod play;
@@ -82,7 +83,7 @@ enum Command {
     Capacity(Box<capacity::Args>),
     /// Plan for another fleet, outage or node from a stored `capacity`, without measuring again
     Plan(plan::Args),
-    /// Write a pipeline as KQL or SQL to deploy, or an engine's rows as Parquet
+    /// Write a pipeline as KQL or SQL to deploy, or an engine's rows as Parquet or Delta
     Export(export::Args),
     /// Write a scenario's rows to a file
     Generate(generate::Args),
@@ -112,6 +113,8 @@ enum Command {
     Agent(agent::Args),
     /// Ask a running engine for states, levels and alerts, or set its device table
     Query(Box<query::Args>),
+    /// List an engine's namespaces and producers, or drop a namespace that a run has left
+    Namespaces(namespaces::Args),
     /// List a device's raw rows, and what became of each
     Trace(trace::Args),
     /// Print the rows of a table as CSV
@@ -147,6 +150,7 @@ impl Cli {
             Command::Suite(args) => on_this_thread(args.execute()),
             Command::Engine(args) => args.execute(),
             Command::Agent(args) => args.execute(),
+            Command::Namespaces(args) => on_this_thread(args.execute()),
             Command::Trace(args) => on_this_thread(args.execute()),
             Command::Table(args) => on_this_thread(args.execute()),
             Command::Replay(args) => on_this_thread(args.execute()),

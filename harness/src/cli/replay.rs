@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use dwellbench_proto::{Counts, Fate, FleetTime, View, pb};
 use dwellbench_report::terminal::Table;
 
-use crate::cli::stored::{ArrivalArgs, StoredArgs};
+use crate::cli::stored::{ArrivalArgs, StoredArgs, Use};
 use crate::error::{Exit, Result};
 use crate::output::{self, format};
 use crate::scenario::{PipelineArgs, Source};
@@ -26,7 +26,7 @@ pub struct Args {
 impl Args {
     pub async fn execute(self) -> Result<Exit> {
         let settings = self.rules.as_deref().map(|path| Source::find(path)?.parse()).transpose()?;
-        let stored = self.stored.open().await?;
+        let stored = self.stored.open_for(Use::Changing).await?;
         let mut rules =
             settings.map_or_else(|| stored.pipeline.clone(), |settings| settings.pipeline);
         self.pipeline.apply(&mut rules)?;
@@ -52,7 +52,7 @@ pub struct ViewArgs {
 
 impl ViewArgs {
     pub async fn execute(self) -> Result<Exit> {
-        let tables = self.stored.open().await?.namespace;
+        let tables = self.stored.open_for(Use::Changing).await?.namespace;
         let Self { view, backfill, from, .. } = self;
         let rows = format::counted(tables.add_view(view, backfill, from).await?.rows, "raw row");
         let filled = if backfill { format!("filled from {rows}") } else { "empty".to_owned() };

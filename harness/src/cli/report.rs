@@ -1,13 +1,12 @@
 //! `dwellbench report`
 
-use std::fs;
 use std::path::PathBuf;
 
 use dwellbench_report::REPORT_FILE;
 use dwellbench_report::terminal::harmless;
 
 use crate::error::{Error, Exit, Result};
-use crate::out_dir::{keep_apart, read_result, result_file};
+use crate::out_dir::{keep_apart, read_result, result_file, write_file};
 use crate::output;
 
 #[derive(Debug, clap::Args)]
@@ -27,7 +26,7 @@ impl Args {
         keep_apart(&source, &out)?;
         let html = dwellbench_report::html(&read_result(&source)?)
             .ok_or_else(|| Error::file("render", &source, "this kind of result has no report"))?;
-        fs::write(&out, html).map_err(|cause| Error::file("write", &out, cause))?;
+        write_file(&out, html)?;
         output::print(format_args!("Saved as {}", harmless(out.display())));
         Ok(Exit::Pass)
     }

@@ -91,6 +91,7 @@ impl TargetSettings {
         request.gateway_size = source.settings().fleet.gateway_size;
         request.report = |news| output::note(news);
         if let Some(scenario) = source.scenario() {
+            request.scenario.clone_from(&scenario.name);
             request.pipeline = scenario.first_pipeline();
             request.faults = scenario.faults().iter().map(|fault| fault.kind).collect();
             request.replays = scenario.replays();
@@ -230,6 +231,10 @@ impl Driver {
             format!("the namespace {}", namespace.name)
         });
         if settings.keep {
+            // A flush stores the length of the log. Without it, no row is lost either.
+            if let Some(engine) = target.engine() {
+                tokio::time::timeout(brief, engine.views().flush(engine.request())).await.ok();
+            }
             output::note(format_args!("{created} is kept"));
         } else if let Err(error) = retrying(timeout, || target.close()).await {
             output::warn(format_args!("{created} could not be dropped: {error}"));

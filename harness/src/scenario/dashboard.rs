@@ -55,9 +55,12 @@ impl Scenario {
         let (pipeline, tiles) = (&self.settings.pipeline, &board.tiles);
         let per_s = (board.viewers.get() * tiles.len()) as f64 / board.refresh.as_secs_f64();
         let is_absent = |tile: &Tile| {
-            let view = if *tile == Tile::Levels { View::Rollup } else { View::Current };
-            matches!(tile, Tile::Levels | Tile::Current)
-                && self.settings.replay.backfill.contains(&view)
+            let view = match tile {
+                Tile::Current => View::Current,
+                Tile::Levels | Tile::Hopping | Tile::Sessions => View::Rollup,
+                _ => return false,
+            };
+            self.settings.replay.backfill.contains(&view)
         };
         let faults = [
             (tiles.is_empty(), "tiles", "needs a tile, such as \"current\""),
@@ -71,6 +74,12 @@ impl Scenario {
                 "tiles",
                 "can have \"silent\" only if the pipeline watches equipment; add the table \
                  [pipeline.equipment]",
+            ),
+            (
+                tiles.iter().any(|tile| matches!(tile, Tile::Hopping | Tile::Sessions))
+                    && pipeline.windows.is_none(),
+                "tiles",
+                "can have windows only if the pipeline has them; add the table [pipeline.windows]",
             ),
             (
                 tiles.iter().any(is_absent),

@@ -159,10 +159,12 @@ impl RuleArgs {
     pub fn apply(&self, pipeline: &mut Pipeline) -> Result<()> {
         if let Some(file) = &self.pipeline_file {
             // How rows are held, and for how long, is no rule by which they are shaped.
-            let Pipeline { retention, equipment, batching, materialization, .. } = pipeline.clone();
+            let Pipeline { retention, equipment, windows, batching, materialization, .. } =
+                pipeline.clone();
             *pipeline = Pipeline {
                 retention,
                 equipment,
+                windows,
                 batching,
                 materialization,
                 tables: mem::take(&mut pipeline.tables),

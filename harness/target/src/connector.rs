@@ -90,6 +90,8 @@ impl Scheme {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Request {
+    /// The name of the scenario. It is empty for a file.
+    pub scenario: String,
     /// The rules that the answers will be judged by.
     pub pipeline: Pipeline,
     /// How long the target may leave a request unanswered.
@@ -118,6 +120,7 @@ impl Request {
     /// Asks for nothing but these rules.
     pub fn new(pipeline: Pipeline, timeout: Duration) -> Self {
         Self {
+            scenario: String::new(),
             pipeline,
             timeout,
             shards: None,
@@ -130,6 +133,13 @@ impl Request {
             gateway_size: 1,
             report: |_| {},
         }
+    }
+
+    /// Returns a name for a namespace that no other run has, and that tells whose it is.
+    pub fn namespace(&self) -> String {
+        let is_plain = |c: &char| c.is_alphanumeric() || matches!(c, '-' | '_');
+        let name: String = self.scenario.chars().filter(is_plain).take(40).collect();
+        unique_name(&format!("run-{}", if name.is_empty() { "play" } else { &name }))
     }
 }
 

@@ -5,7 +5,9 @@
 use std::time::Duration;
 
 use dwellbench_engine::client::{Connection, Peer};
+use dwellbench_proto::pb::windows_client::WindowsClient;
 use dwellbench_proto::pb::{self, engine_client::EngineClient, tables_client::TablesClient};
+use dwellbench_proto::pb::{alert_log_client::AlertLogClient, operations_client::OperationsClient};
 use dwellbench_proto::pb::{equipment_client::EquipmentClient, views_client::ViewsClient};
 use dwellbench_proto::{FleetTime, Pipeline, TableRows, View};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
@@ -78,6 +80,18 @@ impl EngineNamespace {
 
     pub fn views(&self) -> ViewsClient<Connection> {
         ViewsClient::new(self.channel.clone()).max_decoding_message_size(MAX_REPLY_BYTES)
+    }
+
+    pub fn windows(&self) -> WindowsClient<Connection> {
+        WindowsClient::new(self.channel.clone()).max_decoding_message_size(MAX_REPLY_BYTES)
+    }
+
+    pub fn alert_log(&self) -> AlertLogClient<Connection> {
+        AlertLogClient::new(self.channel.clone())
+    }
+
+    pub fn operations(&self) -> OperationsClient<Connection> {
+        OperationsClient::new(self.channel.clone()).max_decoding_message_size(MAX_REPLY_BYTES)
     }
 
     fn tables(&self) -> TablesClient<Connection> {

@@ -10,6 +10,7 @@ mod error;
 mod options;
 mod retry;
 mod rows;
+mod sender;
 mod target;
 
 pub use dwellbench_checker::{Answers, KeptEvent, Layer, Liberties};
@@ -25,6 +26,8 @@ pub use error::{Error, Result, TargetError};
 pub use options::{Options, escaped, parse_rate, unescaped};
 pub use retry::{Retry, retrying};
 pub use rows::{Object, RowReader};
+#[doc(hidden)]
+pub use sender::{Sender, Sent};
 pub use target::{
     Batches, Description, Feed, Queries, Replies, SendLimits, SequencedBatch, Target, Visibility,
 };

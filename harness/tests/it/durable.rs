@@ -168,6 +168,17 @@ fn tables_trace_and_export_agree_with_the_counts() {
 }
 
 #[test]
+fn a_delta_export_reads_back_by_its_log_and_replaces_no_table() {
+    let sandbox = kept("factory");
+    sandbox.exits(0, "export delta --data-dir d --out lake");
+    let result = sandbox.json("r/result.json");
+    sandbox
+        .exits(0, &format!("shape lake/raw --now {} --out again", result["now"].as_str().unwrap()));
+    assert_eq!(sandbox.read("again/changes.csv"), sandbox.read("r/changes.csv"));
+    sandbox.exits(2, "export delta --data-dir d --out lake").complains(&["a Delta table already"]);
+}
+
+#[test]
 fn a_replay_with_a_fixed_rule_equals_a_run_that_was_right_from_the_start() {
     let (wrong, right) = (kept("factory --lookback 1s"), kept("factory"));
     let table = |sandbox: &Sandbox| sandbox.exits(0, "table telemetry --data-dir d").stdout;

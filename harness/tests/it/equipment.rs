@@ -233,3 +233,28 @@ fn mistakes_in_the_equipment_tables_are_shown_where_they_stand() {
         sandbox.exits(2, "run plant.toml").complains(&["plant.toml:", complaint]);
     }
 }
+
+#[test]
+fn flapping_alerts_are_scored_against_the_spells_that_really_happened() {
+    let plant = |above, lasts, every| {
+        format!(
+            "fleet = {{ devices = 12, duration = '12h' }}\n\
+             pipeline.equipment.flapping_above = {above}\n\
+             [noise.flaps]\nevery = '{every}'\nburst_every = 'unlimited'\nnoisy_devices = 0\n\
+             noisy_share = 0\nsustained_every = '4h'\nsustained_lasts.median = '{lasts}'"
+        )
+    };
+    let sandbox = Sandbox::new();
+    let score = |scenario: String| {
+        let score = score_of(&sandbox, &scenario, "flapping");
+        ["incidents", "missed_incidents", "false_alerts"].map(|name| score[name].as_u64().unwrap())
+    };
+    let [spells, missed, false_alerts] = score(plant(10, "10m", "unlimited"));
+    assert!(
+        spells > 20 && missed <= spells / 10 && false_alerts == 0,
+        "{spells} {missed} {false_alerts}"
+    );
+    assert_eq!(score(plant(1000, "10m", "unlimited")), [spells, spells, 0]);
+    // Two single misreports in ten minutes are no spell.
+    assert!(score(plant(3, "10m", "20m"))[2] > 20);
+}

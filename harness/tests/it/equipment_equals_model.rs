@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use dwellbench_checker::{Conformance, DeviceModel, EquipmentAnswers, Verdict, Watched, WiderBins};
 use dwellbench_engine::{Error, Namespace, Pages};
-use dwellbench_proto::{BatchBuilder, Equipment, FleetTime, Pipeline, Row, Span, pb};
+use dwellbench_proto::{BatchBuilder, Equipment, FleetTime, Pipeline, Row, Span, Windows, pb};
 use futures::{FutureExt, TryStreamExt};
 use rand::RngExt;
 
@@ -142,19 +142,46 @@ impl Trial {
         })
     }
 
+    /// Asks for hopping windows and sessions of any shape, unless the bin is too wide for one.
+    async fn windows(&mut self) -> (Option<Windows>, [Vec<pb::WindowStats>; 2]) {
+        let (bin, stream) = (self.pipeline.bin.micros(), &mut self.stream);
+        let [size_us, hop_us] =
+            [&[1, 2, 6, 25][..], &[1, 2, 7]].map(|it| bin.checked_mul(stream.pick(it)));
+        let [gap_us, window_us] =
+            [[0, 3, 20], [5, 90, i64::MAX]].map(|it| Some(stream.span(&it).micros()));
+        let asked =
+            Windows::default().with(pb::WindowSettings { size_us, hop_us, gap_us, window_us });
+        let hopping = pb::HoppingRequest { size_us, hop_us, window_us, ..Default::default() };
+        let Ok(hopping) = self.engine.hopping(hopping) else { return Default::default() };
+        let sessions =
+            self.engine.sessions(pb::SessionsRequest { gap_us, window_us, ..Default::default() });
+        (
+            asked.ok(),
+            [rows(hopping, |it| it.rows).await, rows(sessions.unwrap(), |it| it.rows).await],
+        )
+    }
+
     async fn check(&mut self, seed: u64) -> (Conformance, EquipmentAnswers) {
         let width = self.pipeline.bin.micros().checked_mul(self.stream.pick(&[1, 2, 7]));
         let width = width.map_or(self.pipeline.bin, Span::from_micros);
         let wider = WiderBins { width, window: self.stream.span(&[5, 90, i64::MAX]) };
         let answers = self.answers(wider).await.expect("valid queries");
+        let (asked, windows) = self.windows().await;
         let (mut by_device, now) = (answers.clone().by_device(), self.stream.time);
         let settings = self.pipeline.equipment.as_ref().expect("it is on");
         let mut conformance = Conformance::of_equipment();
+        conformance.merge(Conformance::of_windows());
         for (id, rows) in &self.delivered {
             let model = &DeviceModel::new(rows.iter().map(Row::from), &self.pipeline, now);
             let device = Watched { id, model, listed: self.table.get(id), settings, now };
             let found = by_device.remove(id).unwrap_or_default();
             conformance.compare_equipment(&device, wider, &found);
+            let own = windows.each_ref().map(|rows| -> Vec<_> {
+                rows.iter().filter(|row| row.device_id == *id).cloned().collect()
+            });
+            if let Some(asked) = asked {
+                conformance.compare_windows(&device, asked, own.each_ref().map(Vec::as_slice));
+            }
         }
         let (failed, pipeline) = (conformance.verdict() == Verdict::Fail, &self.pipeline);
         assert!(!failed, "seed {seed}, {wider:?}, {pipeline:?}\n{}", differences(&conformance));

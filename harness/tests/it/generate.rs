@@ -13,7 +13,9 @@ fn generate_then_shape_agrees_with_run_in_every_format() {
         let printed = sandbox.exits(0, &format!("generate {FLEET} --out {file}")).stdout;
         let now = printed.trim_end().rsplit_once("now: ").unwrap().1;
         let said = sandbox.exits(0, &format!("shape {file} --out shaped --now {now}")).stderr;
-        assert!(!said.contains("warning") && !said.contains("sorted"), "{said}");
+        // The fleet has broken clocks and ids that restart, and nothing else is doubted.
+        assert!(said.contains("years from the rest") && said.contains("id of another"), "{said}");
+        assert!(said.matches("warning").count() == 2 && !said.contains("sorted"), "{said}");
         assert_eq!(sandbox.json("shaped/result.json")["counts"], ran["counts"], "{file}");
         assert_eq!(sandbox.read("shaped/changes.csv"), sandbox.read("r/changes.csv"), "{file}");
     }

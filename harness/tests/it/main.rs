@@ -29,6 +29,8 @@ mod fit;
 mod fitted;
 mod generate;
 mod label;
+#[cfg(unix)]
+mod left_running;
 mod limits;
 mod load_shapes;
 #[cfg(unix)]
@@ -41,6 +43,8 @@ mod overview;
 mod own_data;
 mod play;
 mod policies;
+#[cfg(unix)]
+mod replacing;
 mod report;
 mod results;
 mod rule_search;
@@ -57,4 +61,5 @@ mod target_file;
 mod targets;
 mod usage;
 mod visible;
+mod windows;
 mod workshop;

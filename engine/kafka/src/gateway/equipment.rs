@@ -1,10 +1,14 @@
 //! The gRPC methods about equipment. Every partition holds the whole device table.
 
+use std::future::ready;
+use std::sync::Arc;
+
 use dwellbench_engine::methods::{Replies, single};
 use dwellbench_engine::queries::{Query, join_device_change};
 use dwellbench_engine::{Error, take_digests};
 use dwellbench_proto::{FleetTime, MAX_BATCH_BYTES, pb};
 use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use prost::Message;
 use tonic::Streaming;
 
@@ -14,6 +18,8 @@ use crate::records::{Command, RECORD_BYTES};
 
 /// The limit is lower than that of one engine, since a change is written to each partition.
 const MAX_CHANGE_BYTES: usize = MAX_BATCH_BYTES;
+/// Only a gateway calls this method, and only on a partition.
+pub(super) const ALERT_LOG: &str = "Partition/AlertLog";
 
 /// Cuts a change into parts that each fit in a record.
 fn cut(change: pb::SetDevicesRequest) -> Vec<Command> {
@@ -69,11 +75,29 @@ impl Gateway {
         Ok(stream::iter(digests.into_iter().map(Ok).chain(incomplete)).boxed())
     }
 
+    /// Ends with one cursor that has every partition's position.
+    pub(super) async fn alert_log(
+        self,
+        request: pb::AlertLogRequest,
+    ) -> Result<Replies<pb::AlertLogPage>> {
+        let pages = merge::any_order(self.ask::<pb::AlertLogPage>(ALERT_LOG, &request).await?);
+        let whole = Arc::new(Mutex::new(pb::AlertCursor::default()));
+        let seen = Arc::clone(&whole);
+        let rows = pages.try_filter(move |page| {
+            seen.lock().positions.extend(page.cursor.iter().flat_map(|cursor| &cursor.positions));
+            ready(page.cursor.is_none())
+        });
+        let last = async move {
+            Ok(pb::AlertLogPage { rows: Vec::new(), cursor: Some(whole.lock().clone()) })
+        };
+        Ok(rows.chain(stream::once(last)).boxed())
+    }
+
     /// Streams only alerts, since a partition does not say when it has nothing to add to a digest.
     pub(super) async fn follow(self, request: pb::NamespaceRequest) -> Result<Replies<pb::Notice>> {
         let parts = self.ask::<pb::Notice>("Equipment/Follow", &request).await?;
         let notices = merge::with_least_clock(parts, |_| None)?.map_ok(|(notice, _)| notice);
-        let alerts = notices.try_filter(|notice| std::future::ready(!notice.alerts.is_empty()));
+        let alerts = notices.try_filter(|notice| ready(!notice.alerts.is_empty()));
         Ok(single(pb::Notice::default()).chain(alerts).boxed())
     }
 }

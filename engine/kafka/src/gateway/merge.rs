@@ -131,6 +131,31 @@ pub fn stats(parts: Vec<Part<pb::NamespaceStats>>) -> pb::NamespaceStats {
     pb::NamespaceStats { counts: Some(all_counts.into_iter().sum::<Counts>().into()), ..whole }
 }
 
+/// Joins what the partitions say of each namespace. A producer rests if it does in all of them.
+pub fn states(parts: impl Iterator<Item = pb::NamespaceState>) -> pb::NamespaceStates {
+    let least = |a: Option<i64>, b| a.into_iter().chain(b).min();
+    let mut all = BTreeMap::<_, (pb::NamespaceState, BTreeMap<_, pb::ProducerState>)>::new();
+    for pb::NamespaceState { name, created_us, rows, devices, shards, producers } in parts {
+        let (sum, known) = all.entry(name).or_default();
+        sum.created_us = least(sum.created_us, created_us);
+        (sum.rows, sum.devices, sum.shards) =
+            (sum.rows + rows, sum.devices + devices, sum.shards + shards);
+        for part in producers {
+            let sum = known.entry(part.name.clone()).or_insert_with(|| part.clone());
+            sum.clock_us = least(sum.clock_us, part.clock_us);
+            sum.heard_us = sum.heard_us.max(part.heard_us);
+            sum.sequence = sum.sequence.max(part.sequence);
+            sum.resting &= part.resting;
+        }
+    }
+    let namespaces = all.into_iter().map(|(name, (sum, producers))| pb::NamespaceState {
+        name,
+        producers: producers.into_values().collect(),
+        ..sum
+    });
+    pb::NamespaceStates { namespaces: namespaces.collect() }
+}
+
 fn add_layer(sums: &mut Vec<pb::LayerStats>, layer: pb::LayerStats) -> bool {
     let pb::LayerStats { name, rows_in, rows_out, busy_ns, service_ns, state_bytes } = layer;
     let sum = match sums.iter().position(|sum| sum.name == name) {

@@ -85,6 +85,9 @@ impl Gateway {
             .unary("Views/Flush", |gateway, request: pb::NamespaceRequest| async move {
                 gateway.stats(&request.namespace).await.map(drop)
             })
+            .streaming("AlertLog/Read", Self::alert_log)
+            .unary("Operations/Namespaces", |gateway, (): ()| gateway.states())
+            .unary("Operations/EndProducer", Self::end_producer)
             .refuse("Engine/Ingest", NO_INGEST)
             .refuse("Engine/Send", NO_INGEST)
             .refuse("Tables/Replay", NO_REPLAY)
@@ -121,6 +124,22 @@ impl Gateway {
         all.sort_by(|a, b| a.name.cmp(&b.name).then(b.raw_from_us.cmp(&a.raw_from_us)));
         all.dedup_by(|a, b| a.name == b.name);
         Ok(all)
+    }
+
+    async fn states(self) -> Result<pb::NamespaceStates> {
+        let partitions = self.fan_out.locate("").await?;
+        let parts = partitions.unary::<pb::NamespaceStates>("Operations/Namespaces", &()).await?;
+        Ok(merge::states(parts.into_iter().flat_map(|part| part.reply.namespaces)))
+    }
+
+    async fn end_producer(self, request: pb::ProducerRequest) -> Result<()> {
+        let (name, all) = (Embedded::resolve(&request.namespace), self.clone().states().await?);
+        let namespace = all.namespaces.iter().find(|namespace| namespace.name == name);
+        let namespace = namespace.ok_or_else(|| Error::NoNamespace(name.to_owned()))?;
+        if namespace.producers.iter().all(|producer| producer.name != request.producer) {
+            return Err(Error::NoProducer(request.producer).into());
+        }
+        self.broadcast(&[Command::EndProducer(request)]).await
     }
 
     async fn create_namespace(

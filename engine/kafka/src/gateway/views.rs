@@ -11,6 +11,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use tonic::service::Routes;
 
+use super::equipment::ALERT_LOG;
 use super::{Gateway, Result, merge};
 
 /// Only a gateway calls this method, and only on a partition.
@@ -27,11 +28,14 @@ struct TileAt {
 
 /// Returns the methods that one partition answers. They only read, since a change that is not in
 /// the topic would be lost in a rebuild.
-pub fn partition_routes(engine: &Embedded) -> Routes {
+pub fn partition_routes(engine: &Embedded, partition: i32) -> Routes {
     let tile_at = |engine: Embedded, TileAt { request, now_us }| {
         ready(engine.tile(request, now_us.map(FleetTime)).map_err(Into::into))
     };
-    let methods = engine.read_methods().streaming(TILE_AT, tile_at);
+    let alert_log = move |engine: Embedded, request| async move {
+        Ok(engine.alert_log(request, partition).await?)
+    };
+    let methods = engine.read_methods().streaming(TILE_AT, tile_at).streaming(ALERT_LOG, alert_log);
     methods.or_else("a partition takes changes only from its topic")
 }
 

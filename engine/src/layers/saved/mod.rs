@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use dwellbench_proto::{FleetTime, pb};
 use prost::Message;
 
-pub(crate) use self::watch::{Alert, Closing, Difference, Feed, Sensor, Watch};
+pub(crate) use self::watch::{Alert, Closing, Difference, Feed, Position, Sensor, Watch};
 use super::{Label, Labels};
 
 #[derive(Message)]

@@ -32,6 +32,17 @@ pub(crate) struct Watch {
     pub runs: Runs,
     #[prost(message, required, tag = "12")]
     pub feed: Feed,
+    #[prost(message, optional, tag = "13")]
+    pub expired_through: Option<Position>,
+}
+
+/// A place in a namespace's input.
+#[derive(Clone, Copy, Message)]
+pub(crate) struct Position {
+    #[prost(uint64, tag = "1")]
+    pub ingested: u64,
+    #[prost(uint64, tag = "2")]
+    pub step: u64,
 }
 
 #[derive(Message)]
@@ -47,6 +58,10 @@ pub(crate) struct Alert {
     pub since_us: i64,
     #[prost(double, optional, tag = "5")]
     pub value: Option<f64>,
+    #[prost(message, optional, tag = "6")]
+    pub position: Option<Position>,
+    #[prost(sint64, optional, tag = "7")]
+    pub kept_from_us: Option<i64>,
 }
 
 #[derive(Message)]

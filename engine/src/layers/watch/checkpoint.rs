@@ -6,14 +6,14 @@ use dwellbench_proto::FleetTime;
 
 use super::outliers::Moments;
 use super::sensors::{Sensors, Series};
-use super::{Alert, Silence, States, Watch};
+use super::{Alert, Firing, Position, Silence, States, Watch};
 use crate::layers::saved::{self, LabelDecoder, LabelEncoder};
 use crate::layers::timeline::Timeline;
 use crate::layers::{BinStats, Feed, RunDwell, Runs};
 
 impl Watch {
     pub fn save(&self, words: &mut LabelEncoder<'_>) -> saved::Watch {
-        let Self { due, silence, sensors, states, fired } = self;
+        let Self { due, silence, sensors, states, fired, firings, expired_through } = self;
         let closing = sensors.closing.iter().map(|&Reverse((at, bin, sensor))| saved::Closing {
             at_us: at.0,
             bin,
@@ -22,7 +22,8 @@ impl Watch {
         saved::Watch {
             closing: closing.collect(),
             due_us: due.0,
-            fired: fired.iter().map(|alert| alert.save(words)).collect(),
+            fired: fired.iter().zip(firings).map(|(alert, at)| alert.save(*at, words)).collect(),
+            expired_through: Some((*expired_through).into()),
             last_heard_us: silence.newest.0,
             silence_alerted: silence.alerted,
             sensors: sensors.series.iter().map(|series| series.save(words)).collect(),
@@ -61,12 +62,34 @@ impl Watch {
                 runs,
             },
             fired: saved.fired.iter().map(|alert| Alert::restore(alert, words)).collect(),
+            firings: saved.fired.iter().map(Firing::restore).collect(),
+            expired_through: saved.expired_through.into(),
         }
     }
 }
 
+impl From<Position> for saved::Position {
+    fn from(Position { ingested, step }: Position) -> Self {
+        Self { ingested, step }
+    }
+}
+
+impl From<Option<saved::Position>> for Position {
+    fn from(saved: Option<saved::Position>) -> Self {
+        let saved::Position { ingested, step } = saved.unwrap_or_default();
+        Self { ingested, step }
+    }
+}
+
+impl Firing {
+    fn restore(saved: &saved::Alert) -> Self {
+        let now = FleetTime(saved.kept_from_us.unwrap_or(saved.at_us));
+        Self { position: saved.position.into(), now }
+    }
+}
+
 impl Alert {
-    fn save(&self, words: &mut LabelEncoder<'_>) -> saved::Alert {
+    fn save(&self, firing: Firing, words: &mut LabelEncoder<'_>) -> saved::Alert {
         let &Self { at, kind, subject, since, value } = self;
         saved::Alert {
             at_us: at.0,
@@ -74,6 +97,8 @@ impl Alert {
             subject: words.code(subject),
             since_us: since.0,
             value,
+            position: Some(firing.position.into()),
+            kept_from_us: Some(firing.now.0),
         }
     }
 

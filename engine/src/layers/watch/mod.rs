@@ -34,6 +34,15 @@ pub(crate) struct Alert {
     pub value: Option<f64>,
 }
 
+/// A place in a namespace's input. Reading the same input again gives the same `ingested`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position {
+    /// It counts rows and batches.
+    pub ingested: u64,
+    /// It counts what else has reached the shards since then, such as ticks of the wall clock.
+    pub step: u64,
+}
+
 /// The settings that all watches of a shard share.
 #[derive(Debug)]
 pub(crate) struct Rules {
@@ -72,6 +81,16 @@ pub(crate) struct Context<'a> {
     pub rules: &'a Rules,
     /// The device's, by sensor, as the table has them now.
     pub thresholds: &'a dyn Fn(Label) -> Thresholds,
+    pub batch: Firing,
+}
+
+/// The batch in which an alert fired.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Firing {
+    pub position: Position,
+    /// The device's time after it. An alert is kept from then on, so that it can be read even if the
+    /// batch went far beyond its instant.
+    pub now: FleetTime,
 }
 
 /// One device's watch.
@@ -84,6 +103,10 @@ pub(crate) struct Watch {
     states: States,
     /// In order of time.
     fired: VecDeque<Alert>,
+    /// One for each of those.
+    firings: VecDeque<Firing>,
+    /// Where the last alert fired that has expired.
+    expired_through: Position,
 }
 
 impl Watch {
@@ -94,6 +117,8 @@ impl Watch {
             sensors: Sensors::default(),
             states: States::new(dwell),
             fired: VecDeque::new(),
+            firings: VecDeque::new(),
+            expired_through: Position::default(),
         }
     }
 
@@ -132,11 +157,26 @@ impl Watch {
         let sensors_due = self.sensors.evaluate(now, context, fire);
         let silence_due = self.silence.evaluate(now, &context.rules.settings, fire);
         self.due = states_due.min(sensors_due).min(silence_due);
+        self.firings.resize(self.fired.len(), context.batch);
     }
 
     /// What has fired and is still held, in order of time.
     pub fn fired(&self) -> &VecDeque<Alert> {
         &self.fired
+    }
+
+    /// What has fired after the position `after`, and up to `through`.
+    pub fn fired_between(
+        &self,
+        after: Option<Position>,
+        through: Position,
+    ) -> impl Iterator<Item = &Alert> {
+        let up_to = |last| self.firings.partition_point(|firing| Some(firing.position) <= last);
+        self.fired.range(up_to(after)..up_to(after.max(Some(through))))
+    }
+
+    pub fn expired_through(&self) -> Position {
+        self.expired_through
     }
 
     /// The newest timestamp, if its age at `now` lies between `after` and `until`.
@@ -149,15 +189,22 @@ impl Watch {
         self.sensors.spreads(edge, rules.bin)
     }
 
-    /// Lets go of what is past its retention at `now`.
-    pub fn expire(&mut self, now: FleetTime, rules: &Rules) {
+    /// Lets go of what is past its retention at `now`. What is still due keeps its rows, unless the
+    /// device's producer `is_gone`.
+    pub fn expire(&mut self, now: FleetTime, is_gone: bool, rules: &Rules) {
         // Without a clock from its producer, a watch can be behind the device's latest arrival.
-        let now = now.min(self.due);
+        let now = if is_gone { now } else { now.min(self.due) };
         let horizon = |retention| super::window_edge(now, retention);
         self.sensors.expire(horizon(rules.retention.rollup));
         self.states.expire(horizon(rules.retention.changes));
-        let old = self.fired.partition_point(|alert| alert.at < horizon(rules.alert_retention));
+        let old =
+            self.firings.partition_point(|firing| firing.now < horizon(rules.alert_retention));
         self.fired.drain(..old);
+        let positions = self.firings.drain(..old).map(|firing| firing.position);
+        self.expired_through = positions.fold(self.expired_through, Ord::max);
+        if self.fired.is_empty() {
+            (self.fired, self.firings) = Default::default();
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -165,5 +212,6 @@ impl Watch {
             + self.sensors.heap_bytes()
             + self.states.heap_bytes()
             + self.fired.capacity() * size_of::<Alert>()
+            + self.firings.capacity() * size_of::<Firing>()
     }
 }

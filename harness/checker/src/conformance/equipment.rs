@@ -48,7 +48,7 @@ impl EquipmentAnswers {
     }
 }
 
-fn wire<Row>(rows: &[Row]) -> Vec<Wire<'_, Row>> {
+pub(super) fn wire<Row>(rows: &[Row]) -> Vec<Wire<'_, Row>> {
     rows.iter().map(Wire).collect()
 }
 
@@ -109,7 +109,7 @@ impl Conformance {
     }
 
     /// Counts a device under a layer, and hands back the tally if retention guarantees an answer.
-    fn retained(&mut self, layer: Layer, guaranteed: bool) -> Option<&mut Tally> {
+    pub(super) fn retained(&mut self, layer: Layer, guaranteed: bool) -> Option<&mut Tally> {
         let tally = self.tally(layer);
         tally.devices += u64::from(guaranteed);
         tally.devices_beyond_retention += u64::from(!guaranteed);

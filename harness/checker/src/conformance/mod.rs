@@ -15,6 +15,7 @@ mod outputs;
 mod results;
 mod tally;
 mod tiles;
+mod windows;
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;

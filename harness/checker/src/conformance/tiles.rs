@@ -10,7 +10,7 @@ use dwellbench_proto::{FleetTime, MaxAge, Pipeline, Span, pb};
 use dwellbench_simulator::{Fleet, History};
 
 use super::Tally;
-use super::equipment::counted;
+use super::equipment::{counted, wire};
 use super::equipment_outputs::Wire;
 use crate::model::{elapsed, length};
 use crate::{Change, Current, DeviceModel, Digest, Watched};
@@ -142,6 +142,13 @@ impl TileChecker<'_> {
                 let (silent, found) = (device.silent(), found!(silent).map(Wire));
                 tally.compare(id, silent.as_ref().map(Wire).as_slice(), &found.collect::<Vec<_>>());
             }
+            pb::Tile::Hopping | pb::Tile::Sessions => {
+                let asked = self.pipeline.windows.unwrap_or_default();
+                let is_hopping = *tile == pb::Tile::Hopping;
+                let windows =
+                    if is_hopping { device.hopping(asked) } else { device.sessions(asked) };
+                tally.compare(id, &wire(&windows), &found!(windows).map(Wire).collect::<Vec<_>>());
+            }
         }
         tally
     }
@@ -157,6 +164,9 @@ impl TileChecker<'_> {
             (self.pipeline.retention, self.pipeline.equipment.clone().unwrap_or_default());
         let (retention, window) = match tile {
             pb::Tile::Levels => (all.rollup, settings.level_window),
+            pb::Tile::Hopping | pb::Tile::Sessions => {
+                (all.rollup, self.pipeline.windows.unwrap_or_default().window)
+            }
             pb::Tile::Changes => (all.changes, self.changes_window),
             pb::Tile::Flapping => (all.changes, settings.flapping_window),
             pb::Tile::Current | pb::Tile::Silent => return false,
@@ -178,5 +188,5 @@ fn device_ids(page: &pb::TilePage) -> BTreeSet<&str> {
             std::iter::empty()$(.chain(page.$rows.iter().map(|row| row.device_id.as_str())))*
         };
     }
-    of!(current, levels, changes, flapping, silent).collect()
+    of!(current, levels, changes, flapping, silent, windows).collect()
 }

@@ -2,14 +2,19 @@
 
 use std::ops::Range;
 
-use dwellbench_proto::FleetTime;
 use dwellbench_proto::pb::{self, AlertKind};
+use dwellbench_proto::{Fate, FleetTime};
 use dwellbench_simulator::{Incident, IncidentKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Life, Spread};
 use crate::Watched;
+
+/// A spell of flapping has at least so many flaps.
+const LEAST_FLAPS: usize = 3;
+/// Between two of them lie at most so many true readings: one, and more where a wrong one was lost.
+const MOST_TRUE_READINGS: usize = 3;
 
 /// How well the alerts of one kind told of the incidents that they are for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +44,9 @@ pub struct AlertScores {
     pub overheating: AlertScore,
     /// Against silent alerts.
     pub deaths: AlertScore,
+    /// Spells of flapping, against flapping alerts. An older result has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flapping: Option<AlertScore>,
 }
 
 /// An incident: what an alert must be about, and when it must have been read.
@@ -92,6 +100,9 @@ impl AlertScores {
         self.status.merge(&other.status);
         self.overheating.merge(&other.overheating);
         self.deaths.merge(&other.deaths);
+        if let Some(flapping) = &other.flapping {
+            self.flapping.get_or_insert_default().merge(flapping);
+        }
     }
 
     /// Scores one device's alerts, which are in order of time.
@@ -133,7 +144,12 @@ impl AlertScores {
             let arrived = bin.filter(|row| row.arrival.0 <= alert.at_us);
             arrived.max_by(|a, b| a.value.total_cmp(&b.value)).map(|row| row.row)
         };
+        let last_to_arrive = |alert: &pb::Alert| {
+            let arrived = model.rows().partition_point(|row| row.arrival.0 <= alert.at_us);
+            (0..arrived).rfind(|row| model.fates()[*row] == Fate::Kept)
+        };
         self.merge(&Self {
+            flapping: Some(score(AlertKind::Flapping, &spells(device, life), &last_to_arrive)),
             status: score(AlertKind::Status, &named_episodes(device, life), &row_that_began_it),
             overheating: score(AlertKind::Critical, &hot, &greatest_of_its_bin),
             deaths: score(AlertKind::Silent, &dead, &|_| None),
@@ -148,4 +164,22 @@ fn named_episodes<'a>(device: &Watched<'_>, life: &Life<'a>) -> Vec<Real<'a>> {
     let episodes = life.episodes.iter().zip(ends).skip(1);
     let episodes = episodes.filter(|(episode, _)| crate::model::is_among(episode.status, named));
     episodes.map(|(episode, end)| (episode.status, episode.start..end)).collect()
+}
+
+/// Returns the spells in which the device really misreported its status again and again. An alert
+/// can tell of one until its window has passed that.
+fn spells(device: &Watched<'_>, life: &Life<'_>) -> Vec<Real<'static>> {
+    let rows = device.model.rows().iter().zip(&life.rows);
+    let mut readings: Vec<_> =
+        rows.filter(|(row, _)| row.routed.is_none()).map(|it| it.1).collect();
+    readings.sort_by_key(|reading| reading.true_time);
+    readings.dedup_by_key(|reading| reading.true_time);
+    let wrong: Vec<_> = (0..readings.len()).filter(|place| readings[*place].misreported).collect();
+    let series = wrong.chunk_by(|a, b| b - a <= MOST_TRUE_READINGS + 1);
+    let spells = series.filter(|places| places.chunk_by(|a, b| b - a == 1).count() >= LEAST_FLAPS);
+    let during = |places: &[usize]| {
+        let [first, last] = [places[0], places[places.len() - 1]].map(|it| readings[it].true_time);
+        ("", first..last + device.settings.flapping_window)
+    };
+    spells.map(during).collect()
 }

@@ -27,8 +27,18 @@ impl DeviceModel<'_> {
     /// The result rows, in order. With no window every kept row counts. The pipeline's dwells by
     /// status and its damping apply beside `dwell`.
     pub fn changes(&self, now: FleetTime, dwell: Span, window: Option<Span>) -> Vec<Change<'_>> {
-        let settled = self.debounce(&self.runs(now, window), 0, NO_STATUS, now, dwell);
-        self.describe(&settled, NO_STATUS)
+        let (runs, mut previous, mut rows) = (self.runs(now, window), NO_STATUS, Vec::new());
+        for (place, &State { timestamp, status, .. }) in runs.iter().enumerate() {
+            let end = runs.get(place + 1).map_or(now, |next| next.timestamp);
+            let earlier = runs[..place].iter().rev().map(|run| run.timestamp);
+            let needed = self.dwell_of_run(timestamp, status, earlier, dwell);
+            if elapsed(timestamp, end) >= length(needed) && status != previous {
+                let previous_status = &self.statuses()[std::mem::replace(&mut previous, status)];
+                let status = &self.statuses()[status];
+                rows.push(Change { changed_at: timestamp, previous_status, status });
+            }
+        }
+        rows
     }
 
     /// The runs of equal status, less one.
@@ -41,16 +51,6 @@ impl DeviceModel<'_> {
         let window = length(window.unwrap_or(Span::UNLIMITED));
         let outside = self.states.partition_point(|row| elapsed(row.timestamp, now) >= window);
         self.states[outside..].chunk_by(|a, b| a.status == b.status).map(|run| run[0]).collect()
-    }
-
-    /// The result rows of runs that settled after the status `previous`.
-    pub(super) fn describe(&self, settled: &[State], mut previous: usize) -> Vec<Change<'_>> {
-        let describe = |run: &State| Change {
-            changed_at: run.timestamp,
-            previous_status: &self.statuses()[std::mem::replace(&mut previous, run.status)],
-            status: &self.statuses()[run.status],
-        };
-        settled.iter().map(describe).collect()
     }
 
     /// Returns the dwell of a status in a run that is not damped, if a query names `dwell`.
@@ -67,37 +67,19 @@ impl DeviceModel<'_> {
         self.further.damping
     }
 
-    /// Returns how long the run at this place must last.
-    pub(super) fn dwell_of_run(&self, runs: &[State], place: usize, dwell: Span) -> Span {
-        let own = self.dwell_of_status(&self.statuses()[runs[place].status], dwell);
+    /// Returns how long a run must last. `earlier` has the starts of those before it, latest first.
+    pub(super) fn dwell_of_run(
+        &self,
+        start: FleetTime,
+        status: usize,
+        mut earlier: impl Iterator<Item = FleetTime>,
+        dwell: Span,
+    ) -> Span {
+        let own = self.dwell_of_status(&self.statuses()[status], dwell);
         let is_damped = |damping: &Damping| {
-            let is_old = |run: &State| {
-                elapsed(run.timestamp, runs[place].timestamp) >= length(damping.window)
-            };
-            place - runs[..place].partition_point(is_old) > damping.above.into()
+            let one_too_many = earlier.nth(damping.above.into());
+            one_too_many.is_some_and(|began| elapsed(began, start) < length(damping.window))
         };
         self.damping().filter(is_damped).map_or(own, |damping| own.max(damping.dwell))
-    }
-
-    /// Steps 2 and 3 for the runs from the place `from` on, which follow the settled status
-    /// `previous`.
-    pub(super) fn debounce(
-        &self,
-        runs: &[State],
-        from: usize,
-        mut previous: usize,
-        now: FleetTime,
-        dwell: Span,
-    ) -> Vec<State> {
-        let mut settled = Vec::new();
-        for (place, run) in runs.iter().enumerate().skip(from) {
-            let end = runs.get(place + 1).map_or(now, |next| next.timestamp);
-            let needed = self.dwell_of_run(runs, place, dwell);
-            if elapsed(run.timestamp, end) >= length(needed) && run.status != previous {
-                settled.push(*run);
-                previous = run.status;
-            }
-        }
-        settled
     }
 }

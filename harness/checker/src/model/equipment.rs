@@ -48,7 +48,7 @@ pub(super) fn mean(values: impl Iterator<Item = f64> + Clone) -> Option<f64> {
     (count > 0).then(|| values.map(|value| value / count as f64).sum())
 }
 
-fn weighted_mean(bins: &[Bin<'_>]) -> (u64, f64) {
+pub(super) fn weighted_mean(bins: &[Bin<'_>]) -> (u64, f64) {
     let count: u64 = bins.iter().map(|bin| bin.count).sum();
     (count, bins.iter().map(|bin| bin.mean * (bin.count as f64 / count as f64)).sum())
 }

@@ -9,6 +9,7 @@ mod milliseconds;
 mod permitted;
 mod retention;
 mod rollup;
+mod windows;
 
 use std::hash::Hash;
 

@@ -50,3 +50,13 @@ result_row!(
         line.text(&row.subject).time(row.since_us).number(row.value);
     }
 );
+
+result_row!(
+    pb::WindowStats,
+    "windows.csv",
+    "device_id,sensor,start,end,count,mean,min,max",
+    |row, line| {
+        line.text(&row.sensor).time(row.start_us).time(row.end_us).count(row.count);
+        line.number(Some(row.mean)).number(Some(row.min)).number(Some(row.max));
+    }
+);

@@ -13,13 +13,14 @@ use super::chunks::{Events, TRUE_TIME};
 use super::json::push_json_line;
 use super::lines::CsvLines;
 use super::parquet::ParquetWriter;
+use super::replacement::Replacement;
 use crate::error::Problem;
 use crate::{Field, FileError};
 
 /// Every time has the same number of digits, because some readers take the form from the first.
 pub(super) const TIMES: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
 
-/// Writes rows as they come. The file is whole only after [`finish`](Self::finish).
+/// Writes rows as they come. The file is there only after [`finish`](Self::finish).
 pub struct EventWriter {
     path: PathBuf,
     format: Format,
@@ -32,16 +33,16 @@ enum Format {
 }
 
 enum Sink {
-    Plain(Box<dyn Write + Send>),
-    Gzip(Box<GzEncoder<File>>),
+    Plain(Box<dyn Write + Send>, Replacement),
+    Gzip(Box<GzEncoder<File>>, Replacement),
 }
 
 impl Sink {
     /// Writes the bytes and clears them.
     fn drain(&mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
         match self {
-            Self::Plain(out) => out.write_all(bytes)?,
-            Self::Gzip(out) => out.write_all(bytes)?,
+            Self::Plain(out, _) => out.write_all(bytes)?,
+            Self::Gzip(out, _) => out.write_all(bytes)?,
         }
         bytes.clear();
         Ok(())
@@ -49,8 +50,8 @@ impl Sink {
 
     fn finish(self) -> io::Result<()> {
         match self {
-            Self::Plain(mut out) => out.flush(),
-            Self::Gzip(out) => out.finish().map(drop),
+            Self::Plain(mut out, replacement) => out.flush().and_then(|()| replacement.finish()),
+            Self::Gzip(out, replacement) => out.finish().and_then(|_| replacement.finish()),
         }
     }
 }
@@ -95,10 +96,14 @@ impl Format {
                 return Err("Parquet is compressed already; leave out .gz".into());
             }
             (_, Some(_)) => {
-                Sink::Gzip(Box::new(GzEncoder::new(File::create(path)?, Compression::fast())))
+                let (file, replacement) = Replacement::begin(path)?;
+                Sink::Gzip(Box::new(GzEncoder::new(file, Compression::fast())), replacement)
             }
-            _ if name == "-" => Sink::Plain(Box::new(io::stdout())),
-            _ => Sink::Plain(Box::new(File::create(path)?)),
+            _ if name == "-" => Sink::Plain(Box::new(io::stdout()), Replacement::default()),
+            _ => {
+                let (file, replacement) = Replacement::begin(path)?;
+                Sink::Plain(Box::new(file), replacement)
+            }
         };
         if matches!(ending, Some("jsonl" | "ndjson" | "json")) {
             return Ok(Self::JsonLines(sink, Vec::new()));

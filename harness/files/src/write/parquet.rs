@@ -10,6 +10,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 
+use super::replacement::Replacement;
 use crate::FileError;
 use crate::error::Problem;
 
@@ -30,10 +31,11 @@ pub trait Chunk: Sized {
     fn columns(group: &mut Group<'_, Self>) -> Result<(), Problem>;
 }
 
-/// Writes rows as they come. The file is whole only after [`finish`](Self::finish).
+/// Writes rows as they come. The file is there only after [`finish`](Self::finish).
 pub struct ParquetWriter<C> {
     path: PathBuf,
     file: SerializedFileWriter<File>,
+    replacement: Replacement,
     chunks: Vec<C>,
     rows: usize,
 }
@@ -62,9 +64,9 @@ impl<C: Chunk> ParquetWriter<C> {
             .set_compression(Compression::SNAPPY)
             .set_column_dictionary_enabled("event_id".into(), false)
             .build();
-        let file =
-            SerializedFileWriter::new(File::create(path)?, Arc::new(schema), Arc::new(properties))?;
-        Ok(Self { path: path.to_owned(), file, chunks: Vec::new(), rows: 0 })
+        let (file, replacement) = Replacement::begin(path)?;
+        let file = SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties))?;
+        Ok(Self { path: path.to_owned(), file, replacement, chunks: Vec::new(), rows: 0 })
     }
 
     pub(super) fn add(&mut self, chunk: C) -> Result<(), Problem> {
@@ -76,7 +78,7 @@ impl<C: Chunk> ParquetWriter<C> {
     pub(super) fn close(mut self) -> Result<(), Problem> {
         self.write_group()?;
         self.file.close()?;
-        Ok(())
+        Ok(self.replacement.finish()?)
     }
 
     fn write_group(&mut self) -> Result<(), Problem> {

@@ -1,12 +1,12 @@
 //! The result tables: `changes.csv`, `current.csv`, `transitions.csv`, `rollup.csv` and the truth.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use dwellbench_proto::{FleetTime, pb};
 
 use super::lines::CsvLines;
+use super::replacement::Replacement;
 use crate::FileError;
 
 /// So much text is collected before it is written.
@@ -51,7 +51,7 @@ pub fn csv_line<R: ResultRow>(row: &R) -> String {
 fn write_ordered<R: ResultRow>(path: &Path, rows: &[R]) -> io::Result<()> {
     let mut devices: Vec<&[R]> = rows.chunk_by(|a, b| a.device_id() == b.device_id()).collect();
     devices.sort_by_key(|rows| rows[0].device_id());
-    let mut file = File::create(path)?;
+    let (mut file, replacement) = Replacement::begin(path)?;
     let mut lines = CsvLines::with_header(R::HEADER);
     for row in devices.into_iter().flatten() {
         row.cells(lines.text(row.device_id()));
@@ -61,7 +61,8 @@ fn write_ordered<R: ResultRow>(path: &Path, rows: &[R]) -> io::Result<()> {
             lines.0.clear();
         }
     }
-    file.write_all(&lines.0)
+    file.write_all(&lines.0)?;
+    replacement.finish()
 }
 
 /// Implements [`ResultRow`] for a type that has its device in the field `device_id`.

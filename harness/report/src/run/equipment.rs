@@ -37,9 +37,9 @@ pub fn scores(run: &Run) -> Option<Exhibit> {
     let equipment = run.equipment.as_ref()?;
     let header = ["", "incidents", "missed", "messages each", "false alerts", "delay p50", "p95"];
     let mut table = Table::new("<>", header);
-    let AlertScores { status, overheating, deaths, .. } = &equipment.scores;
-    for (name, score) in [("named status", status), ("overheating", overheating), ("death", deaths)]
-    {
+    let AlertScores { status, overheating, deaths, flapping } = &equipment.scores;
+    let scores = [("named status", status), ("overheating", overheating), ("death", deaths)];
+    for (name, score) in scores.into_iter().chain(flapping.iter().map(|it| ("flapping", it))) {
         let delay = |share| score.delay.quantile(share).map_or(WITHHELD.to_owned(), format::fleet);
         table.row([
             name.to_owned(),

@@ -56,6 +56,8 @@ pub fn purpose(layer: &str) -> &'static str {
         "outliers" => "values standing out",
         "alerts" => "watch conditions",
         "digests" => "critical, by period",
+        "hopping" => "overlapping windows",
+        "sessions" => "windows to a gap",
         _ => "",
     }
 }

@@ -95,7 +95,8 @@ fn thin_states(Estimate { groups, lives, .. }: &Estimate<'_>) -> Option<String> 
 
 fn cut_states(Estimate { groups, .. }: &Estimate<'_>) -> Option<String> {
     groups.iter().any(|group| group.is_cut).then(|| {
-        "Some statuses are left out, since a group has at most 64, of up to 64 bytes each. Check \
+        "Some statuses are left out, since a group has at most 64, of up to 64 bytes each and \
+         without control characters. Check \
          that the status column holds states and not measurements."
             .to_owned()
     })

@@ -60,8 +60,14 @@ pub fn number(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }
 
+/// It reads back as `text`, and has nothing that would steer a terminal or an editor.
 pub fn string(text: &str) -> String {
-    format!("\"{}\"", harmless(text).replace('\\', r"\\").replace('"', "\\\""))
+    let escaped = text.chars().map(|c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if harmless(c) == c.to_string() => c.to_string(),
+        _ => format!("\\u{:04X}", u32::from(c)),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
 }
 
 /// Quoted, unless TOML takes it bare.

@@ -9,7 +9,8 @@ use dwellbench_proto::{FleetTime, Span};
 
 use crate::analysis::evidence::labels::{KEY_COLUMN, Place, key};
 use crate::analysis::evidence::{Run, Runs};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::out_dir::write_records;
 use crate::output::format;
 use crate::recording::Recording;
 
@@ -44,13 +45,11 @@ pub fn write(path: &Path, recording: &Recording, runs: &Runs, drawn: &[Place]) -
             lines[turn] = line(runs, place, &values);
         }
     }
-    let write = || -> csv::Result<()> {
-        let mut csv = csv::Writer::from_path(path)?;
+    write_records(path, |csv| {
         csv.write_record(HEADER)?;
         lines.iter().try_for_each(|line| csv.write_record(line))?;
-        Ok(csv.flush()?)
-    };
-    write().map_err(|cause| Error::file("write", path, cause))
+        Ok(())
+    })
 }
 
 fn values(stored: &StoredRows) -> Values<'_> {

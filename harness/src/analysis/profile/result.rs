@@ -9,8 +9,8 @@ use dwellbench_proto::FleetTime;
 use dwellbench_record::{ChangesAtDwell, Copies, DeviceProfile, Profile, StateProfile, Timing};
 
 use super::{DWELLS, Device, Outage, Survey};
-use crate::error::{Error, Result};
-use crate::out_dir::OutDir;
+use crate::error::Result;
+use crate::out_dir::{OutDir, write_records};
 
 pub const DEVICES_FILE: &str = "devices.csv";
 /// Of the worst devices, and of the states, so many are named.
@@ -58,15 +58,13 @@ impl Survey {
     /// Writes a line for each device.
     pub fn write_devices(&self, out: &OutDir) -> Result<()> {
         let path = out.file(DEVICES_FILE);
-        let write = || -> csv::Result<()> {
-            let mut csv = csv::Writer::from_path(&path)?;
+        write_records(&path, |csv| {
             for device in &self.devices {
                 let device_id = spreadsheet_text(&device.id);
                 csv.serialize(DeviceProfile { device_id, ..self.line(device) })?;
             }
-            Ok(csv.flush()?)
-        };
-        write().map_err(|cause| Error::file("write", &path, cause))
+            Ok(())
+        })
     }
 
     fn states(&self) -> Vec<StateProfile> {

@@ -5,7 +5,7 @@ use dwellbench_proto::Pipeline;
 use dwellbench_record::{Bounded, Cell, Choice, Estimates, Figure, Sweep};
 
 use crate::error::{Error, Result};
-use crate::out_dir::OutDir;
+use crate::out_dir::{OutDir, write_records};
 use crate::scenario::Scenario;
 
 pub const CSV_FILE: &str = "sweep.csv";
@@ -32,8 +32,7 @@ const ESTIMATE_COLUMNS: &str = "min_dwell_s,status,reported,false_low,false_per_
 /// One line for each cell.
 pub fn write_csv(out: &OutDir, sweep: &Sweep) -> Result<()> {
     let path = out.file(CSV_FILE);
-    let write = || -> csv::Result<()> {
-        let mut csv = csv::Writer::from_path(&path)?;
+    write_records(&path, |csv| {
         let figures = Figure::ALL.map(Figure::name);
         csv.write_record([&FIRST_COLUMNS[..], &figures, &LAST_COLUMNS].concat())?;
         let timed = sweep.file.is_none_or(|file| file.has_arrivals);
@@ -43,9 +42,8 @@ pub fn write_csv(out: &OutDir, sweep: &Sweep) -> Result<()> {
             let varied = or_empty(varied.map(|(key, value)| format!("{key}={value}")));
             grid.cells.iter().try_for_each(|cell| csv.write_record(line(cell, &varied, timed)))?;
         }
-        Ok(csv.flush()?)
-    };
-    write().map_err(|cause| Error::file("write", &path, cause))
+        Ok(())
+    })
 }
 
 /// Some figures mean nothing unless the rows are `timed` by their arrivals.
@@ -78,8 +76,7 @@ pub fn write_estimates(out: &OutDir, estimates: &Estimates) -> Result<()> {
         [figure.map(|it| it.low), figure.and_then(|it| it.estimate), figure.map(|it| it.high)]
             .map(or_empty)
     };
-    let write = || -> csv::Result<()> {
-        let mut csv = csv::Writer::from_path(&path)?;
+    write_records(&path, |csv| {
         csv.write_record(ESTIMATE_COLUMNS.split(','))?;
         for line in &estimates.by_dwell {
             let dwell = line.min_dwell.as_secs_f64().to_string();
@@ -87,9 +84,8 @@ pub fn write_estimates(out: &OutDir, estimates: &Estimates) -> Result<()> {
             let figures = [certain, cells(line.false_per_device_day), cells(line.miss_rate)];
             csv.write_record(figures.iter().flatten().chain([&line.basis]))?;
         }
-        Ok(csv.flush()?)
-    };
-    write().map_err(|cause| Error::file("write", &path, cause))
+        Ok(())
+    })
 }
 
 fn or_empty(value: Option<impl ToString>) -> String {

@@ -11,7 +11,7 @@ use tokio::time::{interval, sleep};
 
 use super::metrics::Metrics;
 use crate::analysis::sweep::TallyJob;
-use crate::driver::verify::{EquipmentJob, PagesJob, TablesJob};
+use crate::driver::verify::{EquipmentJob, PagesJob, TablesJob, WindowsJob};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::machine;
@@ -96,6 +96,7 @@ async fn dispatch(
         PagesJob::KIND => work::<PagesJob>(order, state, monitor).await,
         EquipmentJob::KIND => work::<EquipmentJob>(order, state, monitor).await,
         TablesJob::KIND => work::<TablesJob>(order, state, monitor).await,
+        WindowsJob::KIND => work::<WindowsJob>(order, state, monitor).await,
         TallyJob::KIND => work::<TallyJob>(order, state, monitor).await,
         _ => Err(Error::inconclusive("it gave a job of an unknown kind")),
     }

@@ -15,7 +15,7 @@ use self::flags::Flags;
 use self::saved::Word;
 use crate::analysis::evidence::Conventions;
 use crate::error::{Error, Result};
-use crate::out_dir::keep_apart;
+use crate::out_dir::{keep_apart, write_file};
 use crate::output::{self, format};
 
 /// The flags that name the saved file, and are not in it.
@@ -139,7 +139,7 @@ impl FileArgs {
         let mut words = self.words.clone();
         words.retain(|(flag, _)| !OF_SAVING.contains(&flag.as_str()));
         let text = saved::text(&words, &REPEATABLE);
-        std::fs::write(path, text).map_err(|cause| Error::file("write", path, cause))?;
+        write_file(path, text)?;
         output::note(format_args!("From now on, --options {} says the same.", path.display()));
         Ok(())
     }

@@ -46,6 +46,18 @@ impl Question {
                 let request = pb::BinsRequest { selection, now_us, window_us, bin_us };
                 by_device(rows!(target.equipment(), bins, request).await?)
             }
+            Self::Hopping { period, size, hop } => {
+                let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
+                let [size_us, hop_us] = [size, hop].map(|span| span.map(Span::micros));
+                let request = pb::HoppingRequest { selection, now_us, window_us, size_us, hop_us };
+                by_device(rows!(target.windows(), hopping, request).await?)
+            }
+            Self::Sessions { period, gap } => {
+                let pb::WindowRequest { selection, now_us, window_us } = period.request(target);
+                let gap_us = gap.map(Span::micros);
+                let request = pb::SessionsRequest { selection, now_us, window_us, gap_us };
+                by_device(rows!(target.windows(), sessions, request).await?)
+            }
             Self::Levels(period) => {
                 by_device(rows!(target.equipment(), levels, period.request(target)).await?)
             }
@@ -113,7 +125,7 @@ async fn outliers(pages: Replies<pb::OutliersPage>) -> Result<()> {
 }
 
 /// Prints CSV, and says whether it is still being read.
-fn print<Row: ResultRow>(with_header: bool, rows: &[Row]) -> Result<bool> {
+pub(super) fn print<Row: ResultRow>(with_header: bool, rows: &[Row]) -> Result<bool> {
     let lines =
         with_header.then(|| Row::HEADER.to_owned()).into_iter().chain(rows.iter().map(csv_line));
     output::rows(&lines.map(|line| line + "\n").collect::<String>())

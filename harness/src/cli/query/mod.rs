@@ -2,6 +2,7 @@
 
 mod ask;
 mod change;
+mod cursor;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -36,7 +37,11 @@ enum What {
     #[command(flatten)]
     Ask(Question),
     /// Print alerts and digests as they fire, until interrupted
-    Follow,
+    Follow {
+        /// Go on from the place in this file and keep it there, so that no alert is missed
+        #[arg(long, value_name = "FILE")]
+        cursor: Option<PathBuf>,
+    },
     /// Put the devices of a file into the device table
     SetDevices {
         /// A table as `query devices` prints it; - is standard input
@@ -82,6 +87,25 @@ enum Question {
         /// A multiple of the namespace's bin [default: that bin]
         #[arg(long, value_name = "D", allow_hyphen_values = true)]
         bin: Option<Span>,
+    },
+    /// The same in windows of one size, which may overlap
+    Hopping {
+        #[command(flatten)]
+        period: Period,
+        /// The length of a window, a multiple of the bin [default: the namespace's]
+        #[arg(long, value_name = "D", allow_hyphen_values = true)]
+        size: Option<Span>,
+        /// A window starts at each multiple of this [default: the namespace's]
+        #[arg(long, value_name = "D", allow_hyphen_values = true)]
+        hop: Option<Span>,
+    },
+    /// The same for each stretch in which a sensor has kept sending
+    Sessions {
+        #[command(flatten)]
+        period: Period,
+        /// A longer gap between two bins ends a session [default: the namespace's]
+        #[arg(long, value_name = "D", allow_hyphen_values = true)]
+        gap: Option<Span>,
     },
     /// Each sensor's recent mean, against its thresholds
     Levels(Period),
@@ -173,7 +197,8 @@ impl What {
     async fn execute(self, engine: EngineNamespace) -> Result<()> {
         match self {
             Self::Ask(question) => question.answer(&engine).await,
-            Self::Follow => ask::follow(&engine).await,
+            Self::Follow { cursor: None } => ask::follow(&engine).await,
+            Self::Follow { cursor: Some(file) } => cursor::follow(&engine, &file).await,
             Self::SetDevices { file, replace } => {
                 change::set_devices(&engine, &file, replace).await
             }

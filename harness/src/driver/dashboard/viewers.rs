@@ -152,7 +152,7 @@ impl Viewers<'_> {
                     kept.$tile.extend(page.$tile.into_iter().filter(|row| is_kept(&row.device_id)));
                 )*};
             }
-            take!(current, levels, changes, flapping, silent);
+            take!(current, levels, changes, flapping, silent, windows);
             kept.source = page.source;
         }
         let source = kept.source.ok_or(TargetError::Lost("its answer broke off".to_owned()))?;

@@ -10,6 +10,7 @@ mod replays;
 mod sample;
 mod spot;
 mod tables;
+mod windows;
 
 use dwellbench_checker::{Answers, Conformance, Findings, Layer, Omissions, Tally, Totals};
 use dwellbench_proto::{Counts, Dwell, Span, pb};
@@ -23,6 +24,7 @@ pub use feed::{FeedLog, Subscription};
 pub use pages::PagesJob;
 pub use spot::{SpotChecker, SpotChecks};
 pub use tables::TablesJob;
+pub use windows::WindowsJob;
 
 use self::replays::Replays;
 use super::{Coverage, Driver, Evidence, Snapshot};
@@ -106,6 +108,7 @@ impl Driver {
         }
         self.judge_tables(source, found).await?;
         self.judge_equipment(source, found).await?;
+        self.judge_windows(source, found).await?;
         self.seen.scope.narrow(found);
         Ok(findings)
     }

@@ -94,6 +94,10 @@ pub fn answers(sides: [&Run; 2]) -> Vec<Check> {
     let took_liberties = sides.into_iter().any(Run::took_liberties);
     let results = ALWAYS.iter().chain(USUALLY.iter().filter(|_| !expires));
     let tables = OF_THE_ROWS.iter().chain(results.filter(|_| !took_liberties));
+    // A stored baseline may be from before flapping alerts were scored.
+    let lacks_a_score =
+        sides.iter().flat_map(|run| &run.equipment).any(|it| it.scores.flapping.is_none());
+    let is_new = |name: &str| lacks_a_score && is_within(name, "equipment.scores.flapping");
     let is_exact = |name: &str| {
         tables.clone().any(|table| is_within(name, table))
             && !has_key(name, "histogram_us")
@@ -101,7 +105,7 @@ pub fn answers(sides: [&Run; 2]) -> Vec<Check> {
     };
     let figures = sides.map(|run| {
         let mut figures = figure::flatten(run);
-        figures.retain(|name, _| is_exact(name));
+        figures.retain(|name, _| is_exact(name) && !is_new(name));
         figures
     });
     let mut checks = differences(Kind::Exact, &figures);

@@ -12,9 +12,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::Plan;
-use super::sender::Sender;
 use crate::error::{Error, Result};
 use crate::source::RowStream;
+use dwellbench_target::Sender;
 
 /// In a silence the clock is sent this often, so that changes settle without a further row.
 const LONGEST_SILENCE: Duration = Duration::from_millis(5);
@@ -60,7 +60,7 @@ impl Producer {
             (Sender::new(target, &self.name, timeout), BatchBuilder::default().finish());
         self.sequence += 1;
         sender.send(SequencedBatch::new(self.sequence, self.clock(), batch), Instant::now());
-        sender.next_ack().await.map(drop)
+        Ok(sender.next_ack().await.map(drop)?)
     }
 
     /// The last batch's clock is `plan.until`, whether or not it has rows.

@@ -101,7 +101,7 @@ mod tests {
 
     use super::*;
     use crate::workers::load::meter::Meter;
-    use crate::workers::load::sender::Sent;
+    use dwellbench_target::Sent;
     use dwellbench_target::SequencedBatch;
 
     /// Of a producer that sends so many rows at one time, and has them acked at another.

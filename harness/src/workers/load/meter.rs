@@ -10,9 +10,9 @@ use dwellbench_target::SequencedBatch;
 use tokio::time::Instant;
 
 use super::schedule::{DueTimes, Schedule};
-use super::sender::Sent;
 use super::series::Series;
 use super::{ByStage, Latencies, Measured, nanos};
+use dwellbench_target::Sent;
 
 /// Ten steps of the timer: no longer its granularity, but a generator that cannot keep up.
 const TOLERATED_LATENESS: Duration = Duration::from_millis(10);

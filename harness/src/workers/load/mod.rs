@@ -8,7 +8,6 @@ mod meter;
 mod metrics;
 mod reached;
 mod schedule;
-mod sender;
 mod series;
 mod stages;
 mod visible;
@@ -17,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dwellbench_proto::FleetTime;
-use dwellbench_target::{SequencedBatch, Target, retrying};
+use dwellbench_target::{Sender, Sent, SequencedBatch, Target, retrying};
 use serde::{Deserialize, Serialize};
 use tokio::time::{self, Instant, MissedTickBehavior, sleep_until};
 
@@ -33,7 +32,6 @@ use crate::interrupt::Interrupt;
 use generator::Generator;
 use meter::Meter;
 use schedule::Schedule;
-use sender::{Sender, Sent};
 use visible::Visibility;
 
 /// After an interrupt, each batch that is under way gets this long for its ack.

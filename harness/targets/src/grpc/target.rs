@@ -4,7 +4,7 @@ use dwellbench_engine::client::Peer;
 use dwellbench_proto::{Dwell, FleetTime, Pipeline, pb};
 use dwellbench_target::{Answers, Batches, Description, EngineNamespace, Error, Feed, Layer};
 use dwellbench_target::{Queries, Replies, Request, Result, Retry, Target, TargetError, Ticket};
-use dwellbench_target::{Visibility, async_trait, pages, retrying, rows, unique_name};
+use dwellbench_target::{Visibility, async_trait, pages, retrying, rows};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use tonic::Code;
 
@@ -26,7 +26,7 @@ impl GrpcTarget {
     /// Creates a namespace that no other run has.
     pub(super) async fn create(peer: &Peer, request: &Request) -> Result<Self> {
         let Request { pipeline, shards, timeout, .. } = request;
-        let namespace = EngineNamespace::new(peer, &unique_name("run"), *timeout)?;
+        let namespace = EngineNamespace::new(peer, &request.namespace(), *timeout)?;
         retrying(Retry::FIRST_CONTACT.min(*timeout), || namespace.create(pipeline, *shards))
             .await
             .map_err(|error| Error::Unavailable(peer.unreachable("engine", error)))?;

@@ -59,6 +59,9 @@ impl KafkaHost {
         let create_with = url.partitions.or(is_new.then_some(DEFAULT_PARTITIONS));
         let timeout = if brokers.is_some() { SETTLING_TIMEOUT } else { FIRST_CONTACT_TIMEOUT };
         let partitions = topic.prepare(create_with, timeout).await.map_err(fatal)?;
+        if nodes > 0 && !is_new {
+            topic.refuse_compaction().await.map_err(fatal)?;
+        }
 
         let flags = [("--kafka", &url.brokers), ("--topic", &name)].into_iter();
         let properties = args.properties.map(|path| path.to_string_lossy().into_owned());
@@ -92,8 +95,13 @@ impl KafkaHost {
         {
             (url.readers, url.form, followed) = (Readers::Others, Form::Json, Some(group.clone()));
         }
-        let target =
-            KafkaTarget::new(url, &unique_name("run"), self.partitions, pipeline.clone(), timeout)?;
+        let target = KafkaTarget::new(
+            url,
+            &request.namespace(),
+            self.partitions,
+            pipeline.clone(),
+            timeout,
+        )?;
         if let Some(namespace) = target.engine() {
             let created = retrying(timeout, || namespace.create(&pipeline, request.shards)).await;
             if let Err(error) = created {
@@ -189,10 +197,13 @@ impl Host for KafkaHost {
         }
         if let Some(brokers) = self.brokers {
             brokers.stop().await;
-        } else if self.owns_topic
-            && let Err(error) = self.topic.delete().await
-        {
-            warnings.push(format!("the topic {} could not be deleted: {error}", self.topic.name));
+        } else if self.owns_topic {
+            for topic in [self.topic.of_checkpoints(), self.topic] {
+                if let Err(error) = topic.delete().await {
+                    warnings
+                        .push(format!("the topic {} could not be deleted: {error}", topic.name));
+                }
+            }
         }
         warnings
     }

@@ -66,9 +66,11 @@ fn parquets_other_types_keep_their_meaning() {
         .map(|it| it[4].clone())
         .collect();
     assert_eq!(means, ["1.5", "2.5", "12.5", "4.0"]);
-    let shaped = shape(&sandbox, "datetime.parquet --min-dwell 0").quiet();
+    let by_day = sandbox.exits(0, "shape datetime.parquet --out by-day");
+    by_day.complains(&["--column timestamp=DATE+TIME"]);
+    let shaped = shape(&sandbox, "datetime.parquet --column timestamp=timestamp+Time").quiet();
     let times: Vec<_> = shaped.table("changes").into_iter().map(|row| row[1].clone()).collect();
-    assert_eq!(times, [at(0), at(5)]);
+    assert_eq!(times, ["08:00", "08:10"].map(|time| format!("2026-01-01T{time}:00Z")));
     shape(&sandbox, "map.parquet --column device_id=props.unit --column status=props.mode")
         .gives_the_usual("pump-1");
     assert_eq!(shape(&sandbox, "list.parquet --rows readings").changes_of("pump-1"), USUAL);

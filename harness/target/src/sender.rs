@@ -1,16 +1,17 @@
 //! Gets batches acked: keeps each until it is, and after a cut connects and sends them again.
 
+#![allow(missing_docs, reason = "it serves dwellbench alone")]
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dwellbench_target::{Replies, Retry, SequencedBatch, Target, TargetError};
 use futures::StreamExt;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
-use crate::error::{Error, Result};
+use crate::{Error, Replies, Result, Retry, SequencedBatch, Target, TargetError};
 
 /// A paced run sends a batch every millisecond, so this covers a round trip across a continent.
 const MAX_UNACKED_BATCHES: usize = 128;
@@ -123,7 +124,7 @@ impl Sender {
     fn acked(&mut self, sequence: u64) -> Result<Sent> {
         let sent = self.unacked.pop_front_if(|sent| sent.batch.sequence == sequence);
         let sent = sent.ok_or_else(|| {
-            Error::Inconclusive(format!("the target acked batch {sequence} out of turn"))
+            Error::Unavailable(format!("the target acked batch {sequence} out of turn"))
         })?;
         self.unacked_rows -= sent.batch.rows.len();
         self.healthy = true;

@@ -1,18 +1,23 @@
 //! One partition's state: an engine of its own, which is fed the partition's records in order.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
 
+use dwellbench_engine::plausible::{LATEST, MAX_STEP};
 use dwellbench_engine::{Embedded, Error, Receipt};
-use dwellbench_proto::{Batch, BatchBuilder, FleetTime, pb};
+use dwellbench_proto::{Batch, BatchBuilder, FleetTime, Row, pb};
 use futures::TryFutureExt;
 use rdkafka::Message;
 use tokio::sync::watch;
 use tonic::service::Routes;
 
+use super::checkpoint::{Checkpoint, Fingerprint, Tail};
 use super::events::EventReader;
 use super::gateway::partition_routes;
 use super::records::{Command, Record};
+
+#[cfg(test)]
+mod tests;
 
 /// JSON events are shaped in batches of at most so many.
 const EVENTS_PER_BATCH: usize = 4096;
@@ -67,9 +72,33 @@ pub struct Partition {
     /// The offset of the record that comes next.
     next: i64,
     reader: EventReader,
-    /// JSON events that are not yet in the engine, and whose they are.
-    events: (pb::Envelope, BatchBuilder),
+    events: Events,
     receipts: Vec<Receipt>,
+    /// Of the last record.
+    last: Fingerprint,
+    tail: Tail,
+    pub checkpointed: Instant,
+    /// These namespaces have refused rows that a node with a higher limit would take.
+    at_a_limit: HashSet<String>,
+}
+
+/// JSON events of one producer that are not yet in the engine.
+#[derive(Default)]
+struct Events {
+    envelope: pb::Envelope,
+    rows: BatchBuilder,
+    /// The latest time of their records.
+    sent: FleetTime,
+    /// The latest arrival of those and of the producer's events just before them.
+    latest_arrival: Option<FleetTime>,
+}
+
+impl Events {
+    /// Says whether the engine may refuse this arrival, and with it any batch that has it.
+    fn doubts(&self, arrival: Option<FleetTime>, sent: FleetTime) -> bool {
+        let known = self.latest_arrival.map_or(sent, |latest| latest.max(sent));
+        arrival.is_some_and(|arrival| arrival >= LATEST || arrival.since(known) > MAX_STEP)
+    }
 }
 
 impl Partition {
@@ -77,14 +106,14 @@ impl Partition {
         let (incomplete, gap) = Default::default();
         let progress = Progress {
             engine: engine.clone(),
-            routes: partition_routes(&engine),
+            routes: partition_routes(&engine, number),
             read_error: None,
             through: 0,
             unreadable: 0,
             incomplete,
             gap,
         };
-        let (reader, events, receipts) = Default::default();
+        let (reader, events, receipts, last, tail, at_a_limit) = Default::default();
         Self {
             number,
             engine,
@@ -93,7 +122,50 @@ impl Partition {
             reader,
             events,
             receipts,
+            last,
+            tail,
+            checkpointed: Instant::now(),
+            at_a_limit,
         }
+    }
+
+    /// Takes the state of a checkpoint, before any record is read.
+    pub fn restore(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
+        let Checkpoint { next, last, unreadable, incomplete, gap, namespaces } = checkpoint;
+        self.tail.checkpoint_bytes = namespaces.iter().map(|saved| saved.len() as u64).sum();
+        namespaces.into_iter().try_for_each(|saved| self.engine.restore(saved))?;
+        (self.next, self.last) = (next, last);
+        let reason = |(name, why): (_, String)| (name, Some(why).filter(|why| !why.is_empty()));
+        self.progress.send_modify(|progress| {
+            progress.incomplete = incomplete.into_iter().map(reason).collect();
+            (progress.unreadable, progress.gap) = (unreadable, gap);
+        });
+        Ok(())
+    }
+
+    /// Rows that met a limit are not written off, so that a node with a higher one reads them again.
+    pub fn wants_checkpoint(&self) -> bool {
+        self.at_a_limit.is_empty() && self.tail.wants_checkpoint(self.checkpointed.elapsed())
+    }
+
+    /// Returns the state after every record so far. It blocks.
+    pub async fn checkpoint(&mut self) -> Result<Checkpoint, Error> {
+        self.flush().await;
+        self.settle().await?;
+        let (began, namespaces) = (Instant::now(), self.engine.save()?);
+        let checkpoint_bytes = namespaces.iter().map(|saved| saved.len() as u64).sum();
+        self.tail = Tail { checkpoint_bytes, pause: began.elapsed(), ..Tail::default() };
+        self.checkpointed = Instant::now();
+        let Progress { unreadable, incomplete, gap, .. } = &*self.progress.borrow();
+        let reasons = incomplete.clone().into_iter();
+        Ok(Checkpoint {
+            next: self.next,
+            last: self.last,
+            unreadable: *unreadable,
+            incomplete: reasons.map(|(name, why)| (name, why.unwrap_or_default())).collect(),
+            gap: gap.clone(),
+            namespaces,
+        })
     }
 
     pub fn progress(&self) -> watch::Receiver<Progress> {
@@ -142,15 +214,17 @@ impl Partition {
         if let Err(cause) = outcome {
             self.skip(1, &cause);
         }
-        self.next += 1;
+        (self.next, self.last) = (self.next + 1, Fingerprint::of(message));
+        self.tail.records += 1;
+        self.tail.bytes += self.last.bytes;
     }
 
     /// Hands the events that wait to the engine.
     pub async fn flush(&mut self) {
-        if !self.events.1.is_empty() {
-            let (envelope, batch) = (self.events.0.clone(), self.events.1.finish());
-            let records = batch.len() as u64;
-            if let Err(error) = self.ingest(envelope, batch).await {
+        if !self.events.rows.is_empty() {
+            let (envelope, batch) = (self.events.envelope.clone(), self.events.rows.finish());
+            let (records, sent) = (batch.len() as u64, std::mem::take(&mut self.events.sent));
+            if let Err(error) = self.ingest(envelope, batch, sent).await {
                 self.skip(records, &error.to_string());
             }
         }
@@ -186,14 +260,33 @@ impl Partition {
         json: &[u8],
         stamp: FleetTime,
     ) -> Result<(), String> {
-        let (envelope, rows) = &self.events;
+        let Events { envelope, rows, .. } = &self.events;
         let is_anothers = envelope.namespace != namespace || envelope.producer != producer;
         if is_anothers || rows.len() >= EVENTS_PER_BATCH || rows.is_full() {
             self.flush().await;
-            namespace.clone_into(&mut self.events.0.namespace);
-            producer.clone_into(&mut self.events.0.producer);
+            namespace.clone_into(&mut self.events.envelope.namespace);
+            producer.clone_into(&mut self.events.envelope.producer);
+            self.events.latest_arrival.take_if(|_| is_anothers);
         }
-        self.reader.read(json, stamp, &mut self.events.1)
+        let (events, mut alone) = (&mut self.events, None);
+        self.reader.read(json, stamp, |row: &Row<'_>| {
+            if events.doubts(row.arrival, stamp) {
+                alone.insert(BatchBuilder::default()).push(row);
+            } else {
+                events.rows.push(row);
+                events.sent = events.sent.max(stamp.min(LATEST));
+                events.latest_arrival = events.latest_arrival.max(row.arrival);
+            }
+        })?;
+        if let Some(batch) = alone.map(|mut row| row.finish()) {
+            self.flush().await;
+            let (envelope, arrival) = (self.events.envelope.clone(), batch.arrival(0));
+            Box::pin(self.ingest(envelope, batch, stamp))
+                .await
+                .map_err(|error| error.to_string())?;
+            self.events.latest_arrival = arrival;
+        }
+        Ok(())
     }
 
     async fn apply(&mut self, command: Command, stamp: FleetTime) -> Result<(), Error> {
@@ -203,11 +296,20 @@ impl Partition {
                 if (0..rows.len()).any(|row| rows.arrival(row).is_none()) {
                     rows.stamp(stamp);
                 }
-                self.ingest(batch.envelope.unwrap_or_default(), rows).await
+                let envelope = batch.envelope.unwrap_or_default();
+                let outcome = self.ingest(envelope.clone(), rows.clone(), stamp).await;
+                if matches!(outcome, Err(Error::WrongUnit { .. } | Error::TimeLeaps { .. })) {
+                    // Its sender has had an ack and goes on, so its number must count.
+                    let envelope = pb::Envelope { clock_us: None, ..envelope };
+                    if self.ingest(envelope.clone(), rows, stamp).await.is_err() {
+                        self.ingest(envelope, Batch::default(), stamp).await?;
+                    }
+                }
+                outcome
             }
             Command::Create(request) => {
                 let namespace = request.namespace.clone();
-                if self.engine.create(*request)? {
+                if self.engine.create_at(*request, stamp)? {
                     self.set_incomplete(&namespace, None);
                 }
                 Ok(())
@@ -216,6 +318,7 @@ impl Partition {
                 // Its last batches must not be taken for lost.
                 self.settle().await?;
                 self.set_incomplete(&request.namespace, None);
+                self.at_a_limit.remove(Embedded::resolve(&request.namespace));
                 self.engine.remove(&request.namespace)
             }
             Command::SetDevices(request) => {
@@ -223,13 +326,29 @@ impl Partition {
                 self.settle().await?;
                 self.engine.set_devices(request).await
             }
+            Command::EndProducer(request) => {
+                self.settle().await?;
+                match self.engine.end_producer(request).await {
+                    // It has written to other partitions only.
+                    Err(Error::NoProducer(_)) => Ok(()),
+                    outcome => outcome,
+                }
+            }
         }
     }
 
-    async fn ingest(&mut self, mut envelope: pb::Envelope, batch: Batch) -> Result<(), Error> {
+    async fn ingest(
+        &mut self,
+        mut envelope: pb::Envelope,
+        batch: Batch,
+        sent: FleetTime,
+    ) -> Result<(), Error> {
         // Otherwise the last arrival in this partition would pass for the producer's clock.
         envelope.clock_us.get_or_insert(FleetTime::MIN.0);
-        let receipt = self.engine.ingest(&envelope, batch).await.inspect_err(|error| {
+        let receipt = self.engine.ingest_at(&envelope, batch, sent).await.inspect_err(|error| {
+            if matches!(error, Error::Limit { .. }) {
+                self.at_a_limit.insert(Embedded::resolve(&envelope.namespace).to_owned());
+            }
             if matches!(error, Error::Limit { .. } | Error::SequenceGap { .. }) {
                 let reason = format!("partition {} refused rows: {error}", self.number);
                 self.set_incomplete(&envelope.namespace, Some(reason));
@@ -260,24 +379,5 @@ impl Partition {
 impl Drop for Partition {
     fn drop(&mut self) {
         self.engine.close();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn a_query_that_waits_in_vain_names_the_consumers_error() {
-        let mut partition = Partition::new(0, Embedded::new(1, 1));
-        let (mut progress, timeout) = (partition.progress(), Duration::from_millis(1));
-        partition.report("no right to read");
-        let refusal = Progress::reach(&mut progress, 1, timeout).await;
-        assert_eq!(refusal.unwrap_err(), "cannot be read: no right to read");
-
-        partition.jump(1, 0);
-        partition.settle().await.unwrap();
-        assert_eq!(Progress::reach(&mut progress, 1, timeout).await, Ok(()));
-        assert_eq!(progress.borrow().read_error, None);
     }
 }

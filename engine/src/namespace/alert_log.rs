@@ -1,0 +1,58 @@
+//! Alerts by the place in the input at which they fired, which makes a cursor that misses none.
+
+use std::future::ready;
+
+use dwellbench_proto::pb;
+use futures::stream::{self, StreamExt, TryStreamExt};
+
+use super::Namespace;
+use crate::layers::Position;
+use crate::shard::{Shard, Unread};
+use crate::{Error, Pages};
+
+impl Namespace {
+    /// Streams what has fired since the cursor, and then the next cursor. On Kafka, each
+    /// `partition` has a place of its own in that.
+    pub(crate) async fn alert_log(
+        &self,
+        cursor: Option<pb::AlertCursor>,
+        partition: i32,
+    ) -> Result<Pages<pb::AlertLogPage>, Error> {
+        self.equipment()?;
+        let through = {
+            // No batch is half queued, so every shard gets at least as far as the first.
+            let _one_order = self.shards.producers.lock();
+            self.shards.threads[0].ask(|shard| shard.visible_position())
+        };
+        let through = through.await?;
+        let mut known = cursor.into_iter().flat_map(|cursor| cursor.positions);
+        let known = known.find(|known| known.partition == partition);
+        let after = known.map(|known| self.place_of(known, through)).transpose()?;
+
+        let answer = move |shard: &Shard, slot, rows: &mut _| {
+            shard.fired_between(slot, after, through, rows);
+        };
+        let pages = self.scope(None).pages(answer, |rows: Vec<Unread>| rows).and_then(|rows| {
+            let rows = rows.into_iter().map(|row| row.alert).collect::<Option<_>>();
+            ready(
+                rows.map(|rows| pb::AlertLogPage { rows, cursor: None })
+                    .ok_or(Error::AlertsExpired),
+            )
+        });
+        let Position { ingested, step } = through.max(after.unwrap_or_default());
+        let (created_us, instance) = (self.origin.created.map(|time| time.0), self.instance);
+        let positions = vec![pb::AlertPosition { partition, created_us, instance, ingested, step }];
+        let last =
+            pb::AlertLogPage { rows: Vec::new(), cursor: Some(pb::AlertCursor { positions }) };
+        Ok(pages.chain(stream::iter([Ok(last)])).boxed())
+    }
+
+    /// Steps are not stored, so after a restart a cursor goes back to its last batch.
+    fn place_of(&self, known: pb::AlertPosition, through: Position) -> Result<Position, Error> {
+        let pb::AlertPosition { created_us, instance, ingested, step, .. } = known;
+        if created_us != self.origin.created.map(|time| time.0) || ingested > through.ingested {
+            return Err(Error::ForeignCursor);
+        }
+        Ok(Position { ingested, step: if instance == self.instance { step } else { 0 } })
+    }
+}

@@ -47,13 +47,13 @@ pub(crate) fn unpadded(raw: &str) -> &str {
 #[inline]
 pub(crate) fn meaning(raw: &str) -> &str {
     match raw.as_bytes() {
-        // Times, numbers and most ids need none of the tests.
-        [b'0'..=b'9', .., b'!'..=b'~'] => raw,
+        // Times, numbers and words too long to mean "missing" need none of the tests.
+        [] | [b'0'..=b'9', .., b'!'..=b'~'] | [b'A'..=b'z', _, _, _, .., b'!'..=b'~'] => raw,
         _ => meaning_of_any(raw),
     }
 }
 
-#[inline]
+#[inline(never)]
 fn meaning_of_any(raw: &str) -> &str {
     let mut text = unpadded(raw);
     if text.len() < raw.len() && raw.starts_with(' ') {

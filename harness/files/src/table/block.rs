@@ -121,7 +121,8 @@ impl<'a> Record<'a> {
     }
 
     /// A cell without its padding; empty if it is missing or the row is too short.
-    #[inline]
+    #[expect(clippy::inline_always, reason = "it is called for each cell")]
+    #[inline(always)]
     pub fn get(&self, column: usize) -> &'a str {
         match self.cells.get(column) {
             Some(cell) if self.block.typed => unpadded(self.raw(*cell)),

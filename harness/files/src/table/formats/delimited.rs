@@ -46,7 +46,7 @@ impl Delimited {
     fn split_plain(&mut self, block: &mut Block) -> Result<(), Problem> {
         let bytes = self.text.rest().as_bytes();
         let (mut line, mut row_start, mut start) = (self.text.line, 0, 0);
-        for at in memchr::memchr3_iter(self.delimiter, b'\n', b'\r', bytes) {
+        for at in cell_ends(bytes, self.delimiter) {
             block.cells.push(Cell::at(start, at));
             start = at + 1;
             if bytes[at] != self.delimiter {
@@ -96,6 +96,33 @@ impl Delimited {
         block.text = String::from_utf8(unquoted)?;
         self.text.advance().map(drop)
     }
+}
+
+/// Returns the place of each delimiter and line break. Cells are so short that a search for each
+/// would mostly be starting up, so 64 bytes are tested at once, and give a bit each.
+#[inline]
+fn cell_ends(bytes: &[u8], delimiter: u8) -> impl Iterator<Item = usize> {
+    /// It moves the lowest bit of each byte of a word into the highest byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let ends_in = move |chunk: &[u8]| {
+        let mut is_end = [0; 64];
+        for (is_end, &byte) in is_end.iter_mut().zip(chunk) {
+            *is_end =
+                u8::from(byte == delimiter) | u8::from(byte == b'\n') | u8::from(byte == b'\r');
+        }
+        let words = is_end.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+        words.rev().fold(0, |bits, word| bits << 8 | word.wrapping_mul(GATHER) >> 56)
+    };
+    let (mut chunks, mut start, mut bits) = (bytes.chunks(64).enumerate(), 0, 0_u64);
+    std::iter::from_fn(move || {
+        while bits == 0 {
+            let (number, chunk) = chunks.next()?;
+            (start, bits) = (64 * number, ends_in(chunk));
+        }
+        let at = start + bits.trailing_zeros() as usize;
+        bits &= bits - 1;
+        Some(at)
+    })
 }
 
 impl Decoder for Delimited {

@@ -10,6 +10,7 @@ mod interrupt;
 mod machine;
 mod out_dir;
 mod output;
+mod pages;
 mod recording;
 mod runtime;
 mod scenario;

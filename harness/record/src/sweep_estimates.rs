@@ -16,6 +16,9 @@ pub struct Estimates {
     pub basis: Vec<String>,
     /// This says whether labels would help, and how to get them.
     pub next_step: Option<String>,
+    /// About so many more labels should settle the goals. It is 0 if more would not change the
+    /// answer, and `None` if that cannot be told.
+    pub labels_needed: Option<u64>,
     /// Whether the recommendation's lookback was chosen by a goal. If not, it is no advice.
     pub advises_lookback: bool,
     /// The part of the file on which a pick is confirmed, such as "the even days".

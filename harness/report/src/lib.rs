@@ -22,6 +22,7 @@ pub mod rules;
 pub mod run;
 mod run_lengths;
 mod shape;
+mod status;
 pub mod sweep;
 mod table;
 #[doc(hidden)]
@@ -33,6 +34,8 @@ use dwellbench_record::{Command, Record};
 pub use capacity::words as capacity_words;
 pub use chart::{Axis, Bars, Chart, Plot, Unit};
 pub use page::{Page, Section};
+#[doc(hidden)]
+pub use status::status_colour;
 pub use table::{Cell, Exhibit, Table, Tone};
 
 /// The name of the file in a folder of results.

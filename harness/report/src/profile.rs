@@ -62,6 +62,7 @@ pub(crate) fn page(profile: &Profile, timelines: &[Timeline]) -> Page {
     if let Some(states) = states(profile) {
         let mut section = Section::from(states);
         let mut bars = Bars::new("Time in each status", Unit::Share);
+        bars.colour_by_status();
         for state in &profile.states {
             bars.bar(&state.status, state.time_share);
         }

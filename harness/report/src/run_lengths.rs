@@ -35,8 +35,9 @@ pub fn chart(state: &StateProfile) -> Option<Chart> {
     let end = bands.iter().rposition(|(_, runs)| *runs > 0)? + 2;
     let (x, y) = (Axis::log("length", Unit::Seconds), Axis::linear("runs", Unit::Number));
     let mut plot = Plot::new(format!("Run lengths of {}", state.status), x, y);
+    plot.colour_by_status();
     plot.line(
-        "",
+        &state.status,
         bands.iter().take(end).skip(first).map(|&(seconds, runs)| (seconds, runs as f64)),
     );
     plot.caption(

@@ -76,12 +76,15 @@ impl Args {
             ));
         }
 
-        self.target.serve_metrics().await?;
+        let view = self.target.serve_figures(format!("capacity {}", request.scenario.name)).await?;
         let result = request.measure(&interrupt).await;
         let exit = result.verdict.into();
         output::print(terminal::capacity::of_capacity(&result));
-        out.write_result_and_report(Command::Capacity(Box::new(result)))?;
+        let record = out.write_result_and_report(Command::Capacity(Box::new(result)))?;
         output::print(format_args!("\nSaved in {}", terminal::harmless(out.path().display())));
+        if let Some(view) = view {
+            view.conclude(&record).await;
+        }
         Ok(exit)
     }
 

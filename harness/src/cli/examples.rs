@@ -5,12 +5,15 @@ const EXAMPLES: &str = r#"
 run factory
 run factory --lookback 1h --min-dwell 5m
 run bench --rate 1M --repeat 3
+run factory --rate 100k --live
 run factory --speed 1 --duration 8h --fail-fast --metrics-listen 9100
 sweep factory --lookback 10m,1h,6h --min-dwell 0s..5m/30s
 sweep factory --goal "at most 1 false FAULT per device-day"
 sweep factory --rules --goal "at most 0.9 false changes per device-day" --minimize missed
 sweep export.csv
 sweep export.csv --labels labels.csv --goal "at most 1 false FAULT per device-day"
+explore factory
+explore export.csv --labels labels.csv --goal "at most 1 false FAULT per device-day"
 label export.csv --out labels.csv --status FAULT
 explain factory --device pump-000007
 explain export.csv --device PR003 --min-dwell 30s
@@ -39,6 +42,7 @@ completions bash
 engine --listen 127.0.0.1:50051 --data-dir data
 agent --listen 127.0.0.1:50052
 query --target grpc://127.0.0.1:50051 current
+query --target grpc://127.0.0.1:50051 dashboard
 namespaces --target grpc://127.0.0.1:50051
 namespaces --data-dir data --drop run-factory-5f0c2a9d41e7b368
 "#;

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::{env, io, process, thread};
 
 use dwellbench_engine::Listener;
@@ -12,8 +13,10 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use super::credentials::read_pem;
-use crate::error::{Error, Result};
+use crate::error::{Error, Exit, Result};
+use crate::interrupt::Interrupt;
 use crate::output;
+use crate::pages::{self, Guard, Site};
 
 const LOG_VARIABLE: &str = "DWELLBENCH_LOG";
 
@@ -55,7 +58,7 @@ impl ServeArgs {
     /// Listens on `address` and says so.
     pub async fn open(&self, address: &str) -> Result<Listener> {
         let (addresses, token) = (resolve("--listen", address).await?, client::token());
-        let is_exposed = addresses.iter().any(|address| !address.ip().to_canonical().is_loopback());
+        let is_exposed = is_exposed(&addresses);
         if is_exposed && token.is_none() && !self.allow_anyone {
             return Err(Error::Input(format!(
                 "--listen {address} can be reached from other machines, and anyone there could \
@@ -89,6 +92,40 @@ pub async fn for_metrics(address: Option<&str>) -> Result<Option<TcpListener>> {
     let (listener, address) = bind(flag, &resolve(flag, address).await?).await?;
     output::note(format_args!("metrics on http://{address}/metrics"));
     Ok(Some(listener))
+}
+
+/// Serves a page for as long as the command runs, and returns its URL.
+pub async fn serve_page(flag: &str, address: &str, site: Arc<impl Site>) -> Result<String> {
+    let (addresses, token) = (resolve(flag, address).await?, client::token());
+    if is_exposed(&addresses) {
+        if token.is_none() {
+            return Err(Error::Input(format!(
+                "{flag} {address} can be reached from other machines, and anyone there could see \
+                 the page; give it a token in --token-file or {TOKEN_VARIABLE}"
+            )));
+        }
+        output::warn("the page and the token cross the network in the clear; a tunnel is safer");
+    }
+    if token.is_some() {
+        output::note("The page asks for the token as its password, with any user name.");
+    }
+    let (listener, bound) = bind(flag, &addresses).await?;
+    let socket = listener.into_std().map_err(Error::inconclusive)?;
+    pages::serve(socket, Guard::new(address, token), site);
+    Ok(format!("http://{bound}/"))
+}
+
+/// Serves a page at the address of `--listen`, until the user ends the command.
+pub async fn serve_page_until_stopped(address: &str, site: Arc<impl Site>) -> Result<Exit> {
+    let interrupt = Interrupt::listen();
+    output::print(format_args!("{READY}{}", serve_page("--listen", address, site).await?));
+    output::note("Open that in a browser. Ctrl-C ends it.");
+    interrupt.raised().await;
+    Ok(Exit::Pass)
+}
+
+fn is_exposed(addresses: &[SocketAddr]) -> bool {
+    addresses.iter().any(|address| !address.ip().to_canonical().is_loopback())
 }
 
 /// A port alone, or `:PORT`, means loopback.

@@ -9,6 +9,7 @@ mod credentials;
 mod engine;
 mod examples;
 mod explain;
+mod explore;
 mod export;
 mod export_rows;
 mod file_args;
@@ -41,7 +42,7 @@ mod table;
 mod target_args;
 mod trace;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::credentials::CredentialArgs;
 use crate::error::{Exit, Result};
@@ -69,6 +70,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Show what each lookback and dwell costs, and recommend a pair or a better rule
     Sweep(Box<sweep::Args>),
+    /// Move the dwell by hand in a browser, look at each device, and label runs
+    Explore(Box<explore::Args>),
     /// Draw runs of a file for a person to mark as real or not, as evidence for a sweep
     Label(Box<label::Args>),
     /// Show one device's readings and reported changes, and for a simulated one its real life
@@ -131,6 +134,7 @@ impl Cli {
         self.kafka.install()?;
         match self.command {
             Command::Explain(args) => args.execute(),
+            Command::Explore(args) => args.execute(Self::command()),
             Command::Report(args) => args.execute(),
             Command::Capacity(args) => on_this_thread(args.execute()),
             Command::Plan(args) => args.execute(),

@@ -89,8 +89,9 @@ impl Args {
             _ => LoadShape::Max,
         };
         runtime::on_this_thread(async {
-            self.target.serve_metrics().await?;
-            conclude(Box::pin(play(load, &shape, &target, &Interrupt::listen())).await, &out)
+            let view = self.target.serve_figures(format!("play {}", load.recording.name)).await?;
+            let outcome = Box::pin(play(load, &shape, &target, &Interrupt::listen())).await;
+            conclude(outcome, &out, view.as_deref()).await
         })
     }
 }

@@ -13,6 +13,7 @@ use crate::experiments::run::{self, Experiment};
 use crate::interrupt::Interrupt;
 use crate::out_dir::OutDir;
 use crate::output;
+use crate::pages::live::LiveView;
 use crate::scenario::{Count, PipelineArgs, Rate, ScenarioArgs, Shards, Times};
 use crate::workers::AgentArgs;
 
@@ -72,10 +73,10 @@ impl Args {
         let out = OutDir::for_scenario(self.out.as_deref(), &scenario.name, &OUTPUTS, scenario)?;
         experiment.scenario.warn_about_margin(experiment.scenario.longest_dwell());
 
-        self.target.serve_metrics().await?;
+        let view = self.target.serve_figures(format!("run {}", scenario.name)).await?;
         let mut outcome = experiment.repeat(self.repeat.get(), &interrupt).await;
         outcome.run.timelines = timeline::of_run(&scenario.until(outcome.run.now), &outcome.run);
-        conclude(outcome, &out)
+        conclude(outcome, &out, view.as_deref()).await
     }
 
     pub(super) fn experiment(&self) -> Result<Experiment> {
@@ -114,9 +115,10 @@ impl Args {
 }
 
 /// Shows and saves what came of a run.
-pub(super) fn conclude(
+pub(super) async fn conclude(
     Outcome { run, changes, stopped_by, .. }: Outcome,
     out: &OutDir,
+    view: Option<&LiveView>,
 ) -> Result<Exit> {
     match stopped_by {
         Some(refused @ Error::Input(_)) if run.load.delivery.batches == 0 => {
@@ -127,7 +129,7 @@ pub(super) fn conclude(
     }
     let exit = run.verdict.into();
     output::print(terminal::run::summary(&run));
-    out.write_result_and_report(Command::Run(Box::new(run)))?;
+    let record = out.write_result_and_report(Command::Run(Box::new(run)))?;
     if let Some(changes) = changes {
         dwellbench_files::write_results(out.path(), &changes)?;
     } else {
@@ -135,5 +137,8 @@ pub(super) fn conclude(
     }
     let folder = terminal::harmless(out.path().display());
     output::print(format_args!("\nSaved in {folder}: open {REPORT_FILE}"));
+    if let Some(view) = view {
+        view.conclude(&record).await;
+    }
     Ok(exit)
 }

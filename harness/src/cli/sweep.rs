@@ -160,11 +160,7 @@ impl Args {
     }
 
     fn of_scenario(self, scenario: &ScenarioArgs) -> Result<Exit> {
-        if let Some(flag) = self.evidence.first_given() {
-            return Err(Error::Input(format!(
-                "--{flag} is for a file; a scenario knows its truth"
-            )));
-        }
+        self.evidence.refuse_for_scenario()?;
         let mut scenario = scenario.load()?;
         let mut pipeline = scenario.settings.pipeline.clone();
         self.further.apply(&mut pipeline)?;
@@ -259,7 +255,7 @@ fn write_deployment(out: &OutDir, record: &Record, pick: &Choice, swept: Swept<'
     let found = record.rule_search.as_ref().map(|search| &search.steps[search.pick].pipeline);
     let pipeline = sweep::picked_pipeline(found.unwrap_or(swept.pipeline), swept.scenario, pick)?;
     if found.is_some() {
-        sweep::write_pick(out, swept.scenario, &pipeline)?;
+        out.write(PICK_FILE, &sweep::pick_text(swept.scenario, &pipeline)?)?;
         output::print(format_args!("The rule:   {}", path(PICK_FILE)));
     }
     let mut deployment = Deployment::default();

@@ -1,6 +1,7 @@
 //! The flags that say where a load goes, for `run`, `play` and `capacity`.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -14,6 +15,7 @@ use super::listen;
 use crate::driver::TargetSettings;
 use crate::error::{Error, Result};
 use crate::output;
+use crate::pages::live::LiveView;
 use crate::scenario::BatchRows;
 use crate::source::LoadSource;
 use crate::workers::load::LoadMetrics;
@@ -48,6 +50,10 @@ pub struct TargetArgs {
     /// Serve the status to Prometheus at /metrics on this address
     #[arg(long, value_name = "ADDR", help_heading = "Watching")]
     metrics_listen: Option<String>,
+    /// Serve a page that shows the load as it goes, and then the verdict [default: on a free port]
+    #[arg(long, value_name = "ADDR", help_heading = "Watching", require_equals = true)]
+    #[arg(num_args = 0..=1, default_missing_value = "127.0.0.1:0")]
+    live: Option<String>,
 }
 
 impl TargetArgs {
@@ -81,14 +87,19 @@ impl TargetArgs {
     }
 
     /// Serves the load's figures for as long as the command runs, if that was asked for.
-    pub async fn serve_metrics(&self) -> Result<()> {
+    /// Returns the live view, which has this `title`.
+    pub async fn serve_figures(&self, title: String) -> Result<Option<Arc<LiveView>>> {
         if let Some(listener) = listen::for_metrics(self.metrics_listen.as_deref()).await? {
             let registry = Registry::new();
             registry.register(Box::new(LoadMetrics)).map_err(Error::inconclusive)?;
             let gather = move || std::future::ready(Ok(registry.clone()));
             tokio::spawn(dwellbench_engine::serve_metrics(listener, gather));
         }
-        Ok(())
+        let Some(address) = &self.live else { return Ok(None) };
+        let view = Arc::new(LiveView::start(title));
+        let url = listen::serve_page("--live", address, Arc::clone(&view)).await?;
+        output::note(format_args!("live view on {url}"));
+        Ok(Some(view))
     }
 }
 

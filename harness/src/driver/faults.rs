@@ -10,7 +10,7 @@ use futures::FutureExt;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::TargetSettings;
+use super::{TargetSettings, journal};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::output::format;
@@ -90,6 +90,7 @@ impl FaultSchedule<'_> {
                 recovered_after_s: None,
             });
             let failed = |cause| Error::Inconclusive(format!("the fault `{kind}` failed: {cause}"));
+            journal::event(format_args!("The fault {kind} begins."));
             host.inject_fault(kind).await.map_err(failed)?;
             if !matches!(kind, FaultKind::AddNode | FaultKind::KillNode | FaultKind::KillBroker) {
                 sleep_until(began + down_for.as_wall()).await;
@@ -98,6 +99,7 @@ impl FaultSchedule<'_> {
             fault.down_s = (undone - began).as_secs_f64();
             host.undo_fault(kind).await.map_err(failed)?;
             self.time_recovery(fault, undone, origin).await?;
+            journal::event(format_args!("The target has caught up after the fault {kind}."));
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 pub mod dashboard;
 mod fail_fast;
 pub mod faults;
+pub mod journal;
 pub mod memory;
 mod observed;
 mod pacing;
@@ -222,6 +223,7 @@ impl Driver {
         let brief = settings.timeout.min(LAST_STATS_TIMEOUT);
         let taken = Snapshot::take(&*target, brief).await;
         seen.at_end = taken.unwrap_or_else(|_| Snapshot { target: None, harness: process_stats() });
+        seen.at_end.target.iter().for_each(journal::layers);
         // A target that has broken off the run may never answer again.
         let timeout = match seen.stopped_by {
             Some(_) => settings.timeout.min(description.close_timeout.unwrap_or(brief)),

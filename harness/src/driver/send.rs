@@ -12,7 +12,7 @@ use super::fail_fast::LimitWatch;
 use super::faults::FaultSchedule;
 use super::status::Status;
 use super::verify::{AlertSubscription, SpotChecker, SpotChecks, Subscription};
-use super::{Coverage, Driver, Snapshot, pacing};
+use super::{Coverage, Driver, Snapshot, journal, pacing};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::runtime;
@@ -41,6 +41,7 @@ impl Driver {
         (pace, self.seen.asked_per_s) = self.interrupt.guard(pacing).await?;
         let pace = pace?;
         let scheduled_s = pace.as_ref().map_or(0.0, |pace| pace.wall_s(span));
+        journal::expect(self.seen.asked_per_s.map_or_else(|| shape.clone(), LoadShape::Mean));
         let sent = self.send(self.source.period().end, pace).await;
         if let LoadShape::Stages(stages) = shape {
             let times = [scheduled_s, self.seen.load.throughput.wall_s];
@@ -68,7 +69,8 @@ impl Driver {
             timeout: plan.timeout,
         };
 
-        let mut status = Status::start(self.clock..until, self.settings.status_every);
+        let mut status =
+            Status::start(self.clock..until, self.settings.status_every, &self.settings.agents);
         let (latest, spot_checks) =
             (watch::Sender::default(), watch::Sender::<SpotChecks>::default());
         let report = |reached: &Reached| {
@@ -84,7 +86,10 @@ impl Driver {
             Err(Error::Failed(why))
         };
         let checking = async {
-            spot_checker.run(&latest, &spot_checks).await;
+            tokio::join!(
+                spot_checker.run(&latest, &spot_checks),
+                journal::follow_layers(&*self.target)
+            );
             pending::<()>().await;
         };
         let sending = async {

@@ -1,10 +1,13 @@
-//! Shows how a load is going: under a bar on a terminal, in lines elsewhere, and to Prometheus.
+//! Shows how a load is going: under a bar on a terminal, in lines elsewhere, to Prometheus and in
+//! the live view.
 
 use std::ops::Range;
 use std::time::Duration;
 
+use dwellbench_engine::client::Peer;
 use dwellbench_proto::{FleetTime, Span};
 
+use super::journal::Entry;
 use crate::output::{self, Progress, format};
 use crate::workers::load::{Latencies, Publisher, Reached};
 
@@ -14,6 +17,7 @@ pub struct Status {
     period: Range<FleetTime>,
     progress: Progress,
     publisher: Publisher,
+    entry: Option<Entry>,
     every: Duration,
     /// Rates and latencies are of the time since this was shown.
     shown: Reached,
@@ -21,16 +25,21 @@ pub struct Status {
 
 impl Status {
     /// Unless standard error is a terminal, a line is printed `every` so often.
-    pub fn start(period: Range<FleetTime>, every: Duration) -> Self {
+    pub fn start(period: Range<FleetTime>, every: Duration, agents: &[Peer]) -> Self {
         let progress = Progress::with_status("sending ", micros_into(&period, period.end));
         let every = if progress.is_shown() { REDRAW_EVERY } else { every };
-        Self { period, progress, publisher: Publisher::start(), every, shown: Reached::default() }
+        let (publisher, entry) = (Publisher::start(), Entry::start(agents));
+        Self { period, progress, publisher, entry, every, shown: Reached::default() }
     }
 
     pub fn update(&mut self, reached: &Reached) {
         self.publisher.publish(reached);
         let done = micros_into(&self.period, reached.clock.unwrap_or(self.period.start));
         self.progress.set(done);
+        let share = done as f64 / micros_into(&self.period, self.period.end) as f64;
+        if let Some(entry) = &mut self.entry {
+            entry.update(reached, share);
+        }
         if reached.elapsed < self.shown.elapsed + self.every {
             return;
         }
@@ -39,7 +48,7 @@ impl Status {
         if self.progress.is_shown() {
             return self.progress.detail(line);
         }
-        let percent = 100.0 * done as f64 / micros_into(&self.period, self.period.end) as f64;
+        let percent = 100.0 * share;
         let elapsed = format::fleet(Span::from_secs_f64(reached.elapsed.as_secs_f64()));
         output::note(format_args!("[{elapsed}, {percent:.0}%] {line}"));
     }

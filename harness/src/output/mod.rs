@@ -5,6 +5,7 @@
 
 mod progress;
 
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
@@ -14,6 +15,10 @@ use dwellbench_report::terminal::{BAD, UNSURE, harmless, paint};
 use crate::error::{Error, Result};
 pub use dwellbench_report::format;
 pub use progress::Progress;
+
+thread_local! {
+    static CAUGHT: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+}
 
 /// Prints a line of results. Users' text in it must have been made [`harmless`].
 pub fn print(text: impl Display) {
@@ -43,7 +48,16 @@ pub fn note(message: impl Display) {
 
 /// A good warning gives the observation, the likely cause and the flag to try.
 pub fn warn(message: impl Display) {
-    labelled(UNSURE, "warning:", message);
+    CAUGHT.with_borrow_mut(|caught| match caught {
+        Some(warnings) => warnings.push(message.to_string()),
+        None => labelled(UNSURE, "warning:", message),
+    });
+}
+
+/// Returns the warnings that `work` raises on this thread, and does not print them.
+pub fn catching_warnings<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
+    let outer = CAUGHT.replace(Some(Vec::new()));
+    (work(), CAUGHT.replace(outer).unwrap_or_default())
 }
 
 pub fn error(message: impl Display) {

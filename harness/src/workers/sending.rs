@@ -127,7 +127,12 @@ impl WorkerPool {
 fn together(monitors: &[JobMonitor]) -> Option<Reached> {
     let (first, others) = monitors.split_first()?;
     let first = first.reached.lock().clone()?;
-    others.iter().try_fold(first, |all, share| Some(all.beside(share.reached.lock().as_ref()?)))
+    let first = Reached { shares: vec![(first.rows_acked, first.backlog)], ..first };
+    others.iter().try_fold(first, |mut all, share| {
+        let share = share.reached.lock();
+        all.shares.push(share.as_ref().map(|share| (share.rows_acked, share.backlog))?);
+        Some(all.beside(share.as_ref()?))
+    })
 }
 
 impl Worker {

@@ -17,13 +17,19 @@ pub struct Bars {
     unit: Unit,
     series: Vec<String>,
     rows: Vec<(String, Vec<f64>)>,
+    /// Each bar is named after a status, and has its colour.
+    is_by_status: bool,
 }
 
 impl Bars {
     /// With no bar yet.
     pub fn new(title: impl Into<String>, unit: Unit) -> Self {
         let (caption, series, rows) = Default::default();
-        Self { title: title.into(), caption, unit, series, rows }
+        Self { title: title.into(), caption, unit, series, rows, is_by_status: false }
+    }
+
+    pub(crate) fn colour_by_status(&mut self) {
+        self.is_by_status = true;
     }
 
     /// Sets the small print beneath them.
@@ -69,7 +75,12 @@ impl Bars {
                 // However small, a value above zero shows.
                 let end = between(left, right, value / most).max(left + i32::from(*value > 0.0));
                 let corners = [(left, top + 1), (end, top + BAR - 1)];
-                area.draw(&Rectangle::new(corners, canvas::colour(nth).filled()))?;
+                let colour = if self.is_by_status {
+                    crate::status::colour(name)
+                } else {
+                    canvas::colour(nth)
+                };
+                area.draw(&Rectangle::new(corners, colour.filled()))?;
                 write(area, &self.unit.show(*value), (end + 6, top + BAR / 2), HPos::Left, INK)?;
                 top += BAR;
             }

@@ -22,14 +22,19 @@ const SERIES: [RGBColor; 8] = [
 /// The widths, in pixels, of half a section and of a whole one.
 pub const HALF: i32 = 500;
 pub const WIDE: i32 = 1030;
-/// A generous width for a character of [`font`].
+/// A generous width for a character of [`font`], and for a capital.
 pub const CHAR_WIDTH: i32 = 7;
+const CAPITAL_WIDTH: i32 = 10;
 
 pub type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 pub type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
 pub fn colour(series: usize) -> RGBColor {
     SERIES[series % SERIES.len()]
+}
+
+pub fn css(RGBColor(red, green, blue): RGBColor) -> String {
+    format!("#{red:02x}{green:02x}{blue:02x}")
 }
 
 pub fn font(colour: RGBColor) -> TextStyle<'static> {
@@ -52,7 +57,11 @@ pub fn write(area: &Area<'_>, text: &str, at: (i32, i32), side: HPos, colour: RG
 
 /// About how many pixels `text` takes.
 pub fn width_of(text: &str) -> i32 {
-    i32::try_from(text.chars().count()).unwrap_or(i32::MAX).saturating_mul(CHAR_WIDTH)
+    text.chars().map(width_of_char).fold(0, i32::saturating_add)
+}
+
+fn width_of_char(character: char) -> i32 {
+    if character.is_uppercase() { CAPITAL_WIDTH } else { CHAR_WIDTH }
 }
 
 /// `text`, cut short if it would take more than `width` pixels.
@@ -60,8 +69,12 @@ pub fn fitted(text: &str, width: i32) -> String {
     if width_of(text) <= width {
         return text.to_owned();
     }
-    let room = usize::try_from(width / CHAR_WIDTH - 1).unwrap_or(0);
-    text.chars().take(room).chain(['…']).collect()
+    let mut room = width - CHAR_WIDTH;
+    let fits = |character: &char| {
+        room -= width_of_char(*character);
+        room >= 0
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
 }
 
 /// The pixel at `share` of the way from `from` to `to`.

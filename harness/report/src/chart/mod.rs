@@ -34,7 +34,6 @@ pub(crate) struct Key {
 
 impl Key {
     pub fn css_colour(&self) -> String {
-        let RGBColor(red, green, blue) = self.colour;
-        format!("#{red:02x}{green:02x}{blue:02x}")
+        canvas::css(self.colour)
     }
 }

@@ -26,6 +26,8 @@ pub struct Plot {
     labels: Vec<Label>,
     levels: Vec<(String, f64)>,
     moments: Vec<(String, f64)>,
+    /// Each series is named after a status, and has its colour.
+    is_by_status: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -47,7 +49,21 @@ impl Plot {
     pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
         let (title, caption) = (title.into(), String::new());
         let (series, labels, levels, moments) = Default::default();
-        Self { title, caption, x, y, series, labels, levels, moments }
+        Self { title, caption, x, y, series, labels, levels, moments, is_by_status: false }
+    }
+
+    pub(crate) fn colour_by_status(&mut self) {
+        self.is_by_status = true;
+    }
+
+    /// Returns the colour of a series, and whether it is dashed since an earlier one has that too.
+    fn stroke(&self, nth: usize) -> (RGBColor, bool) {
+        if !self.is_by_status {
+            return (canvas::colour(nth), false);
+        }
+        let colour = |series: &Series| crate::status::colour(&series.name);
+        let own = colour(&self.series[nth]);
+        (own, self.series[..nth].iter().any(|earlier| colour(earlier) == own))
     }
 
     /// Sets the small print beneath it.
@@ -99,12 +115,14 @@ impl Plot {
         ys.extend(self.levels.iter().map(|(_, y)| y));
         let (x, y) = (self.x.fit(&xs, HALF - 100), self.y.fit(&ys, HEIGHT * 2));
         let svg = canvas::svg(HALF, HEIGHT, |area| self.draw(area, &x, &y));
-        let key = |(nth, series): (usize, Series)| {
-            let (symbol, colour) = (if series.is_joined { '━' } else { '●' }, canvas::colour(nth));
+        let key = |(nth, series): (usize, &Series)| {
+            let (colour, is_dashed) = self.stroke(nth);
+            let line = if is_dashed { '┅' } else { '━' };
+            let symbol = if series.is_joined { line } else { '●' };
             let is_shown = !series.name.is_empty() && !series.points.is_empty();
-            is_shown.then_some(Key { symbol, colour, name: series.name })
+            is_shown.then_some(Key { symbol, colour, name: series.name.clone() })
         };
-        let legend = self.series.into_iter().enumerate().filter_map(key).collect();
+        let legend = self.series.iter().enumerate().filter_map(key).collect();
         Some(Chart { title: self.title, caption: self.caption, legend, is_wide: false, svg })
     }
 
@@ -136,8 +154,11 @@ impl Plot {
             .y_desc(&self.y.title)
             .draw()?;
         for (nth, Series { points, is_joined, .. }) in self.series.iter().enumerate() {
-            let colour = canvas::colour(nth);
-            if *is_joined {
+            let (colour, is_dashed) = self.stroke(nth);
+            if is_dashed {
+                let stroke = colour.stroke_width(2);
+                chart.draw_series(DashedLineSeries::new(points.clone(), 6, 5, stroke))?;
+            } else if *is_joined {
                 chart.draw_series(LineSeries::new(points.clone(), colour.stroke_width(2)))?;
             }
             if !is_joined || points.len() <= DOTTED_POINTS {

@@ -49,7 +49,13 @@ pub fn by_dwell_and<'a>(
             (name.clone(), row.map(|cell| scores(cell, name)?.get(figure)).collect())
         };
         let lines: Vec<_> = names.iter().copied().map(line).collect();
-        along_dwells(sweep, &format!("{title}, by {kind}"), meaning, unit, &lines)
+        let x = Axis::steps("dwell", &sweep.dwells);
+        let mut plot = plot(&format!("{title}, by {kind}"), x, meaning, unit, &lines);
+        if kind == "status" {
+            plot.colour_by_status();
+        }
+        mark_pick(&mut plot, sweep, sweep.row(sweep.grids.first()?));
+        plot.finish()
     };
     TRADED[..2].iter().map(chart).collect()
 }

@@ -37,7 +37,7 @@ fn or_dash(figure: Option<Bounded>, write: impl Fn(f64) -> String) -> String {
 }
 
 /// A range claims few digits.
-fn rough(value: f64) -> String {
+pub fn rough(value: f64) -> String {
     match value {
         0.0 => "0".to_owned(),
         ..0.005 => "<0.01".to_owned(),
@@ -47,7 +47,8 @@ fn rough(value: f64) -> String {
     }
 }
 
-fn rough_percent(share: f64) -> String {
+/// Writes a share likewise.
+pub fn rough_percent(share: f64) -> String {
     format!("{}%", rough(share * 100.0))
 }
 

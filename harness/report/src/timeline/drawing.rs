@@ -6,26 +6,18 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::{Fault, faults, ticks};
-use crate::Chart;
 use crate::chart::Key;
 use crate::chart::canvas::{
     self, Area, DIM, Drawn, INK, RULE, WIDE, between, fitted, width_of, write,
 };
+use crate::{Chart, status};
 
 /// Red is kept for what went wrong.
 const WRONG: RGBColor = RGBColor(0xd0, 0x21, 0x21);
 const OFFLINE: RGBColor = RGBColor(0x9a, 0xa4, 0xb0);
-const STATUSES: [RGBColor; 6] = [
-    RGBColor(0x1b, 0x85, 0x70),
-    RGBColor(0x4a, 0x72, 0xb0),
-    RGBColor(0xc9, 0x74, 0x0e),
-    RGBColor(0x8e, 0x55, 0xb5),
-    RGBColor(0x8a, 0x5a, 0x3c),
-    RGBColor(0x6f, 0x77, 0x1a),
-];
 
 /// In pixels: where the lanes begin and end, the height of a bar, and that of any other row.
-const LEFT: i32 = 140;
+const LEFT: i32 = 170;
 const RIGHT: i32 = WIDE - 30;
 const BAR: i32 = 24;
 const ROW: i32 = 18;
@@ -33,23 +25,21 @@ const GAP: i32 = 8;
 
 struct Drawing<'a> {
     timeline: &'a Timeline,
-    /// In the order of their colours.
-    statuses: &'a [&'a str],
     /// Those of the statuses that were read in the window.
     lanes: Vec<&'a Readings>,
 }
 
-pub fn chart(timeline: &Timeline, statuses: &[&str], title: &str, caption: &str) -> Chart {
+pub fn chart(timeline: &Timeline, title: &str, caption: &str) -> Chart {
     let was_read = |readings: &&Readings| readings.right_ms.len() + readings.flaps_ms.len() > 0;
     let lanes = timeline.readings.iter().filter(was_read).collect();
-    let drawing = Drawing { timeline, statuses, lanes };
+    let drawing = Drawing { timeline, lanes };
     let svg =
         canvas::svg(WIDE, drawing.output_top() + BAR + 2 * ROW + GAP, |area| drawing.draw(area));
     let key = |symbol, colour, name: &str| Key { symbol, colour, name: name.to_owned() };
     let mut legend: Vec<_> = timeline
         .readings
         .iter()
-        .map(|it| key('■', drawing.colour(&it.status), &it.status))
+        .map(|it| key('■', status::colour(&it.status), &it.status))
         .collect();
     let flap = if timeline.is_recorded() {
         "a reading that the dwell hid"
@@ -76,11 +66,6 @@ impl Drawing<'_> {
 
     fn x(&self, time: FleetTime) -> i32 {
         between(LEFT, RIGHT, self.timeline.share(time))
-    }
-
-    fn colour(&self, status: &str) -> RGBColor {
-        let place = self.statuses.iter().position(|known| *known == status);
-        STATUSES[place.unwrap_or(0) % STATUSES.len()]
     }
 
     /// At least a pixel wide, so that nothing is too short to see.
@@ -120,9 +105,8 @@ impl Drawing<'_> {
         write(area, name, (LEFT - GAP, top + BAR / 2), HPos::Right, INK)?;
         for Stretch { from, to, status } in stretches {
             let corners @ [(left, _), (right, _)] = self.corners(*from, *to, top, BAR);
-            area.draw(&Rectangle::new(corners, self.colour(status).filled()))?;
-            // Capitals are wider than most letters.
-            if width_of(status).saturating_mul(5) / 4 + GAP < right - left {
+            area.draw(&Rectangle::new(corners, status::colour(status).filled()))?;
+            if width_of(status).saturating_add(GAP) < right - left {
                 write(area, status, (left.midpoint(right), top + BAR / 2), HPos::Center, WHITE)?;
             }
         }
@@ -135,7 +119,7 @@ impl Drawing<'_> {
             let name = fitted(&format!("read {status}"), LEFT - 3 * GAP);
             write(area, &name, (LEFT - GAP, top + ROW / 2), HPos::Right, DIM)?;
             for (offsets, colour, margin) in
-                [(right_ms, self.colour(status), 5), (flaps_ms, WRONG, 2)]
+                [(right_ms, status::colour(status), 5), (flaps_ms, WRONG, 2)]
             {
                 for x in self.timeline.times(offsets).map(|time| self.x(time)) {
                     let corners = [(x, top + margin), (x + 2, top + ROW - margin)];

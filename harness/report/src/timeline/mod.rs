@@ -85,8 +85,7 @@ impl Explanation<'_> {
         page.line(self.setting());
         let mut section = Section::new("Timeline");
         section.note(how_to_read(self.whole));
-        let statuses = statuses(std::slice::from_ref(self.whole));
-        section.chart(drawing::chart(self.window, &statuses, &self.window.device, ""));
+        section.chart(drawing::chart(self.window, &self.window.device, ""));
         page.section(section);
         let mut section = Section::new("Close-ups");
         draw_all(&mut section, &self.close_ups);
@@ -119,24 +118,12 @@ fn how_to_read(timeline: &Timeline) -> &'static str {
 }
 
 fn draw_all(section: &mut Section, timelines: &[Timeline]) {
-    let statuses = statuses(timelines);
     for timeline in timelines {
         let (title, told) = story(timeline);
         let mark = if timeline.is_recorded() { "" } else { " (simulated)" };
         let title = format!("{title}: {}{mark}", timeline.device);
-        section.chart(drawing::chart(timeline, &statuses, &title, &told));
+        section.chart(drawing::chart(timeline, &title, &told));
     }
-}
-
-/// In the order in which they get their colours, so that one page gives each a single colour.
-fn statuses(timelines: &[Timeline]) -> Vec<&str> {
-    let mut statuses = Vec::new();
-    for readings in timelines.iter().flat_map(|timeline| &timeline.readings) {
-        if !statuses.contains(&readings.status.as_str()) {
-            statuses.push(readings.status.as_str());
-        }
-    }
-    statuses
 }
 
 /// Everything that went wrong in the window.

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use dwellbench_proto::Span;
 
+use crate::error::{Error, Result};
+
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Evidence on which runs of a file were real")]
 #[group(skip)]
@@ -45,8 +47,8 @@ impl EvidenceArgs {
         self.labels.iter().chain(&self.incidents).chain(&self.truth)
     }
 
-    /// Returns the name of a flag that was given, if any was.
-    pub fn first_given(&self) -> Option<&'static str> {
+    /// Refuses all of these flags, since a scenario needs no evidence.
+    pub fn refuse_for_scenario(&self) -> Result<()> {
         let flags = [
             ("labels", !self.labels.is_empty()),
             ("incidents", self.incidents.is_some()),
@@ -55,7 +57,9 @@ impl EvidenceArgs {
             ("flap-below", self.flap_below.is_some()),
             ("real-above", self.real_above.is_some()),
         ];
-        flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
+        flags.into_iter().find(|(_, given)| *given).map_or(Ok(()), |(flag, _)| {
+            Err(Error::Input(format!("--{flag} is for a file; a scenario knows its truth")))
+        })
     }
 
     /// Returns what is wrong with these flags together, if anything is.

@@ -31,6 +31,18 @@ pub fn is_unanswered(path: &Path) -> bool {
     sheet.and_then(|sheet| sheet.each(blank)).is_ok()
 }
 
+/// Returns whether a file is one of labels that says neither yes nor no of any run.
+pub fn is_undecided(path: &Path, conventions: &Conventions) -> bool {
+    let open =
+        |line: &mut Line<'_>| answer(line.text("real"))?.map_or(Ok(()), |_| Err(String::new()));
+    sheet(path, conventions).and_then(|sheet| sheet.each(open)).is_ok()
+}
+
+pub(super) fn sheet(path: &Path, conventions: &Conventions) -> Result<Sheet> {
+    let needed = ["device_id", "started_at", "status", "real"];
+    Sheet::read(path, conventions, &needed, &["ended_at", KEY_COLUMN])
+}
+
 /// Adds the answers in one file to `answers`.
 pub fn read(
     path: &Path,
@@ -38,9 +50,7 @@ pub fn read(
     runs: &Runs,
     answers: &mut HashMap<Place, bool>,
 ) -> Result<()> {
-    let needed = ["device_id", "started_at", "status", "real"];
-    let sheet = Sheet::read(path, conventions, &needed, &["ended_at", KEY_COLUMN])?;
-    let mut finder = Finder { runs, devices: DeviceIndex::new(runs), keys: None };
+    let (sheet, mut finder) = (sheet(path, conventions)?, Finder::new(runs));
     let (mut found, mut strays, mut blank) = (0, 0, 0);
     sheet.each(|line| {
         let Some(is_real) = answer(line.text("real"))? else {
@@ -78,7 +88,7 @@ pub fn read(
     Ok(())
 }
 
-fn answer(text: &str) -> Result<Option<bool>, String> {
+pub(super) fn answer(text: &str) -> Result<Option<bool>, String> {
     match text.to_lowercase().as_str() {
         word if YES.contains(&word) => Ok(Some(true)),
         word if NO.contains(&word) => Ok(Some(false)),
@@ -87,16 +97,20 @@ fn answer(text: &str) -> Result<Option<bool>, String> {
     }
 }
 
-struct Finder<'a> {
+pub(super) struct Finder<'a> {
     runs: &'a Runs,
     devices: DeviceIndex<'a>,
     /// These are computed only once a line needs them.
     keys: Option<HashMap<String, Place>>,
 }
 
-impl Finder<'_> {
+impl<'a> Finder<'a> {
+    pub fn new(runs: &'a Runs) -> Self {
+        Self { runs, devices: DeviceIndex::new(runs), keys: None }
+    }
+
     /// An exact time goes before the key, since a person may have copied a line and edited it.
-    fn find(&mut self, line: &mut Line<'_>) -> Result<Option<Place>, String> {
+    pub fn find(&mut self, line: &mut Line<'_>) -> Result<Option<Place>, String> {
         let (start, end) = (line.time("started_at"), line.time("ended_at").ok());
         let owner = self.devices.find(line.text("device_id"));
         let near = match (owner, self.runs.status(line.text("status")), &start) {

@@ -70,6 +70,10 @@ impl Sheet {
         Ok(())
     }
 
+    pub fn header(&self) -> &[String] {
+        self.blocks.last().map(Block::columns).unwrap_or_default()
+    }
+
     pub fn refusal(&self, why: impl Display) -> Error {
         Error::file("use", &self.path, why)
     }
@@ -83,6 +87,11 @@ impl<'a> Line<'a> {
     /// The text is empty if the sheet has no such column.
     pub fn text(&self, name: &str) -> &'a str {
         self.sheet.cell(self.record, name)
+    }
+
+    /// Returns a cell for each column of the header.
+    pub fn cells(&self) -> impl Iterator<Item = &'a str> {
+        (0..self.sheet.header().len()).map(|column| self.record.get(column))
     }
 
     pub fn filled(&self, name: &str) -> Result<&'a str, String> {

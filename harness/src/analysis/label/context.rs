@@ -14,7 +14,7 @@ use crate::out_dir::write_records;
 use crate::output::format;
 use crate::recording::Recording;
 
-const HEADER: [&str; 11] = [
+pub const HEADER: [&str; 11] = [
     "device_id",
     "started_at",
     "ended_at",
@@ -34,6 +34,14 @@ const MOST_SENSORS: usize = 3;
 type Values<'a> = BTreeMap<&'a str, Vec<(FleetTime, f64)>>;
 
 pub fn write(path: &Path, recording: &Recording, runs: &Runs, drawn: &[Place]) -> Result<()> {
+    write_records(path, |csv| {
+        csv.write_record(HEADER)?;
+        let as_text = |line: [String; HEADER.len()]| line.map(|cell| spreadsheet_text(&cell));
+        lines(recording, runs, drawn).into_iter().try_for_each(|it| csv.write_record(as_text(it)))
+    })
+}
+
+pub fn lines(recording: &Recording, runs: &Runs, drawn: &[Place]) -> Vec<[String; HEADER.len()]> {
     // Each device's rows are gone through once, however many of its runs were drawn.
     let mut by_device: Vec<_> = drawn.iter().copied().zip(0..).collect();
     by_device.sort_unstable();
@@ -45,11 +53,7 @@ pub fn write(path: &Path, recording: &Recording, runs: &Runs, drawn: &[Place]) -
             lines[turn] = line(runs, place, &values);
         }
     }
-    write_records(path, |csv| {
-        csv.write_record(HEADER)?;
-        lines.iter().try_for_each(|line| csv.write_record(line))?;
-        Ok(())
-    })
+    lines
 }
 
 fn values(stored: &StoredRows) -> Values<'_> {
@@ -78,7 +82,7 @@ fn line(runs: &Runs, (device, at): Place, values: &Values<'_>) -> [String; HEADE
     let after = all[at + 1..].iter().take_while(|other| other.start <= run.end + NEARBY);
     let alike = before.chain(after).filter(|other| other.status == run.status).count();
     let sensors = values.iter().filter_map(|(sensor, own)| describe(sensor, own, run));
-    let cells = [
+    [
         device.id.clone(),
         run.start.to_string(),
         run.end.to_string(),
@@ -90,8 +94,7 @@ fn line(runs: &Runs, (device, at): Place, values: &Values<'_>) -> [String; HEADE
         alike.to_string(),
         sensors.take(MOST_SENSORS).collect::<Vec<_>>().join(" / "),
         key(&device.id, run, status),
-    ];
-    cells.map(|cell| spreadsheet_text(&cell))
+    ]
 }
 
 /// Returns a text such as "temperature 200.3 to 201.2 (198.1 before)".

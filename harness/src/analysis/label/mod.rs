@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use dwellbench_proto::id_hash;
 
-pub use self::context::write;
+pub use self::context::{HEADER, lines, write};
 use crate::analysis::evidence::labels::Place;
 use crate::analysis::evidence::{BAND_EDGES_S, Context, Evidence, Random, Run};
 

@@ -44,6 +44,11 @@ pub fn readings(Variant { value, mut scenario }: Variant) -> Vec<Variant> {
     READINGS.map(variant).into()
 }
 
+/// Returns whether the scenario leaves open what really happened.
+pub fn has_readings(scenario: &Scenario) -> bool {
+    scenario.settings.assumed_or_untested().as_ref().is_some_and(has_range)
+}
+
 fn has_range(assumed: &Assumed) -> bool {
     !assumed.status.is_empty()
 }

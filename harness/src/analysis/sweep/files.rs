@@ -109,11 +109,11 @@ pub fn picked_pipeline(
     Ok(pipeline)
 }
 
-/// Writes the scenario with this pipeline. Of a file there is only the pipeline to write.
-pub fn write_pick(out: &OutDir, scenario: Option<&Scenario>, pipeline: &Pipeline) -> Result<()> {
+/// Returns the scenario with this pipeline as TOML. Of a file there is only the pipeline.
+pub fn pick_text(scenario: Option<&Scenario>, pipeline: &Pipeline) -> Result<String> {
     let mut settings = scenario.map(|own| own.settings.clone()).unwrap_or_default();
     settings.pipeline.clone_from(pipeline);
     let mut table = toml::Table::try_from(&settings).map_err(Error::inconclusive)?;
     table.retain(|key, _| scenario.is_some() || matches!(key, "format" | "pipeline"));
-    out.write(PICK_FILE, &table.to_string())
+    Ok(table.to_string())
 }

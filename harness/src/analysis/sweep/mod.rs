@@ -7,6 +7,7 @@
 mod assumed;
 mod axes;
 mod bounds;
+pub mod by_device;
 mod by_status;
 mod file;
 mod files;
@@ -33,7 +34,7 @@ use dwellbench_record::{Standing, Sweep, Throughput};
 pub use axes::{Axes, Spans};
 pub use file::FileRequest;
 pub use files::{CSV_FILE, ESTIMATES_FILE, KQL_FILE, PICK_FILE};
-pub use files::{picked_pipeline, write_csv, write_estimates, write_pick};
+pub use files::{pick_text, picked_pipeline, write_csv, write_estimates};
 pub use job::TallyJob;
 pub use replay::{Replayer, Telemetry};
 pub use rules::{Found, Wishes};

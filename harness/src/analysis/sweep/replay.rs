@@ -196,25 +196,40 @@ impl Deduplicated {
 }
 
 impl<'r> Shaped<'r> {
-    /// The changes at the end, with no window, and the whole feed.
-    pub fn answer(&self, dwell: &DeviceDwell) -> Answer<'r> {
-        let dwell = self.replayer.run_dwell(dwell);
-        let Replayer { now, labels, .. } = self.replayer;
-        let named = |change: layers::Change| Change {
+    /// The changes at the end, with no window.
+    pub fn changes(&self, dwell: &DeviceDwell) -> Vec<Change<'r>> {
+        self.changes_by(&self.replayer.run_dwell(dwell))
+    }
+
+    fn changes_by(&self, dwell: &RunDwell) -> Vec<Change<'r>> {
+        let mut changes = Vec::new();
+        let now = self.replayer.now;
+        self.runs.changes_by(now, dwell, Span::UNLIMITED, |row| changes.push(self.named(row)));
+        changes
+    }
+
+    fn named(&self, change: layers::Change) -> Change<'r> {
+        let labels = &self.replayer.labels;
+        Change {
             changed_at: change.changed_at,
             previous_status: labels.text(change.previous_status),
             status: labels.text(change.status),
-        };
-        let mut answer = Answer { has_status: !self.edits.is_empty(), ..Answer::default() };
-        self.runs.changes_by(*now, &dwell, Span::UNLIMITED, |row| answer.changes.push(named(row)));
+        }
+    }
+
+    /// The same changes, and the whole feed.
+    pub fn answer(&self, dwell: &DeviceDwell) -> Answer<'r> {
+        let dwell = self.replayer.run_dwell(dwell);
+        let (has_status, changes) = (!self.edits.is_empty(), self.changes_by(&dwell));
+        let mut answer = Answer { has_status, changes, feed: Vec::new() };
         let mut send = |layers::FeedMessage { at, retracted, change }| {
-            answer.feed.push(FeedMessage { at, retracted, change: named(change) });
+            answer.feed.push(FeedMessage { at, retracted, change: self.named(change) });
         };
         let mut feed = Feed::with_dwell(dwell);
         for &(edit, arrival) in &self.edits {
             feed.edit(edit, arrival, &mut send);
         }
-        feed.advance(*now, &mut send);
+        feed.advance(self.replayer.now, &mut send);
         answer
     }
 }

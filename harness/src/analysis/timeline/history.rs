@@ -8,6 +8,7 @@ use dwellbench_proto::{FleetTime, Span};
 use dwellbench_record::{Readings, SettledChange, Stretch, Subject, Timeline, TrueEpisode};
 use dwellbench_simulator::History;
 
+use super::values::Values;
 use crate::scenario::Scenario;
 
 /// A window is cut into so many slots, and each keeps one right reading and one flap at most.
@@ -27,6 +28,7 @@ pub struct DeviceHistory {
     pub(super) life: Timeline,
     /// The kept rows by true time, each with its status as an index into the readings of `life`.
     pub(super) rows: Vec<(RowTruth, usize)>,
+    pub(super) values: Values,
     pub transitions: u64,
     /// When each began, and how long it lasted.
     pub(super) worst_false_change: Option<(FleetTime, Span)>,
@@ -76,10 +78,21 @@ impl DeviceHistory {
         Self {
             life,
             rows,
+            values: Values::new(history.rows(), &model, |row| Some(truths[row].true_time)),
             transitions: model.transitions(now, None),
             worst_false_change: score.worst_false_change().map(|row| (row.read_at, row.shown_for)),
             worst_miss: score.worst_miss().map(|missed| (missed.episode.start, missed.judged)),
         }
+    }
+
+    /// Returns the start and the end of its run or file.
+    pub fn period(&self) -> [FleetTime; 2] {
+        [self.life.from, self.life.to]
+    }
+
+    /// Returns each sensor with its values between two times, at milliseconds after the first.
+    pub fn values(&self, from: FleetTime, to: FleetTime) -> Vec<(&str, Vec<(i64, f64)>)> {
+        self.values.window(from, to)
     }
 
     /// From the start to the end of its run or file.

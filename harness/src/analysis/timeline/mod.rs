@@ -5,6 +5,7 @@
 
 mod history;
 mod recorded;
+mod values;
 
 use dwellbench_checker::Verdict;
 use dwellbench_record::{Examples, Run, Timeline};

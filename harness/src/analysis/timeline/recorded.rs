@@ -9,6 +9,7 @@ use dwellbench_record::{Readings, SettledChange, Stretch, Timeline};
 use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
 
 use super::history::{DeviceHistory, by_time_spent, first_settled};
+use super::values::Values;
 use crate::analysis::profile::{self, Setting, Spreads};
 use crate::error::Result;
 use crate::recording::{Device, Recording};
@@ -90,6 +91,8 @@ impl DeviceHistory {
             phantoms: announced.into_iter().map(|((_, status), at)| (at, status.into())).collect(),
         };
         let transitions = model.transitions(now, None);
-        Ok(Self { life, rows: readings, transitions, worst_false_change: None, worst_miss: None })
+        let values = Values::new(rows.iter().copied(), &model, |row| rows[row].timestamp);
+        let (worst_false_change, worst_miss) = (None, None);
+        Ok(Self { life, rows: readings, values, transitions, worst_false_change, worst_miss })
     }
 }

@@ -5,13 +5,16 @@ mod change;
 mod cursor;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use dwellbench_engine::client::Peer;
 use dwellbench_proto::{FleetTime, Span, pb};
-use dwellbench_target::EngineNamespace;
+use dwellbench_target::{EngineNamespace, TargetError};
 
+use super::listen;
 use crate::error::{Error, Exit, Result};
+use crate::pages::dashboard::Dashboard;
 use crate::runtime;
 use crate::scenario::{RuleArgs, ScenarioArgs};
 
@@ -36,6 +39,12 @@ pub struct Args {
 enum What {
     #[command(flatten)]
     Ask(Question),
+    /// Serve a page with states, levels, changes and alerts, which refreshes by itself
+    Dashboard {
+        /// Where to serve it; port 0 picks a free one
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
+        listen: String,
+    },
     /// Print alerts and digests as they fire, until interrupted
     Follow {
         /// Go on from the place in this file and keep it there, so that no alert is missed
@@ -197,6 +206,11 @@ impl What {
     async fn execute(self, engine: EngineNamespace) -> Result<()> {
         match self {
             Self::Ask(question) => question.answer(&engine).await,
+            Self::Dashboard { listen } => {
+                engine.engine().stats(engine.request()).await.map_err(TargetError::from)?;
+                let site = Arc::new(Dashboard(engine));
+                listen::serve_page_until_stopped(&listen, site).await.map(drop)
+            }
             Self::Follow { cursor: None } => ask::follow(&engine).await,
             Self::Follow { cursor: Some(file) } => cursor::follow(&engine, &file).await,
             Self::SetDevices { file, replace } => {

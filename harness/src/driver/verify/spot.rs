@@ -10,6 +10,7 @@ use futures::TryStreamExt;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+use crate::driver::journal;
 use crate::scenario::Scenario;
 use crate::source::LoadSource;
 use crate::workers::load::Reached;
@@ -74,6 +75,7 @@ impl SpotChecker<'_> {
                 checked = checked.max(tally.devices);
                 if let Some(first) = tally.first_differences.first() {
                     output::warn(format_args!("a wrong answer in {layer}, for {first}"));
+                    journal::event(format_args!("A wrong answer was found in {layer}."));
                     found.send_modify(|found| drop(found.wrong.insert(layer, tally)));
                 }
             }

@@ -14,11 +14,11 @@ use super::judge::{Seen, judge};
 use super::search::{self, Interval, Rates, Step};
 use super::sizing::{self, Next, Room};
 use super::steady::view_bytes;
-use crate::driver::{Coverage, Driver, Scope, TargetSettings};
+use crate::driver::{Coverage, Driver, Scope, TargetSettings, journal};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 use crate::output::{self, format};
-use crate::scenario::Shards;
+use crate::scenario::{LoadShape, Shards};
 use crate::workers::load::{Pace, Speed};
 
 /// Of each search's time, so much may go to its fill.
@@ -116,6 +116,8 @@ impl<'a> Trials<'a> {
     async fn refill(&mut self, devices: u32, shards: Option<Shards>) -> Result<Fill> {
         let Request { target, steady, .. } = self.request;
         self.open(target, devices, shards).await?;
+        let fleet = format::counted(devices.into(), "device");
+        journal::event(format_args!("The target is filled with the past of {fleet}."));
         self.send(steady.fill, None).await?;
         let driver = self.driver.as_ref().expect("it was just opened");
         self.scope.clone_from(&driver.seen.scope);
@@ -254,6 +256,8 @@ impl<'a> Trials<'a> {
             let reason = Some("so few devices cannot fill a trial; try more --devices".to_owned());
             return Ok(Trial { events_per_s, long, gave_way, reason, ..Trial::default() });
         }
+        journal::event(format_args!("A trial at {} begins.", format::rate(step.rate)));
+        journal::expect(LoadShape::Mean(step.rate));
         let sent = self.send(speed.fleet(length), Some(speed)).await;
         let driver = self.driver.as_mut().expect("it has just sent");
         let tiles = driver.seen.dashboard.take().map(|board| board.tiles).unwrap_or_default();

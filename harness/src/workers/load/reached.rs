@@ -24,6 +24,9 @@ pub struct Reached {
     pub ack: Latencies,
     /// It is `None` if an ack means visible.
     pub visible: Option<Latencies>,
+    /// Of a whole fleet, these are the rows acked and the backlog of each share.
+    #[serde(skip)]
+    pub shares: Vec<(u64, Duration)>,
 }
 
 impl Reached {
@@ -42,6 +45,7 @@ impl Reached {
             backlog: self.backlog.max(other.backlog),
             ack: self.ack.plus(&other.ack),
             visible,
+            shares: self.shares,
         }
     }
 }

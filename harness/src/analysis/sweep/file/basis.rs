@@ -66,12 +66,13 @@ pub fn sentences(evidence: &Evidence) -> Vec<String> {
 }
 
 /// Each of the `dwells` has a verdict on every goal, and the one at index `pick` was picked.
+/// Returns the advice, and how many more labels are needed if that can be told.
 pub fn next_step(
     evidence: &Evidence,
     dwells: &[Span],
     verdicts: &[Vec<Verdict<'_>>],
     pick: usize,
-) -> Option<String> {
+) -> Option<(String, Option<u64>)> {
     if evidence.truth.is_some() || evidence.runs.statuses.is_empty() {
         return None;
     }
@@ -86,26 +87,32 @@ pub fn next_step(
             Standing::Met => "tests the assumption",
             _ => "will settle it",
         };
-        return Some(format!(
+        let advice = format!(
             "`dwellbench label FILE{} --out labels.csv` {effect}: it draws 200 runs for a person \
              to mark as real or not. Then sweep again with --labels labels.csv.",
             status_flags(assumed.into_iter())
-        ));
+        );
+        return Some((advice, None));
     }
     if !has_labels {
         return None;
     }
     if picked.is_empty() {
         return Some(if evidence.runs.all().any(|run| run.is_real.is_none()) {
-            "More labels would help: four times as many make the ranges about half as wide.".into()
+            let advice =
+                "More labels would help: four times as many make the ranges about half as wide.";
+            (advice.to_owned(), None)
         } else {
-            "Every run has a label, so more cannot help.".to_owned()
+            ("Every run has a label, so more cannot help.".to_owned(), Some(0))
         });
     }
     // Once a dwell is met, only a shorter one is worth more work.
     let candidates = if standing == Standing::Met { 0..pick } else { 0..dwells.len() };
     let needs = candidates.filter_map(|at| Some((needed(evidence, &verdicts[at])?, at)));
-    Some(match (needs.min(), standing) {
+    let least = needs.min();
+    let is_open = standing == Standing::Inconclusive && picked.iter().any(is_open);
+    let labels = least.map(|(more, _)| more).or((!is_open).then_some(0));
+    let advice = match (least, standing) {
         (Some((more, at)), _) => format!(
             "More labels would help: about {} more should show whether a dwell of {} meets the \
              goals. Draw them with `dwellbench label FILE{} --count {more} --labels EARLIER.csv \
@@ -115,7 +122,7 @@ pub fn next_step(
             status_flags(verdicts[at].iter().filter(|one| one.standing() != Standing::Met)),
         ),
         (None, Standing::Met) => "More labels are unlikely to change this answer.".to_owned(),
-        (None, _) if standing == Standing::Inconclusive && picked.iter().any(is_open) => {
+        (None, _) if is_open => {
             "More labels would narrow the ranges, but it may take very many, since a figure seems to \
              lie at or beyond its limit. Loosening that goal is quicker."
                 .to_owned()
@@ -123,7 +130,8 @@ pub fn next_step(
         (None, _) => "More labels would not help. Loosen a goal, or try other values of \
                       --min-dwell or a longer export."
             .to_owned(),
-    })
+    };
+    Some((advice, labels))
 }
 
 /// Returns whether the range of a figure has its limit inside it.

@@ -107,7 +107,9 @@ impl FileRequest<'_> {
         let (recommendation, pick) =
             work.advise(&evidence, &estimates, &verdicts, lookback).unzip();
         let pick = pick.unwrap_or(axes.nearest(lookback, pipeline.min_dwell) % axes.dwells.len());
-        estimates.next_step = basis::next_step(&evidence, &axes.dwells, &verdicts, pick);
+        let step = basis::next_step(&evidence, &axes.dwells, &verdicts, pick);
+        estimates.labels_needed = step.as_ref().and_then(|(_, labels)| *labels);
+        estimates.next_step = step.map(|(text, _)| text);
         let grid = work.grid(&figured, &verdicts, focus, duration);
         let in_focus = Pipeline { min_dwell: axes.dwells[pick], ..pipeline.clone() };
         let sweep = Sweep {

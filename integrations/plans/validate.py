@@ -39,8 +39,13 @@ def seconds(duration: str) -> float:
 
 def drain_s(run: Result, steady_per_s: float) -> float:
     storm = run["scenario"]["noise"]["storms"]
-    busy = [it["until_s"] for it in run["series"] if it["events_per_s"] > SURGE * steady_per_s]
-    return float(max(busy)) - seconds(storm["at"]) - seconds(storm["lasts"])
+    series = run["series"]
+    last = max(at for at, it in enumerate(series) if it["events_per_s"] > SURGE * steady_per_s)
+    before, end = series[last - 1], series[last]
+    # The storm ends within that point, as far into it as its surge is of the one before.
+    surges = [it["events_per_s"] - steady_per_s for it in (before, end)]
+    end_s = before["until_s"] + (end["until_s"] - before["until_s"]) * surges[1] / max(surges)
+    return float(end_s) - seconds(storm["at"]) - seconds(storm["lasts"])
 
 
 def slowest_tile_s(run: Result) -> float:

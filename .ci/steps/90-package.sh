@@ -14,8 +14,10 @@ for crate in package/*.crate; do
     name=$(basename "$crate" .crate)
     tar -xf "$crate" --transform "s/^$name/${name%-*}/"
     [[ ${name%-*} == dwellbench ]] || patches+=(--config "patch.crates-io.${name%-*}.path='$work/${name%-*}'")
+    patches+=(--config "profile.dev.package.${name%-*}.opt-level=0")
 done
-# With the profile of the tests, their dependencies are built already.
+# With the profile of the tests, their dependencies are built already. Our own crates are built
+# again, and need no speed.
 sed -n '/^\[profile/,$p' "$cache/../Cargo.toml" >profiles.toml
 cargo install --path dwellbench --root . --target-dir "$cache" --debug --config profiles.toml "${patches[@]}"
-bin/dwellbench run factory --out out
+bin/dwellbench run factory --devices 20 --out out

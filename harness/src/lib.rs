@@ -19,7 +19,6 @@ mod workers;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use dwellbench_target::Scheme;
 
 /// Does what the process's arguments ask, and gives its exit status.
@@ -30,7 +29,7 @@ pub fn main() -> ExitCode {
 /// Does the same, and lets `--target` take URLs of these schemes too.
 pub fn main_with(schemes: &[Scheme]) -> ExitCode {
     dwellbench_targets::add_schemes(schemes);
-    let cli = cli::Cli::parse();
+    let cli = cli::Cli::from_arguments();
     let ready = interrupt::take_over_signals().map_err(error::Error::inconclusive);
     let exit = ready.and_then(|()| cli.execute()).unwrap_or_else(|error| {
         output::error(&error);

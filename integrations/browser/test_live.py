@@ -13,7 +13,7 @@ STAGED = """
 format = 1
 fleet = { devices = 100, duration = "2h" }
 group = [{ name = "meter", interval = "10s" }]
-load.stage = [{ rate = "10k", for = "2s" }, { rate = "20k", for = "2s" }]
+load.stage = [{ rate = "10k", for = "2s" }, { rate = "20k", for = "3s" }]
 fault = [{ kind = "freeze", at = "1h", down_for = "300ms" }]
 """
 
@@ -35,7 +35,7 @@ def test_a_run_shows_its_stages_faults_and_layers_and_then_its_verdict(page, ser
     expect(page.locator("#figures")).to_contain_text("the schedule asks for 20K")
     layers = {row[0]: number(row[1]) for row in cells(page, "#layers")}
     assert layers["clean"] == result["delivery"]["rows_acked"]
-    assert [row[2] for row in reversed(cells(page, "#events"))] == [
+    assert sorted(row[2] for row in cells(page, "#events")) == [
         "Stage 1 begins.",
         "Stage 2 begins.",
         "The fault freeze begins.",

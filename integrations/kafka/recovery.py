@@ -90,7 +90,7 @@ class Nodes:
             return self.answers(address)
 
     def recover(self, topic: str, expected: list[str]) -> float:
-        """Returns the seconds from the start of a node until it has answered for the whole topic."""
+        """Returns the seconds from a node's start until it has answered for the whole topic."""
         began = time.monotonic()
         with self.node(topic) as (address, _):
             self.ask(address, "namespaces")

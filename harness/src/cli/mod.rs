@@ -16,6 +16,7 @@ mod file_args;
 mod fit;
 mod gate;
 mod generate;
+mod help;
 mod input;
 mod kafka;
 #[cfg(feature = "kafka")]
@@ -42,7 +43,7 @@ mod table;
 mod target_args;
 mod trace;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::credentials::CredentialArgs;
 use crate::error::{Exit, Result};
@@ -74,7 +75,7 @@ enum Command {
     Explore(Box<explore::Args>),
     /// Draw runs of a file for a person to mark as real or not, as evidence for a sweep
     Label(Box<label::Args>),
-    /// Show one device's readings and reported changes, and for a simulated one its real life
+    /// Show what one device sent and what was reported
     Explain(Box<explain::Args>),
     /// Render report.html again from a result.json
     Report(report::Args),
@@ -84,7 +85,7 @@ enum Command {
     Suite(Box<suite::Args>),
     /// Find the highest sustainable rate, and what a fleet of any size needs
     Capacity(Box<capacity::Args>),
-    /// Plan for another fleet, outage or node from a stored `capacity`, without measuring again
+    /// Plan for another fleet, outage or node from a stored `capacity`
     Plan(plan::Args),
     /// Write a pipeline as KQL or SQL to deploy, or an engine's rows as Parquet or Delta
     Export(export::Args),
@@ -129,6 +130,12 @@ enum Command {
 }
 
 impl Cli {
+    /// Reads the process's arguments, or ends it with the help or with what is wrong.
+    pub fn from_arguments() -> Self {
+        let matches = help::by_question(Self::command()).get_matches();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+
     pub fn execute(self) -> Result<Exit> {
         self.credentials.install()?;
         self.kafka.install()?;

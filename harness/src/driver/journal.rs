@@ -152,7 +152,9 @@ impl Entry {
             journal.step
         });
         let wall = reached.elapsed.saturating_sub(self.noted.elapsed);
-        if Some(wall) < step && (done < 1.0 || wall < FIRST_STEP / 5) {
+        // However short a load is, it gets a point when its last row is acked.
+        let has_just_ended = done >= 1.0 && reached.rows_acked > self.noted.rows_acked;
+        if Some(wall) < step && (!has_just_ended || wall.is_zero()) {
             return;
         }
         let asked = self.asked(self.noted.elapsed + wall / 2);

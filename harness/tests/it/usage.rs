@@ -23,6 +23,19 @@ fn help_has_examples_and_completions_have_flags() {
 }
 
 #[test]
+fn the_help_lists_every_command_once_under_its_question() {
+    let sandbox = Sandbox::new();
+    let (help, script) = (sandbox.exits(0, "--help").stdout, sandbox.exits(0, "completions bash"));
+    let commands = script.stdout.lines().filter_map(|it| it.trim().strip_prefix("dwellbench,"));
+    let commands: Vec<_> = commands.filter_map(|it| it.strip_suffix(')')).collect();
+    assert!(commands.len() > 25, "{commands:?}");
+    for command in commands.into_iter().filter(|name| *name != "help") {
+        assert_eq!(help.matches(&format!("\n  {command} ")).count(), 1, "{command}\n{help}");
+    }
+    assert!(help.contains("Did my change make it worse?\n  compare "), "{help}");
+}
+
+#[test]
 fn no_color_switches_colour_off() {
     let is_coloured = |no_color| {
         let sandbox = Sandbox::new();

@@ -62,6 +62,16 @@ fn signals_that_were_merged_get_a_warning() {
 }
 
 #[test]
+fn names_that_look_alike_and_differ_get_a_warning() {
+    let sandbox = sandbox();
+    let (first, second) = (at(0), at(5));
+    let rows = format!("press 1,{first},Störung\npress\u{a0}1,{second},Sto\u{308}rung\n");
+    sandbox.write("twins.csv", format!("device_id,timestamp,status\n{rows}"));
+    shape(&sandbox, "twins.csv")
+        .warns(&[r#""press\u{a0}1" look alike"#, r#""STO\u{308}RUNG" and "ST\u{d6}RUNG""#]);
+}
+
+#[test]
 fn rows_of_which_nothing_is_left_get_a_warning() {
     let sandbox = sandbox();
     shape(&sandbox, "vib.csv").warns(&["rounded to 0", "--decimals none"]);

@@ -3,6 +3,7 @@
 mod columns;
 mod ids;
 mod labels;
+mod lookalikes;
 mod signals;
 mod times;
 
@@ -115,6 +116,8 @@ impl Watch {
             labels::rounded_to_zero(&devices, pipeline),
             ids::rounded(&devices),
             ids::respelled_devices(&devices),
+            lookalikes::devices(&devices),
+            lookalikes::statuses(&devices),
             signals::merged_statuses(&devices, pipeline),
             signals::shared_times(&devices),
         ];

@@ -60,6 +60,8 @@ def test_a_typed_dwell_is_tried_and_a_wrong_one_is_named(page, serve):
     enter(page, "#min-dwell", "70s")
     expect(page.locator("#min-dwell")).to_have_value("1m10s")
     expect(page.locator("#costs > .state")).to_be_empty()
+    enter(page, "#min-dwell", "10m")
+    enter(page, "#min-dwell", "70s")
     dwellbench("sweep", *FLEET, "--min-dwell", "70s", "--lookback", "6h", "--out", "swept")
     [cell] = rows(Path("swept/sweep.csv"))
     assert number(tile(page, "Changes").inner_text()) == int(cell["changes"])

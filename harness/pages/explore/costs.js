@@ -15,6 +15,8 @@ let advice;
 let inputWarnings = [];
 /** A dwell that was typed, and is no stop of the slider by itself. */
 let typedDwell = "";
+/** @type {Map<string, string>} How the server writes each typed dwell, such as 2m for 120s. */
+const spellings = new Map();
 /** It grows with every answer on a run, since the figures rest on those. */
 let answers = 0;
 
@@ -43,9 +45,8 @@ const askCosts = panel(
   () => ({ flags: [...address.flags("min-dwell"), ...(typedDwell ? [["min-dwell", typedDwell]] : [])], answers }),
   (reply) => {
     costs = reply;
-    // The server writes 120s as 2m.
-    if (typedDwell === address.get("min-dwell")) address.set({ "min-dwell": reply.chosen });
-    else address.notify();
+    spellings.set(typedDwell, reply.chosen);
+    address.notify();
   },
 );
 
@@ -227,10 +228,12 @@ function showAdvice() {
 
 address.follow(() => {
   const dwell = address.get("min-dwell");
+  const spelt = spellings.get(dwell) ?? dwell;
+  if (spelt !== dwell) return address.set({ "min-dwell": spelt });
   const chosen = costs?.stops.findIndex((stop) => stop.dwell === dwell) ?? -1;
   // After a dwell that was refused, the figures must be asked for again.
   if (chosen < 0 || byId("costs").classList.contains("failed")) typedDwell = dwell;
-  askCosts().then(() => byId("view-tradeoff").classList.toggle("stale", byId("costs").classList.contains("failed")));
+  askCosts();
   if (address.get("goal") || advice?.recommendation || byId("advice").classList.contains("failed")) askAdvice();
   showAdvice();
   const warnings = [

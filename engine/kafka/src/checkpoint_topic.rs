@@ -61,10 +61,11 @@ impl CheckpointTopic {
             Bytes::copy_from_slice(record.payload().unwrap_or_default())
         };
         let read = |offsets| self.read(&self.own, partition, offsets, value);
-        let Some(found) = Checkpoint::latest(self.offsets(&self.own, partition)?, read)? else {
+        let Some(found) = Checkpoint::latest(self.own.blocking_offsets_of(partition)?, read)?
+        else {
             return Ok(None);
         };
-        let (held, last) = (self.offsets(&self.rows, partition)?, found.last);
+        let (held, last) = (self.rows.blocking_offsets_of(partition)?, found.last);
         let is_of_this_topic = found.next <= held.end
             && (last.offset < held.start
                 || self.read(&self.rows, partition, last.offset..last.offset + 1, |it| {
@@ -94,11 +95,6 @@ impl CheckpointTopic {
         Ok(())
     }
 
-    fn offsets(&self, topic: &Topic, partition: i32) -> Result<Range<i64>> {
-        let marks = self.reader.fetch_watermarks(&topic.name, partition, TIMEOUT);
-        marks.map(|(start, end)| start..end).map_err(|error| self.failed(&error))
-    }
-
     fn read<T>(
         &self,
         topic: &Topic,
@@ -106,6 +102,9 @@ impl CheckpointTopic {
         offsets: Range<i64>,
         take: impl Fn(&BorrowedMessage<'_>) -> T,
     ) -> Result<Vec<T>> {
+        // The reader has been idle, and the leader that it knows may be gone.
+        let leaders = self.reader.fetch_metadata(Some(&topic.name), TIMEOUT);
+        leaders.map_err(|error| self.failed(&error))?;
         let mut list = TopicPartitionList::new();
         let listed =
             list.add_partition_offset(&topic.name, partition, Offset::Offset(offsets.start));

@@ -155,8 +155,12 @@ impl Topic {
 
     /// The offsets that the partition still has.
     pub async fn offsets_of(&self, partition: i32) -> Result<Range<i64>> {
-        let marks = self.ask(move |it| it.client.fetch_watermarks(&it.name, partition, TIMEOUT));
-        marks.await.map(|(start, end)| start..end)
+        self.ask(move |topic| topic.watermarks(partition)).await
+    }
+
+    /// Does the same, and blocks.
+    pub(crate) fn blocking_offsets_of(&self, partition: i32) -> Result<Range<i64>> {
+        self.ask_and_block(|topic| topic.watermarks(partition))
     }
 
     /// Compaction keeps a device's last row alone, and leaves gaps that look like transactions.
@@ -237,6 +241,12 @@ impl Topic {
         Ok(Layout { brokers: metadata.brokers().len(), partitions })
     }
 
+    /// librdkafka asks the leader that it last heard of, even a dead one, so it is told anew first.
+    fn watermarks(&self, partition: i32) -> Result<Range<i64>, KafkaError> {
+        self.layout()?;
+        self.client.fetch_watermarks(&self.name, partition, TIMEOUT).map(|(start, end)| start..end)
+    }
+
     /// The partitions are counted anew each time, since more can be added.
     fn ends(&self) -> Result<TopicPartitionList, KafkaError> {
         let missing = KafkaError::MetadataFetch(RDKafkaErrorCode::UnknownTopicOrPartition);
@@ -255,14 +265,16 @@ impl Topic {
         request: impl FnOnce(&Self) -> Result<T, KafkaError> + Send + 'static,
     ) -> Result<T> {
         let topic = self.clone();
-        let asking = tokio::task::spawn_blocking(move || {
-            let answer = request(&topic);
-            // Errors pile up until they are polled for, and a poll without time ends at a log line.
-            let time = Duration::from_millis(if answer.is_ok() { 0 } else { 10 });
-            while topic.client.poll(time).is_some() {}
-            answer.map_err(|error| topic.explain(&error))
-        });
+        let asking = tokio::task::spawn_blocking(move || topic.ask_and_block(request));
         asking.await.map_err(Error::unavailable)?
+    }
+
+    fn ask_and_block<T>(&self, request: impl FnOnce(&Self) -> Result<T, KafkaError>) -> Result<T> {
+        let answer = request(self);
+        // Errors pile up until they are polled for, and a poll without time ends at a log line.
+        let time = Duration::from_millis(if answer.is_ok() { 0 } else { 10 });
+        while self.client.poll(time).is_some() {}
+        answer.map_err(|error| self.explain(&error))
     }
 
     fn explain(&self, error: &KafkaError) -> Error {

@@ -21,6 +21,7 @@ follow choosing
 "$DWELLBENCH" generate factory --devices 30 --duration 6h --out export.csv
 follow own-data
 follow exports
+rm reading.toml # Every other TOML file here is a scenario.
 
 "$DWELLBENCH" init
 "$DWELLBENCH" schema >schema.json

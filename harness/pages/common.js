@@ -105,6 +105,16 @@ export function table(columns, rows, className = "") {
   return make("div", { className: "table" }, make("table", { className }, ...parts));
 }
 
+/**
+ * Shows a report in a frame that runs no script. Its links would leave the report, so they are hidden.
+ * @param {string} html
+ */
+export function framed(html) {
+  const frame = make("iframe", { title: "The report", srcdoc: `${html}<style>nav { display: none; }</style>` });
+  frame.setAttribute("sandbox", "");
+  return frame;
+}
+
 /** @param {number} value */
 export function count(value) {
   return value.toLocaleString("en-US");

@@ -1,7 +1,7 @@
 // The live view of a load.
 
 import { brief, DIM, draw, FIRST, rule, SECOND } from "./chart.js";
-import { ask, byId, count, fill, make, note, say, table, tile } from "./common.js";
+import { ask, byId, count, fill, framed, note, say, table, tile } from "./common.js";
 
 const EVERY_MS = 1000;
 /** More marks than this would hide the lines. */
@@ -64,12 +64,14 @@ function show({ title, journal, report }) {
   fill("activity", report ? "The command has ended. This is its verdict." : `${activity}…`);
   Object.assign(byId("done"), { value: done, hidden: report !== null });
   const isSeenLater = points.some((point) => point.visible !== null);
-  const schedule = last?.asked ? `the schedule asks for ${brief(last.asked)}` : "as fast as the target takes them";
+  const schedule = last?.asked
+    ? `lately; the schedule asks for ${brief(last.asked)}`
+    : "as fast as the target takes them";
   fill(
     "figures",
     tile("Rows sent", count(journal.rows_acked), "and confirmed by the target"),
     tile("Rows a second", last ? brief(last.rate) : "-", last ? schedule : "none has been sent yet"),
-    tile("Until confirmed", wall(last?.ack), "for 99 of 100 rows"),
+    tile("Until confirmed", wall(last?.ack), "for 99% of the latest rows"),
     tile("Until visible", wall(last?.visible), isSeenLater ? "until a query shows them" : "not measured apart here"),
     tile("Backlog", wall(last?.backlog), "the wait of the oldest row"),
     tile("Errors", count(journal.errors), "connections that were lost"),
@@ -109,9 +111,7 @@ function show({ title, journal, report }) {
   byId("agents-section").hidden = agents.length === 0;
   fill("agents", table(["agent", "rows sent", "backlog"], agents, "numbers"));
   if (report) {
-    const frame = make("iframe", { title: "The report", srcdoc: report });
-    frame.setAttribute("sandbox", "");
-    fill("verdict", frame);
+    fill("verdict", framed(report));
     byId("verdict").hidden = false;
   }
 }

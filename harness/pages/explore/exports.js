@@ -1,6 +1,6 @@
 // The chosen setting, in a form to take away.
 
-import { byId, field, fill, make, panel } from "../common.js";
+import { byId, field, fill, framed, make, panel } from "../common.js";
 import * as address from "./address.js";
 import { answerCount } from "./costs.js";
 
@@ -16,9 +16,7 @@ const askExport = panel(
     URL.revokeObjectURL(link.href);
     const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
     Object.assign(link, { href, download: file, textContent: `Save as ${file}`, hidden: false });
-    const frame = make("iframe", { title: "The report", srcdoc: text });
-    frame.setAttribute("sandbox", "");
-    fill("exported", kind() === "report" ? frame : make("pre", { id: "exported-text", tabIndex: 0 }, text));
+    fill("exported", kind() === "report" ? framed(text) : make("pre", { id: "exported-text", tabIndex: 0 }, text));
   },
 );
 

@@ -41,6 +41,6 @@ cmp "$work/unharmed/changes.csv" "$work/harmed/changes.csv"
 python3 - "$work/harmed/result.json" <<'END'
 import json, sys
 faults = json.load(open(sys.argv[1]))["faults"]
-assert [made["kind"] for made in faults["made"]] == ["kill-node", "add-node", "kill-broker"], faults
+assert [made["kind"] for made in faults["made"]] == ["kill-node", "kill-broker", "add-node"], faults
 assert (faults["rows_lost"], faults["rows_unexpected"]) == (0, 0), faults
 END

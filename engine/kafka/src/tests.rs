@@ -19,7 +19,9 @@ const SECOND: i64 = 1_000_000;
 const TIMEOUT: Duration = Duration::from_mins(1);
 
 /// Starts a node, and waits until it has both partitions of a new topic.
-async fn start_node(cluster: &MockCluster<'_, impl rdkafka::ClientContext>) -> (Topic, Connection) {
+async fn start_node() -> (Topic, Connection) {
+    // The cluster outlives the test, since a node that leaves its group waits for the brokers.
+    let cluster = Box::leak(Box::new(MockCluster::new(1).unwrap()));
     cluster.create_topic("rows", 2, 1).unwrap();
     cluster.create_topic("rows.checkpoints", 2, 1).unwrap();
     let topic = Topic::new(&cluster.bootstrap_servers(), "rows", Some("nodes")).unwrap();
@@ -66,8 +68,7 @@ async fn write(producer: &Producer, partition: usize, device_id: &str, clock: Op
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_tile_has_every_partition_at_the_least_clock() {
-    let cluster = MockCluster::new(1).unwrap();
-    let (topic, connection) = start_node(&cluster).await;
+    let (topic, connection) = start_node().await;
     let producer = Producer::new(&topic).unwrap();
     for (partition, device, clock) in [(0, "a", Some(1000)), (1, "b", Some(60)), (1, "c", None)] {
         write(&producer, partition, device, clock).await;
@@ -87,8 +88,7 @@ async fn a_tile_has_every_partition_at_the_least_clock() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_node_serves_every_method_of_the_protocol_but_those_that_bypass_the_topic() {
-    let cluster = MockCluster::new(1).unwrap();
-    let mut client = tonic::client::Grpc::new(start_node(&cluster).await.1);
+    let mut client = tonic::client::Grpc::new(start_node().await.1);
     let mut refused = Vec::new();
     for service in ["AlertLog", "Engine", "Equipment", "Operations", "Tables", "Views", "Windows"] {
         let file = format!(

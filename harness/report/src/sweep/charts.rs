@@ -49,12 +49,10 @@ pub fn by_dwell_and<'a>(
             (name.clone(), row.map(|cell| scores(cell, name)?.get(figure)).collect())
         };
         let lines: Vec<_> = names.iter().copied().map(line).collect();
-        let x = Axis::steps("dwell", &sweep.dwells);
-        let mut plot = plot(&format!("{title}, by {kind}"), x, meaning, unit, &lines);
+        let mut plot = dwell_plot(sweep, &format!("{title}, by {kind}"), meaning, unit, &lines)?;
         if kind == "status" {
             plot.colour_by_status();
         }
-        mark_pick(&mut plot, sweep, sweep.row(sweep.grids.first()?));
         plot.finish()
     };
     TRADED[..2].iter().map(chart).collect()
@@ -112,9 +110,19 @@ pub fn along_dwells(
     unit: Unit,
     lines: &[Line],
 ) -> Option<Chart> {
+    dwell_plot(sweep, title, meaning, unit, lines)?.finish()
+}
+
+fn dwell_plot(
+    sweep: &Sweep,
+    title: &str,
+    meaning: &str,
+    unit: Unit,
+    lines: &[Line],
+) -> Option<Plot> {
     let mut plot = plot(title, Axis::steps("dwell", &sweep.dwells), meaning, unit, lines);
     mark_pick(&mut plot, sweep, sweep.row(sweep.grids.first()?));
-    plot.finish()
+    Some(plot)
 }
 
 fn mark_pick<'a>(plot: &mut Plot, sweep: &Sweep, mut cells: impl Iterator<Item = &'a Cell>) {

@@ -257,6 +257,7 @@ impl Batch {
         let (timestamps, arrivals) = (numbers(&self.timestamps), numbers(&self.arrivals));
         let (kinds, statuses) = (codes(&self.kinds), codes(&self.statuses));
         let (sensors, values) = (codes(&self.sensors), numbers(&self.values));
+        #[inline(always)]
         move |row| CodedRow {
             event_id: event_id(row),
             device_id: device_id(row),

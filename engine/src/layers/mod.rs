@@ -1,7 +1,6 @@
 //! The layers, as the state of one device. They own no clock, socket or thread: rows and time go
 //! in, and answers come out.
 
-mod blocks;
 mod changes;
 mod clean;
 mod current;
@@ -10,6 +9,7 @@ mod expired;
 mod feed;
 mod labels;
 mod level;
+mod packed;
 pub(crate) mod prefetch;
 mod rollup;
 mod row_rule;

@@ -29,3 +29,18 @@ pub(crate) fn element<T>(elements: &[T], index: u32) {
         line(start.wrapping_add(size_of::<T>() - 1));
     }
 }
+
+/// Starts to load the first two cache lines of an element, where it keeps what most rows touch.
+#[inline]
+pub(crate) fn head<T>(elements: &[T], index: usize) {
+    let start = elements.as_ptr().wrapping_add(index).cast::<u8>();
+    line(start);
+    line(start.wrapping_add(CACHE_LINE_BYTES));
+}
+
+/// Starts to load the text that comes a little after this one in its column. The processor's own
+/// guesses stop at the end of each page.
+#[inline]
+pub(crate) fn text_after(text: &[u8]) {
+    line(text.as_ptr().wrapping_add(16 * CACHE_LINE_BYTES));
+}

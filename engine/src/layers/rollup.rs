@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::saved::{self, LabelDecoder, LabelEncoder};
 use super::timeline::Timeline;
-use super::{Label, Reading};
+use super::{Label, Reading, prefetch};
 
 /// Values are summed at this scale, so that the sum of huge ones stays finite. It is a power of
 /// two, so no digit is lost.
@@ -88,6 +88,7 @@ pub(super) fn bins_after<V: Default>(
 
 /// One sensor's bins, by their number since 1970.
 #[derive(Debug)]
+#[repr(C)]
 struct Series {
     sensor: Label,
     bins: Timeline<BinStats>,
@@ -143,8 +144,10 @@ impl Rollup {
     /// Starts to load what [`add`](Self::add) will touch.
     #[inline]
     pub(crate) fn prefetch(&self, sensor: Label) {
-        if let Ok(place) = self.place(sensor) {
-            self.series[place].bins.prefetch();
+        if self.series.spilled()
+            && let Ok(place) = self.place(sensor)
+        {
+            prefetch::head(&self.series, place);
         }
     }
 

@@ -51,12 +51,16 @@ struct Run {
     last: FleetTime,
 }
 
+/// So many timestamps fill the first two cache lines of [`Runs`], which are all that most rows touch.
+const RECENT_TIMESTAMPS: usize = 16;
+
 /// One device's runs.
 #[derive(Debug, Default)]
+#[repr(C, align(64))]
 pub struct Runs {
     /// The last run lies outside the map, since nearly every row just extends it.
     open: Option<(Boundary, Run)>,
-    timestamps: Timeline<()>,
+    timestamps: Timeline<(), RECENT_TIMESTAMPS>,
     closed: BTreeMap<Boundary, Run>,
     pub(super) expired: ExpiredRuns,
 }
@@ -148,7 +152,7 @@ impl Runs {
         cut.into_iter().chain(closed.chain(open_after).map(|(start, run)| (start.at, run.status)))
     }
 
-    /// Starts to load what [`add`](Self::add) will touch.
+    /// Starts to load what [`add`](Self::add) will touch beyond the first two cache lines.
     #[inline]
     pub(crate) fn prefetch(&self) {
         self.timestamps.prefetch();

@@ -10,7 +10,6 @@ use dwellbench_proto::pb::{self, engine_server::SERVICE_NAME};
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
-use tonic::Streaming;
 
 use super::methods::{Methods, Replies};
 use crate::{Error, Listener, process_stats};
@@ -26,7 +25,7 @@ pub async fn serve_discarding(
 ) -> Result<(), Error> {
     let throttle = limit.map(|per_s| Arc::new(Throttle { per_s, free_at: Instant::now().into() }));
     let routes = Methods::new(throttle)
-        .duplex("Engine/Ingest", |throttle, batches| ready(Ok(ack(batches, throttle))))
+        .ingest(ack)
         .unary("Engine/CreateNamespace", |_, (): ()| ready(Ok(pb::NamespaceInfo::default())))
         .unary("Engine/DropNamespace", |_, (): ()| ready(Ok(())))
         .unary("Engine/Stats", |_, (): ()| {
@@ -36,7 +35,7 @@ pub async fn serve_discarding(
     listener.serve(routes, &[SERVICE_NAME], shutdown).await
 }
 
-fn ack(batches: Streaming<pb::Batch>, throttle: Option<Arc<Throttle>>) -> Replies<pb::Ack> {
+fn ack(throttle: Option<Arc<Throttle>>, batches: Replies<pb::Batch>) -> Replies<pb::Ack> {
     let acks = batches.map_ok(|batch| pb::Ack {
         sequence: batch.envelope.map_or(0, |envelope| envelope.sequence),
         rows: batch.columns.map_or(0, |columns| columns.rows),

@@ -3,10 +3,10 @@
 //! The generated traits demand every method of a service. With a table, a server lists only what it
 //! serves, and servers can share entries.
 
-use dwellbench_proto::MAX_BATCH_BYTES;
+use dwellbench_proto::{MAX_BATCH_BYTES, pb};
 use dwellbench_proto::pb::{alert_log_server, engine_server, equipment_server, operations_server};
 use dwellbench_proto::pb::{tables_server, views_server, windows_server};
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, ready};
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryFutureExt};
 use prost::Message;
@@ -14,6 +14,8 @@ use tonic::server::{Grpc, StreamingService};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 use tonic_prost::ProstCodec;
+
+use super::batches::batches_of;
 
 /// The services of an engine, as health checks and reflection name them.
 pub const SERVICES: [&str; 7] = [
@@ -70,10 +72,23 @@ impl<S: Clone + Send + Sync + 'static> Methods<S> {
     {
         let state = self.state.clone();
         let serve = move |request: axum::extract::Request| {
-            let call = Call(Box::new(move |input| handler.clone()(state.clone(), input).boxed()));
+            let call = Call::new(move |input| handler(state, input).boxed());
             call.serve(request)
         };
         Self { router: self.router.route(&path(method), axum::routing::any(serve)), ..self }
+    }
+
+    /// Adds `Engine/Ingest`, whose batches are not copied.
+    #[must_use]
+    pub(crate) fn ingest(self, handler: fn(S, Replies<pb::Batch>) -> Replies<pb::Ack>) -> Self {
+        let state = self.state.clone();
+        let serve = move |request: axum::extract::Request| {
+            // tonic still reads the headers, and writes the replies.
+            let (head, body) = request.into_parts();
+            let call = Call::<(), _>::new(move |_| ready(Ok(handler(state, batches_of(body)))).boxed());
+            call.serve(axum::extract::Request::from_parts(head, axum::body::Body::empty()))
+        };
+        Self { router: self.router.route(&path("Engine/Ingest"), axum::routing::any(serve)), ..self }
     }
 
     /// Adds a method that takes one message and returns a stream.
@@ -131,10 +146,16 @@ impl<S: Clone + Send + Sync + 'static> Methods<S> {
 
 type Reply<Out> = BoxFuture<'static, Result<Replies<Out>, Status>>;
 
-/// A handler, in the form that tonic calls.
-struct Call<In, Out>(Box<dyn Fn(Streaming<In>) -> Reply<Out> + Send>);
+type Handler<In, Out> = Box<dyn FnOnce(Streaming<In>) -> Reply<Out> + Send>;
+
+/// The handler of one request, in the form that tonic calls.
+struct Call<In, Out>(Option<Handler<In, Out>>);
 
 impl<In: Message + Default + 'static, Out: Message + 'static> Call<In, Out> {
+    fn new(handler: impl FnOnce(Streaming<In>) -> Reply<Out> + Send + 'static) -> Self {
+        Self(Some(Box::new(handler)))
+    }
+
     async fn serve(self, request: axum::extract::Request) -> axum::response::Response {
         let mut grpc = Grpc::new(ProstCodec::default()).max_decoding_message_size(MAX_BATCH_BYTES);
         grpc.streaming(self, request).await.map(axum::body::Body::new)
@@ -147,6 +168,7 @@ impl<In, Out: 'static> StreamingService<In> for Call<In, Out> {
     type Future = BoxFuture<'static, Result<Response<Replies<Out>>, Status>>;
 
     fn call(&mut self, request: Request<Streaming<In>>) -> Self::Future {
-        self.0(request.into_inner()).map_ok(Response::new).boxed()
+        let handler = self.0.take().expect("a request is served once");
+        handler(request.into_inner()).map_ok(Response::new).boxed()
     }
 }

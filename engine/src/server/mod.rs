@@ -1,5 +1,6 @@
 //! Serves the engine.
 
+mod batches;
 pub(crate) mod discard;
 pub(crate) mod embedded;
 pub(crate) mod listener;

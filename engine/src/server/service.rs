@@ -69,7 +69,7 @@ impl Service {
             .unary("Engine/DropNamespace", |service, request: pb::NamespaceRequest| {
                 service.off_thread(move |service| service.namespaces.remove(&request.namespace))
             })
-            .duplex("Engine/Ingest", |service, batches| ready(Ok(service.ingest(batches))))
+            .ingest(Self::ingest)
             .unary("Engine/Send", Self::send)
             .duplex("Equipment/SetDevices", Self::set_devices)
             .unary("Tables/Replay", |service, request: pb::ReplayRequest| {
@@ -195,7 +195,7 @@ impl Service {
         Ok(self.queue(batch).await?.ack().await?)
     }
 
-    fn ingest(self, batches: Streaming<pb::Batch>) -> Replies<pb::Ack> {
+    fn ingest(self, batches: Replies<pb::Batch>) -> Replies<pb::Ack> {
         let (receipts, waiting) = mpsc::channel(MAX_UNREAD_ACKS);
         tokio::spawn(self.read_batches(batches, receipts));
         ReceiverStream::new(waiting).and_then(async |receipt| Ok(receipt.ack().await?)).boxed()
@@ -224,7 +224,7 @@ impl Service {
     /// Queues batches as they come, without waiting for the earlier ones to be applied.
     async fn read_batches(
         self,
-        batches: Streaming<pb::Batch>,
+        batches: Replies<pb::Batch>,
         receipts: mpsc::Sender<Result<Receipt, Status>>,
     ) {
         let mut batches = std::pin::pin!(batches.take_until(self.closed()));

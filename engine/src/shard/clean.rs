@@ -41,6 +41,7 @@ pub(super) fn find_devices(devices: &mut Devices, part: &Part<'_>) -> Vec<Slot> 
             devices.directory.prefetch(far.hash);
         }
         let row = routed.row as usize;
+        prefetch::text_after(id(row));
         let known = devices.directory.find(routed.hash, id(row));
         *slot = known.unwrap_or_else(|| devices.add(routed.hash, ids.text(row), part.producer));
     }
@@ -57,10 +58,13 @@ impl Shard {
             self.row_rules = Some(rules);
         } else {
             self.clean_pass(part, |_| None);
+            // The steps of rounding wait on each other. In a loop of their own, many rows overlap.
+            self.rows.iter_mut().for_each(|row| row.reading.value = round_value(row.reading.value));
         }
     }
 
     /// It is compiled twice, so that a pipeline without further rules does not look for them.
+    /// Values are rounded only by such a rule.
     #[inline(never)]
     fn clean_pass<'r>(&mut self, part: &Part<'_>, rule_of: impl Fn(usize) -> Option<&'r RowRule>) {
         let (batch, read) = (part.batch, part.batch.reader());
@@ -76,9 +80,10 @@ impl Shard {
         let slots = find_devices(&mut self.devices, part);
         for (next, (routed, &slot)) in part.rows.iter().zip(&slots).enumerate() {
             if let Some(far) = slots.get(next + FAR_AHEAD) {
-                prefetch::element(&self.devices.intake, *far);
+                prefetch::line(self.devices.intake.as_ptr().wrapping_add(*far as usize));
             }
             let (place, row) = (routed.row, read(routed.row as usize));
+            prefetch::text_after(row.event_id);
             let mut arrival = row.arrival;
             if arrival < earliest {
                 arrival = earliest;
@@ -116,7 +121,7 @@ impl Shard {
                     let sensor = self.labels.text(reading.sensor);
                     (rule.apply(reading, sensor), rule.key().hash(row.event_id, sensor, timestamp))
                 } else {
-                    (Reading { value: round_value(row.value), ..reading }, id_hash(row.event_id))
+                    (reading, id_hash(row.event_id))
                 };
                 self.rows.push(CleanRow { place, slot, reading, arrival, key_hash });
             } else {

@@ -1,5 +1,7 @@
 //! Finds a device's place in a shard's arrays by its id.
 
+#![expect(clippy::inline_always, reason = "a look-up would otherwise make calls for each row")]
+
 use smallvec::SmallVec;
 
 use crate::layers::prefetch;
@@ -24,6 +26,16 @@ struct Entry {
 pub(crate) struct Directory {
     entries: Vec<Entry>,
     ids: Vec<Box<str>>,
+}
+
+/// Most ids have 8 to 16 bytes, and two words of each compare in less time than a call takes.
+#[inline(always)]
+fn same_id(a: &[u8], b: &[u8]) -> bool {
+    if a.len() == b.len() && (8..=16).contains(&a.len()) {
+        (a.first_chunk::<8>(), a.last_chunk::<8>()) == (b.first_chunk(), b.last_chunk())
+    } else {
+        a == b
+    }
 }
 
 fn free_entries(count: usize) -> Vec<Entry> {
@@ -53,7 +65,7 @@ impl Directory {
         );
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: u32, id: &[u8]) -> Option<Slot> {
         Some(self.entries[self.place(hash, id)].slot).filter(|slot| *slot != FREE)
     }
@@ -85,13 +97,13 @@ impl Directory {
     }
 
     /// Where the id is, or else the free entry where it belongs.
-    #[inline]
+    #[inline(always)]
     fn place(&self, hash: u32, id: &[u8]) -> usize {
         let mask = self.entries.len() - 1;
         let mut place = hash as usize & mask;
         loop {
             let entry = &self.entries[place];
-            if entry.hash == hash && *entry.id == *id || entry.slot == FREE {
+            if entry.hash == hash && same_id(&entry.id, id) || entry.slot == FREE {
                 return place;
             }
             place = (place + 1) & mask;

@@ -8,13 +8,13 @@ use dwellbench_proto::{Batch, Fate, FleetTime, Layer, Span, View, kept_digest};
 use super::producers::{Clock, ProducerId};
 use super::routing::Routed;
 use super::watches::ShardView;
-use super::{ClassifiedRow, DeviceCounts, Devices, Feeds, Shard, Slot};
+use super::{ClassifiedRow, Devices, Feeds, KeptRows, OtherFates, Shard, Slot};
 use crate::layers::{Current, Position, Reading, Rollup, Runs, SeenIds, prefetch};
 
 /// How many rows ahead a pass asks for a device's state.
-pub(super) const FAR_AHEAD: usize = 24;
+pub(super) const FAR_AHEAD: usize = 32;
 /// How many rows ahead it asks for what that state points to.
-const NEAR_AHEAD: usize = 12;
+const NEAR_AHEAD: usize = 16;
 
 /// A shard's part of a batch.
 pub(crate) struct Part<'a> {
@@ -63,7 +63,7 @@ fn pass<State>(
 ) {
     for (place, row) in rows.iter().enumerate() {
         if let Some(far) = rows.get(place + FAR_AHEAD) {
-            prefetch::element(states, far.slot);
+            prefetch::head(states, far.slot as usize);
         }
         if let Some(near) = rows.get(place + NEAR_AHEAD) {
             prefetch_from(&states[near.slot as usize], near);
@@ -106,8 +106,8 @@ impl Shard {
 
     /// Leaves the kept rows in `self.rows`.
     pub(super) fn deduplicate(&mut self) {
-        let Devices { seen, counters, .. } = &mut self.devices;
-        let kept = dedup_pass(&mut self.rows, seen, counters, self.pipeline.lookback);
+        let Devices { seen, kept, other_fates, .. } = &mut self.devices;
+        let kept = dedup_pass(&mut self.rows, seen, (kept, other_fates), self.pipeline.lookback);
         self.rows.truncate(kept);
     }
 
@@ -136,28 +136,27 @@ impl Shard {
 fn dedup_pass(
     rows: &mut [CleanRow],
     seen: &mut [SeenIds],
-    counters: &mut [DeviceCounts],
+    (kept_rows, other_fates): (&mut [KeptRows], &mut [OtherFates]),
     lookback: Span,
 ) -> usize {
     let mut kept = 0;
     for place in 0..rows.len() {
         if let Some(far) = rows.get(place + FAR_AHEAD) {
             prefetch::element(seen, far.slot);
-            prefetch::element(counters, far.slot);
+            prefetch::line(kept_rows.as_ptr().wrapping_add(far.slot as usize));
         }
         if let Some(near) = rows.get(place + NEAR_AHEAD) {
             seen[near.slot as usize].prefetch(near.key_hash);
         }
         let row = &rows[place];
-        let counter = &mut counters[row.slot as usize];
         if seen[row.slot as usize].admit(row.key_hash, row.arrival, lookback) {
             let digest = kept_digest(row.key_hash, row.reading.timestamp, row.arrival);
-            counter.kept_digest = counter.kept_digest.wrapping_add(digest);
-            counter.counts[Fate::Kept as usize] += 1;
+            let counted = &mut kept_rows[row.slot as usize];
+            *counted = KeptRows { count: counted.count + 1, digest: counted.digest.wrapping_add(digest) };
             rows[kept] = *row;
             kept += 1;
         } else {
-            counter.counts[Fate::Duplicate as usize] += 1;
+            other_fates[row.slot as usize][Fate::Duplicate as usize] += 1;
         }
     }
     kept

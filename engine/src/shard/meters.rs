@@ -102,9 +102,9 @@ impl Shard {
     /// Visits every device, so it is for the end of a run or a trial. A view's rows out are the
     /// rows that it holds; for layer 3 those are the runs.
     pub fn report(&self) -> ShardReport {
-        let Devices { directory, intake, counters, seen, .. } = &self.devices;
+        let Devices { directory, intake, kept, other_fates, seen, .. } = &self.devices;
         let counts: Counts = self.slots().map(|slot| self.counts(slot)).sum();
-        let bytes = directory.bytes() + size_of_val(&**intake) + size_of_val(&**counters);
+        let bytes = directory.bytes() + size_of_val(&**intake) + size_of_val(&**kept) + size_of_val(&**other_fates);
         let mut outputs = vec![(
             Layer::Clean,
             Size { rows: counts[Fate::Kept] + counts[Fate::Duplicate], bytes },

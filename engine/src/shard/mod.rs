@@ -47,13 +47,14 @@ struct Intake {
     producer: ProducerId,
 }
 
-/// What became of a device's rows.
+/// How many of a device's rows had each fate before [`Fate::Kept`].
+type OtherFates = [u64; Fate::Kept as usize];
+
+/// Nearly every row counts here, so it lies apart, four devices to a cache line.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(align(64))]
-struct DeviceCounts {
-    /// They are in the order of [`Fate::ALL`].
-    counts: [u64; Fate::ALL.len()],
-    kept_digest: u64,
+struct KeptRows {
+    count: u64,
+    digest: u64,
 }
 
 /// One array per layer, by slot, so that a layer's pass reads only its own state.
@@ -61,7 +62,8 @@ struct DeviceCounts {
 struct Devices {
     directory: Directory,
     intake: Vec<Intake>,
-    counters: Vec<DeviceCounts>,
+    kept: Vec<KeptRows>,
+    other_fates: Vec<OtherFates>,
     seen: Vec<SeenIds>,
     current: Vec<Current>,
     rollups: Vec<Rollup>,
@@ -72,7 +74,8 @@ impl Devices {
     #[cold]
     fn add(&mut self, hash: u32, id: &str, producer: ProducerId) -> Slot {
         self.intake.push(Intake { latest_arrival: FleetTime::MIN, producer });
-        self.counters.push(DeviceCounts::default());
+        self.kept.push(KeptRows::default());
+        self.other_fates.push(OtherFates::default());
         self.seen.push(SeenIds::default());
         self.current.push(Current::default());
         self.rollups.push(Rollup::default());

@@ -27,15 +27,16 @@ impl Shard {
 
     pub fn counts(&self, slot: Slot) -> Counts {
         let mut counts = Counts::default();
-        for (fate, rows) in Fate::ALL.into_iter().zip(self.devices.counters[slot as usize].counts) {
+        for (fate, rows) in Fate::ALL.into_iter().zip(self.devices.other_fates[slot as usize]) {
             counts[fate] = rows;
         }
+        counts[Fate::Kept] = self.devices.kept[slot as usize].count;
         counts[Fate::PolicyFailed] = self.tables.policy_failed.get(&slot).copied().unwrap_or(0);
         counts
     }
 
     pub fn fates(&self, slot: Slot, rows: &mut Vec<pb::DeviceFates>) {
-        let (counter, counts) = (&self.devices.counters[slot as usize], self.counts(slot));
+        let counts = self.counts(slot);
         // All its rows are still held back.
         if counts.rows() == 0 {
             return;
@@ -43,7 +44,7 @@ impl Shard {
         rows.push(pb::DeviceFates {
             device_id: self.devices.directory.id(slot).to_owned(),
             counts: Some(counts.into()),
-            kept_digest: counter.kept_digest,
+            kept_digest: self.devices.kept[slot as usize].digest,
         });
     }
 

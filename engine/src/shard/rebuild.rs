@@ -23,7 +23,7 @@ impl Shard {
             producer: devices.intake[at].producer,
             latest_arrival_us: devices.intake[at].latest_arrival.0,
             counts: Some(self.counts(slot).into()),
-            kept_digest: devices.counters[at].kept_digest,
+            kept_digest: devices.kept[at].digest,
             ..saved::Device::default()
         };
         let keeps_id =
@@ -52,8 +52,8 @@ impl Shard {
         let slot = devices.add(hash, &saved.id, saved.producer);
         devices.intake[slot as usize].latest_arrival = FleetTime(saved.latest_arrival_us);
         let counts = Counts::from(saved.counts.unwrap_or_default());
-        devices.counters[slot as usize].counts = Fate::ALL.map(|fate| counts[fate]);
-        devices.counters[slot as usize].kept_digest = saved.kept_digest;
+        devices.other_fates[slot as usize] = std::array::from_fn(|nth| counts[Fate::ALL[nth]]);
+        devices.kept[slot as usize] = super::KeptRows { count: counts[Fate::Kept], digest: saved.kept_digest };
         let failed = Some(counts[Fate::PolicyFailed]).filter(|rows| *rows > 0);
         self.tables.policy_failed.extend(failed.map(|rows| (slot, rows)));
         slot

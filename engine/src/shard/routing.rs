@@ -2,6 +2,8 @@
 
 use dwellbench_proto::{Batch, id_hash};
 
+use crate::layers::prefetch;
+
 /// The upper half of the id's hash picks the shard, and the lower one the place in its directory.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Address {
@@ -32,6 +34,7 @@ pub(crate) fn route(batch: &Batch, shards: usize) -> Vec<Vec<Routed>> {
         (0..shards).map(|_| Vec::with_capacity(fair_share + fair_share / 4)).collect();
     let device_id = batch.device_ids.reader(batch.len());
     for (index, row) in (0..batch.len()).zip(0..) {
+        prefetch::text_after(device_id(index));
         let Address { shard, hash } = Address::of(device_id(index), shards);
         parts[shard].push(Routed { row, hash });
     }

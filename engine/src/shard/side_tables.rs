@@ -154,7 +154,7 @@ impl Shard {
     #[inline(never)]
     pub(super) fn file(&mut self, batch: &Batch) {
         for classified @ &ClassifiedRow { row, slot, arrival, fate } in &self.aside {
-            match self.devices.counters[slot as usize].counts.get_mut(fate as usize) {
+            match self.devices.other_fates[slot as usize].get_mut(fate as usize) {
                 Some(count) => *count += 1,
                 None => *self.tables.policy_failed.entry(slot).or_default() += 1,
             }

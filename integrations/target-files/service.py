@@ -143,7 +143,7 @@ def as_csv(rows: list[Json]) -> bytes:
 
 
 @contextlib.contextmanager
-def serving(service: Service) -> Iterator[int]:
+def serving(service: Service, port: int = 0) -> Iterator[int]:
     """Yields the port."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -170,7 +170,7 @@ def serving(service: Service) -> Iterator[int]:
         def log_message(self, *_: object) -> None:
             """Nothing is logged."""
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield server.server_address[1]

@@ -81,6 +81,18 @@ def test_a_wrong_dwell_fails_with_its_cause(bench):
     assert bench.result["causes"]
 
 
+def test_two_pipelines_are_compared_in_turns(bench):
+    turns = ("--on-inconclusive", "pass", "--threshold", "900%", "--repeat", "2", "--", "fleet.toml")
+    with serving(Service()) as right, serving(Service(dwell_ms=0)) as wrong:
+        bench.write("right.toml", target(right))
+        bench.write("wrong.toml", target(wrong))
+        bench.write("exact.toml", target(right).replace("epoch_ms", "epoch_us"))
+        assert "2 pairs" in bench.exits(0, "compare", "right.toml", "right.toml", *turns)
+        bench.exits(1, "compare", "right.toml", "wrong.toml", *turns)
+        said = bench.exits(2, "compare", "right.toml", "exact.toml", *turns)
+    assert "carry different parts" in said
+
+
 def test_a_file_is_played_with_its_times_cut(bench):
     bench.exits(0, "generate", "fleet.toml", "--out", "rows.csv")
     with serving(Service()) as port:

@@ -51,27 +51,25 @@ static THREE_DIGITS: [[u8; 3]; 1000] = {
 fn write_uuid(key: u64, text: &mut Vec<u8>) {
     let high = (key & !0xF000) | 0x4000;
     let low = (mix(key) >> 2) | (1 << 63);
-    let (first, second) = (to_hex(high >> 32), to_hex(high));
-    let (third, fourth) = (to_hex(low >> 32), to_hex(low));
+    let mut digits = [[0; 2]; 16];
+    to_hex(&(u128::from(high) << 64 | u128::from(low)).to_be_bytes(), &mut digits);
+    let digits = digits.as_flattened();
     text.extend_from_slice(&[b'-'; 36]);
     let text = text.last_chunk_mut::<36>().expect("the hyphens were just appended");
-    text[..8].copy_from_slice(&first);
-    text[9..13].copy_from_slice(&second[..4]);
-    text[14..18].copy_from_slice(&second[4..]);
-    text[19..23].copy_from_slice(&third[..4]);
-    text[24..28].copy_from_slice(&third[4..]);
-    text[28..].copy_from_slice(&fourth);
+    text[..8].copy_from_slice(&digits[..8]);
+    text[9..13].copy_from_slice(&digits[8..12]);
+    text[14..18].copy_from_slice(&digits[12..16]);
+    text[19..23].copy_from_slice(&digits[16..20]);
+    text[24..].copy_from_slice(&digits[20..]);
 }
 
-/// The digits of the lower half. Each nibble is moved into a byte, and all become digits at once.
-#[inline(always)]
-fn to_hex(bits: u64) -> [u8; 8] {
-    const EACH: u64 = u64::MAX / 0xFF;
-    let halves = (bits & 0xFFFF_0000) << 16 | bits & 0xFFFF;
-    let bytes = (halves << 8 | halves) & 0x00FF_00FF_00FF_00FF;
-    let nibbles = (bytes << 4 | bytes) & (EACH * 0xF);
-    let is_letter = (nibbles + EACH * 6) >> 4 & EACH;
-    (nibbles + EACH * u64::from(b'0') + is_letter * u64::from(b'a' - b'0' - 10)).to_be_bytes()
+/// On its own it compiles to a few vector instructions; inlined, it is taken apart byte by byte.
+#[inline(never)]
+fn to_hex(bytes: &[u8; 16], digits: &mut [[u8; 2]; 16]) {
+    let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
+    for (byte, pair) in bytes.iter().zip(digits) {
+        *pair = [digit(byte >> 4), digit(byte & 15)];
+    }
 }
 
 /// Many short texts in one allocation.

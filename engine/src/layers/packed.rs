@@ -15,9 +15,9 @@ impl PackedTimes {
         let count = u16::try_from(items.len()).expect("a block is short");
         let steps =
             items.array_windows().map(|[a, b]| time(b).wrapping_sub(time(a)).cast_unsigned());
-        let (least, greatest) = steps.clone().fold((u32::MAX.into(), 0), |(least, most), step| {
-            (step.min(least), step.max(most))
-        });
+        let (least, greatest) = steps
+            .clone()
+            .fold((u32::MAX.into(), 0), |(least, most), step| (step.min(least), step.max(most)));
         let width = u64::BITS - greatest.saturating_sub(least).leading_zeros();
 
         let bits = steps.len() * width as usize;
@@ -73,19 +73,24 @@ mod tests {
         for (width, length) in (0..=64).flat_map(|width| [1, 2, 3, 64, 65].map(|it| (width, it))) {
             for least in [0, 5_000_000, 1 << 40] {
                 let mut time = random.next_u64().cast_signed();
-                let times = Vec::from_iter((0..length).map(|_| {
-                    let excess = random.next_u64().unbounded_shr(64 - width);
-                    time = time.wrapping_add(least).wrapping_add_unsigned(excess);
-                    time
-                }));
-                assert_eq!(Vec::from_iter(PackedTimes::new(&times, |time| *time).iter()), times);
+                let times: Vec<_> = (0..length)
+                    .map(|_| {
+                        let excess = random.next_u64().unbounded_shr(64 - width);
+                        time = time.wrapping_add(least).wrapping_add_unsigned(excess);
+                        time
+                    })
+                    .collect();
+                assert_eq!(
+                    PackedTimes::new(&times, |time| *time).iter().collect::<Vec<_>>(),
+                    times
+                );
             }
         }
     }
 
     #[test]
     fn an_even_pace_takes_no_bits() {
-        let times = Vec::from_iter((0..500).map(|nth| nth * 5_000_000));
+        let times: Vec<_> = (0..500).map(|nth| nth * 5_000_000).collect();
         assert_eq!(PackedTimes::new(&times, |time| *time).heap_bytes(), HEADER_WORDS * 8);
     }
 }

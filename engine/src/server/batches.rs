@@ -89,7 +89,7 @@ mod tests {
     }
 
     async fn read(bytes: &[u8], frame_bytes: usize) -> Result<Vec<pb::Batch>, Status> {
-        let frames = Vec::from_iter(bytes.chunks(frame_bytes).map(<[u8]>::to_vec));
+        let frames: Vec<_> = bytes.chunks(frame_bytes).map(<[u8]>::to_vec).collect();
         batches_of(Body::from_stream(stream::iter(frames).map(Ok::<_, Status>))).try_collect().await
     }
 
@@ -98,7 +98,7 @@ mod tests {
         let envelope = Some(pb::Envelope { producer: "a producer".into(), ..Default::default() });
         let full = pb::Batch { envelope, columns: None };
         let batches = [full.clone(), pb::Batch::default(), full];
-        let bytes = Vec::from_iter(batches.iter().flat_map(on_the_wire));
+        let bytes: Vec<_> = batches.iter().flat_map(on_the_wire).collect();
         for frame_bytes in 1..=bytes.len() {
             assert_eq!(read(&bytes, frame_bytes).await.unwrap(), batches);
         }

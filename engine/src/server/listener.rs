@@ -47,12 +47,17 @@ impl Token {
         format!("Bearer {}", self.0)
     }
 
-    fn is_presented(&self, request: &Request) -> bool {
-        let header = request.headers().get("authorization").and_then(|value| value.to_str().ok());
-        header.and_then(|header| header.split_once(' ')).is_some_and(|(scheme, secret)| {
+    /// Says in constant time whether the value of an `authorization` header has this token.
+    pub fn is_in(&self, authorization: &str) -> bool {
+        authorization.split_once(' ').is_some_and(|(scheme, secret)| {
             scheme.eq_ignore_ascii_case("bearer")
                 && secret.trim().as_bytes().ct_eq(self.0.as_bytes()).into()
         })
+    }
+
+    fn is_presented(&self, request: &Request) -> bool {
+        let header = request.headers().get("authorization").and_then(|value| value.to_str().ok());
+        header.is_some_and(|header| self.is_in(header))
     }
 }
 

@@ -3,9 +3,9 @@
 //! The generated traits demand every method of a service. With a table, a server lists only what it
 //! serves, and servers can share entries.
 
-use dwellbench_proto::{MAX_BATCH_BYTES, pb};
 use dwellbench_proto::pb::{alert_log_server, engine_server, equipment_server, operations_server};
 use dwellbench_proto::pb::{tables_server, views_server, windows_server};
+use dwellbench_proto::{MAX_BATCH_BYTES, pb};
 use futures::future::{BoxFuture, ready};
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryFutureExt};
@@ -85,10 +85,14 @@ impl<S: Clone + Send + Sync + 'static> Methods<S> {
         let serve = move |request: axum::extract::Request| {
             // tonic still reads the headers, and writes the replies.
             let (head, body) = request.into_parts();
-            let call = Call::<(), _>::new(move |_| ready(Ok(handler(state, batches_of(body)))).boxed());
+            let call =
+                Call::<(), _>::new(move |_| ready(Ok(handler(state, batches_of(body)))).boxed());
             call.serve(axum::extract::Request::from_parts(head, axum::body::Body::empty()))
         };
-        Self { router: self.router.route(&path("Engine/Ingest"), axum::routing::any(serve)), ..self }
+        Self {
+            router: self.router.route(&path("Engine/Ingest"), axum::routing::any(serve)),
+            ..self
+        }
     }
 
     /// Adds a method that takes one message and returns a stream.

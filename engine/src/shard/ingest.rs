@@ -152,7 +152,8 @@ fn dedup_pass(
         if seen[row.slot as usize].admit(row.key_hash, row.arrival, lookback) {
             let digest = kept_digest(row.key_hash, row.reading.timestamp, row.arrival);
             let counted = &mut kept_rows[row.slot as usize];
-            *counted = KeptRows { count: counted.count + 1, digest: counted.digest.wrapping_add(digest) };
+            *counted =
+                KeptRows { count: counted.count + 1, digest: counted.digest.wrapping_add(digest) };
             rows[kept] = *row;
             kept += 1;
         } else {

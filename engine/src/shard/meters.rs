@@ -104,7 +104,10 @@ impl Shard {
     pub fn report(&self) -> ShardReport {
         let Devices { directory, intake, kept, other_fates, seen, .. } = &self.devices;
         let counts: Counts = self.slots().map(|slot| self.counts(slot)).sum();
-        let bytes = directory.bytes() + size_of_val(&**intake) + size_of_val(&**kept) + size_of_val(&**other_fates);
+        let bytes = directory.bytes()
+            + size_of_val(&**intake)
+            + size_of_val(&**kept)
+            + size_of_val(&**other_fates);
         let mut outputs = vec![(
             Layer::Clean,
             Size { rows: counts[Fate::Kept] + counts[Fate::Duplicate], bytes },

@@ -53,7 +53,8 @@ impl Shard {
         devices.intake[slot as usize].latest_arrival = FleetTime(saved.latest_arrival_us);
         let counts = Counts::from(saved.counts.unwrap_or_default());
         devices.other_fates[slot as usize] = std::array::from_fn(|nth| counts[Fate::ALL[nth]]);
-        devices.kept[slot as usize] = super::KeptRows { count: counts[Fate::Kept], digest: saved.kept_digest };
+        devices.kept[slot as usize] =
+            super::KeptRows { count: counts[Fate::Kept], digest: saved.kept_digest };
         let failed = Some(counts[Fate::PolicyFailed]).filter(|rows| *rows > 0);
         self.tables.policy_failed.extend(failed.map(|rows| (slot, rows)));
         slot

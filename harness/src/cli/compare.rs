@@ -95,13 +95,14 @@ impl Args {
     async fn in_turns(&self, [baseline, candidate]: [&Path; 2]) -> Result<Exit> {
         let interrupt = Interrupt::listen();
         let taken = ["out", "repeat", "target", "data_dir", "keep", "metrics_listen", "fail_fast"];
-        let plan = gate::experiment(&self.run[0], &self.run[1..], &taken)?;
+        let mut plan = gate::experiment(&self.run[0], &self.run[1..], &taken)?;
         if !plan.scenario.faults().is_empty() {
             return Err(Error::input(
                 "a scenario with faults cannot be run in turns; compare the folders of two runs",
             ));
         }
         let contenders = [Contender::find(baseline)?, Contender::find(candidate)?];
+        Contender::admit(&contenders, &mut plan)?;
         let out = self.out()?;
         let sides = out.iter().flat_map(|out| ["baseline", "candidate"].map(|side| out.file(side)));
         let sides = sides.map(|folder| OutDir::prepare(&folder, &[RESULT_FILE]));

@@ -24,6 +24,9 @@ pub struct Args {
     /// The folder for report.html, result.json and changes.csv [default: a new one in results/runs]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Also print each layer's work, every latency, the rows' fates, the noise and the resources
+    #[arg(long)]
+    details: bool,
     /// So many times as fast as the rows really came, such as 1 or 60 [default: as fast as they go]
     #[arg(long, value_name = "TIMES", help_heading = "Load")]
     speed: Option<Times>,
@@ -91,7 +94,7 @@ impl Args {
         runtime::on_this_thread(async {
             let view = self.target.serve_figures(format!("play {}", load.recording.name)).await?;
             let outcome = Box::pin(play(load, &shape, &target, &Interrupt::listen())).await;
-            conclude(outcome, &out, view.as_deref()).await
+            conclude(outcome, &out, view.as_deref(), self.details).await
         })
     }
 }

@@ -25,6 +25,9 @@ pub struct Args {
     /// The folder for report.html, result.json and changes.csv [default: a new one in results/runs]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Also print each layer's work, every latency, the rows' fates, the noise and the resources
+    #[arg(long)]
+    details: bool,
     /// Run so many times, and keep the timings of each
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: Count<1000>,
@@ -76,7 +79,7 @@ impl Args {
         let view = self.target.serve_figures(format!("run {}", scenario.name)).await?;
         let mut outcome = experiment.repeat(self.repeat.get(), &interrupt).await;
         outcome.run.timelines = timeline::of_run(&scenario.until(outcome.run.now), &outcome.run);
-        conclude(outcome, &out, view.as_deref()).await
+        conclude(outcome, &out, view.as_deref(), self.details).await
     }
 
     pub(super) fn experiment(&self) -> Result<Experiment> {
@@ -119,6 +122,7 @@ pub(super) async fn conclude(
     Outcome { run, changes, stopped_by, .. }: Outcome,
     out: &OutDir,
     view: Option<&LiveView>,
+    with_details: bool,
 ) -> Result<Exit> {
     match stopped_by {
         Some(refused @ Error::Input(_)) if run.load.delivery.batches == 0 => {
@@ -128,7 +132,11 @@ pub(super) async fn conclude(
         None => {}
     }
     let exit = run.verdict.into();
-    output::print(terminal::run::summary(&run));
+    output::print(if with_details {
+        terminal::run::summary(&run)
+    } else {
+        terminal::run::brief(&run)
+    });
     let record = out.write_result_and_report(Command::Run(Box::new(run)))?;
     if let Some(changes) = changes {
         dwellbench_files::write_results(out.path(), &changes)?;
@@ -136,7 +144,7 @@ pub(super) async fn conclude(
         out.remove_stale(CHANGES_FILE)?;
     }
     let folder = terminal::harmless(out.path().display());
-    output::print(format_args!("\nSaved in {folder}: open {REPORT_FILE}"));
+    output::print(format_args!("\nSaved in {folder}: open {REPORT_FILE} for all figures"));
     if let Some(view) = view {
         view.conclude(&record).await;
     }

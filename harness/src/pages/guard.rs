@@ -6,7 +6,6 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dwellbench_engine::Token;
-use subtle::ConstantTimeEq;
 
 pub struct Guard {
     /// The host name that the server was told to listen on, if it was given one.
@@ -32,9 +31,8 @@ impl Guard {
         if text(header::ORIGIN).is_some_and(|origin| origin.strip_prefix("http://") != Some(host)) {
             return Some((StatusCode::FORBIDDEN, "This server answers only its own pages."));
         }
-        let expected = self.token.as_ref()?.header();
         let presented = text(header::AUTHORIZATION).and_then(as_bearer).unwrap_or_default();
-        let is_right: bool = presented.as_bytes().ct_eq(expected.as_bytes()).into();
+        let is_right = self.token.as_ref()?.is_in(&presented);
         let why = "Give the token as the password, with any user name.";
         (!is_right).then_some((StatusCode::UNAUTHORIZED, why))
     }

@@ -41,8 +41,11 @@ pub struct AssumedStatus {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RealShare {
+    /// The shortest run that it covers.
     pub from: Span,
+    /// The least share.
     pub low: Probability,
+    /// The greatest share.
     pub high: Probability,
 }
 

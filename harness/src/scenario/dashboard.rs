@@ -18,12 +18,15 @@ const MAX_REFRESH: Span = Span::from_hours(24);
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DashboardSettings {
+    /// How many people have the dashboard open.
     pub viewers: Count<1_000_000>,
     /// Wall time, since viewers do not get faster with the fleet.
     pub refresh: Span,
     /// Wall time, from when a query is due.
     pub timeout: Span,
+    /// The queries that each refresh makes.
     pub tiles: Vec<Tile>,
+    /// How far the tile `changes` looks back.
     pub changes_window: Span,
     /// For tiles that read otherwise than the pipeline says.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

@@ -15,19 +15,25 @@ use crate::output;
 #[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DeviceSettings {
+    /// The device that this line is for.
     #[serde(skip_serializing_if = "String::is_empty")]
     id: String,
+    /// In place of an id, it stands for every device of this group.
     #[serde(skip_serializing_if = "String::is_empty")]
     group: String,
+    /// The name that answers show.
     #[serde(skip_serializing_if = "String::is_empty")]
     name: String,
+    /// Where the device stands.
     #[serde(skip_serializing_if = "String::is_empty")]
     facility: String,
     /// Without it, the thresholds are for every sensor that has none of its own.
     #[serde(skip_serializing_if = "String::is_empty")]
     sensor: String,
+    /// A mean above this is at the level WARNING.
     #[serde(skip_serializing_if = "Option::is_none")]
     warning: Option<f64>,
+    /// A mean above this is at the level CRITICAL.
     #[serde(skip_serializing_if = "Option::is_none")]
     critical: Option<f64>,
 }

@@ -18,15 +18,20 @@ pub type BatchRows = Count<MAX_BATCH_ROWS>;
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LoadSettings {
+    /// The mean rows per second, such as `250k`, or `max`.
     pub(super) rate: Rate,
+    /// In place of a rate: so many times as fast as the fleet really sends.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) speed: Option<Times>,
     /// Without it, the target chooses.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shards: Option<Shards>,
+    /// The most rows in one message.
     pub batch_rows: BatchRows,
+    /// Rates that follow one another: ramps, steps and spikes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) stage: Vec<StageSettings>,
+    /// A curve that the rate follows through the day.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) daily: Option<DailySettings>,
 }

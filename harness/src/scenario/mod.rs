@@ -52,7 +52,9 @@ const FORMAT: u32 = 1;
 #[serde(default, deny_unknown_fields)]
 #[schemars(title = "A dwellbench scenario")]
 pub struct Settings {
+    /// The version of this file's format, which is 1.
     format: u32,
+    /// A line that says what the scenario is for.
     pub description: String,
     /// A file beside the scenario. When that is loaded, its lines join `device`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,6 +101,7 @@ pub struct ScoreSettings {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GoalSettings {
+    /// What a sweep must meet, as in "at most 1 false FAULT per machine per day".
     pub meet: Vec<String>,
     /// Each device group gets a dwell of its own.
     pub per_group: bool,

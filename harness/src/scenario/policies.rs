@@ -14,7 +14,9 @@ use super::Scenario;
 pub struct FailureSettings {
     /// From the start of the run.
     at: Span,
+    /// Fleet time.
     lasts: Span,
+    /// The rows arrive again when it ends. Otherwise they leave a gap until a replay.
     #[serde(default)]
     transactional: bool,
 }

@@ -20,6 +20,7 @@ const LONGEST: Span = Span::from_hours(365 * 24);
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StageSettings {
+    /// Rows per second.
     rate: Rate,
     /// Wall time.
     #[serde(rename = "for")]

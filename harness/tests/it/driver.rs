@@ -73,7 +73,7 @@ fn play_checks_the_other_layers_when_the_feed_breaks() {
     let play = format!("play rows.csv {flags}");
     sandbox.exits(3, &play).says(&["not checked: feed\n", "the feed broke off"]);
     let narrowed = sandbox.exits(0, &format!("{play} --layers dedup,changes"));
-    narrowed.says(&["right answers for every device in dedup, changes"]);
+    narrowed.says(&["follows its rules in dedup, changes"]);
     sandbox.exits(2, "play rows.csv --layers chnages").complains(&["changes"]);
 }
 

@@ -93,6 +93,19 @@ fn the_summary_is_plain_in_a_pipe_and_fits_a_terminal() {
 }
 
 #[test]
+fn the_summary_keeps_the_rules_apart_from_the_costs_and_shows_the_rest_on_request() {
+    let sandbox = Sandbox::new();
+    let brief = sandbox.exits(0, &format!("{FLEET} --out r")).stdout;
+    let (rules, costs) = brief.split_once("What lookback").unwrap();
+    assert!(rules.contains("Does the pipeline follow its rules?") && !rules.contains("missed"));
+    assert!(costs.contains("no fault of the pipeline") && costs.contains("missed changes"));
+    let whole = sandbox.exits(0, &format!("{FLEET} --out r --details")).stdout;
+    for detail in ["per core", "in the queue", "changes query", "Fates", "Memory"] {
+        assert!(whole.contains(detail) && !brief.contains(detail), "{detail}\n{brief}");
+    }
+}
+
+#[test]
 fn a_reader_that_leaves_costs_no_result() {
     let sandbox = Sandbox::new();
     let mut run = sandbox.start(&format!("{FLEET} --out r"));

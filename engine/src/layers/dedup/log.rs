@@ -135,7 +135,8 @@ impl Log {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let of_block = |block: &FullBlock| size_of_val(&*block.hashes) + block.arrivals.heap_bytes();
+        let of_block =
+            |block: &FullBlock| size_of_val(&*block.hashes) + block.arrivals.heap_bytes();
         self.full.iter().map(of_block).sum::<usize>()
             + self.full.capacity() * size_of::<FullBlock>()
             + self.open.capacity() * size_of::<Entry>()

@@ -118,7 +118,8 @@ impl<V: Default> Chunk<V> {
 
     #[cold]
     fn unpack(&mut self) {
-        if let Entries::Packed(packed) = mem::replace(&mut self.entries, Entries::Plain(Vec::new())) {
+        if let Entries::Packed(packed) = mem::replace(&mut self.entries, Entries::Plain(Vec::new()))
+        {
             let (keys, values) = *packed;
             let mut entries = Vec::with_capacity(values.len());
             entries.extend(keys.iter().map(low).zip(values));
@@ -140,8 +141,8 @@ impl<V: Default> Chunk<V> {
     pub fn neighbours(&self, key: i64) -> (Option<i64>, Option<i64>) {
         match &self.entries {
             Entries::Plain(entries) => {
-                let (up_to, after) =
-                    entries.split_at(entries.partition_point(|(low, _)| with_low(self.from, *low) <= key));
+                let (up_to, after) = entries
+                    .split_at(entries.partition_point(|(low, _)| with_low(self.from, *low) <= key));
                 let key_of = |(low, _): &(u32, V)| with_low(self.from, *low);
                 (up_to.last().map(key_of), after.first().map(key_of))
             }

@@ -136,14 +136,19 @@ impl<V: Default, const RECENT: usize> Timeline<V, RECENT> {
     pub fn iter_from(&self, key: i64) -> impl Iterator<Item = (i64, &V)> + Clone {
         let first = self.chunks_before(key).next().map_or(key, |chunk| chunk.from);
         let chunks = self.earlier.range(first..).map(|(_, chunk)| chunk).chain([&self.last]);
-        chunks.flat_map(Chunk::iter).chain(self.recent.iter()).skip_while(move |(held, _)| *held < key)
+        chunks
+            .flat_map(Chunk::iter)
+            .chain(self.recent.iter())
+            .skip_while(move |(held, _)| *held < key)
     }
 
     /// Every entry, by key, with a time no earlier than any arrival that changed it. The times
     /// never fall, so making the entries again in this order lets none expire early.
     pub fn iter_touched(&self) -> impl Iterator<Item = (i64, FleetTime, &V)> {
-        let earlier = self.earlier.values().flat_map(|chunk| chunk.iter().zip(iter::repeat(chunk.touched)));
-        let last = self.last.iter().chain(self.recent.iter()).zip(iter::repeat(self.last_touched()));
+        let earlier =
+            self.earlier.values().flat_map(|chunk| chunk.iter().zip(iter::repeat(chunk.touched)));
+        let last =
+            self.last.iter().chain(self.recent.iter()).zip(iter::repeat(self.last_touched()));
         earlier.chain(last).scan(FleetTime::MIN, |latest, ((key, value), touched)| {
             *latest = touched.max(*latest);
             Some((key, *latest, value))

@@ -13,7 +13,8 @@ pub fn finding(result: &Capacity) -> String {
     let at_least = if best.is_lower_bound() { "at least " } else { "" };
     let rate = format::rate(rate).replace("/s", " rows/s");
     let basis = if result.shrunk_for.is_some() { " (extrapolated)" } else { "" };
-    format!("{target} sustains {at_least}{rate}{}{basis}", with_shards(best))
+    let takes = if best.confirmed { "sustains" } else { "passes short trials at" };
+    format!("{target} {takes} {at_least}{rate}{}{basis}", with_shards(best))
 }
 
 /// With its leading space, or else empty.

@@ -1,6 +1,6 @@
 //! What the lookback and the dwell cost.
 
-use dwellbench_checker::{Figures, Spread};
+use dwellbench_checker::{Figures, Spread, Verdict};
 use dwellbench_record::Run;
 
 use super::speed::WITHHELD;
@@ -18,7 +18,11 @@ pub fn costs(run: &Run) -> Option<Exhibit> {
     row("lost readings", figures.lost_readings, "taken for resends, as their id was reused");
     let (lookback, dwell) = (run.setup.lookback, run.setup.min_dwell);
     let title = format!("What lookback {lookback} and dwell {dwell} cost");
-    Some(Exhibit::new(&title, "against what really happened, in fleet time", table))
+    let aside = match run.verdict {
+        Verdict::Pass => "no fault of the pipeline: every setting costs something",
+        _ => "with any wrong answers of the pipeline",
+    };
+    Some(Exhibit::new(&title, aside, table))
 }
 
 /// Shows a count that is known only if the target showed which copies it kept.
@@ -38,12 +42,16 @@ pub fn of_changes(figures: &Figures) -> Table {
     let missed = miss_rate.map(|rate| format!("; {rate} of all real ones were not"));
     let found = format!("real changes that were found{}", missed.unwrap_or_default());
     row("true changes", count(figures.true_changes), &found);
-    row("missed changes", count(figures.missed_changes), "real and sent, but debounced away");
+    row("missed changes", count(figures.missed_changes), "real and sent, but hidden by the dwell");
     let unseen = count(figures.unseen_changes);
     row("unseen changes", unseen, "real, but in no row: no dwell finds them");
-    row("false changes", count(figures.false_changes), "flaps that passed for real changes");
+    row(
+        "false changes",
+        count(figures.false_changes),
+        "briefly wrong statuses that passed for real changes",
+    );
     let phantoms = figures.phantom_changes.map(format::count);
-    row("phantom changes", phantoms, "flaps that the feed announced, then took back");
+    row("phantom changes", phantoms, "flaps that were announced, and later taken back");
     let time_wrong = figures.time_wrong().map(format::percent);
     row("time wrong", time_wrong, "of the time, a device was shown in the wrong state");
     let (delay, tail) = median_and_tail(&figures.detection_delay);

@@ -48,7 +48,7 @@ pub fn purpose(layer: &str) -> &'static str {
         "rollup" => "values per bin",
         "changes" => "debounce states",
         "transitions" => "count flapping",
-        "feed" => "push changes",
+        "feed" => "announce changes",
         "levels" => "mean by thresholds",
         "bins" => "wider rollup",
         "flapping" => "restless devices",
@@ -62,35 +62,50 @@ pub fn purpose(layer: &str) -> &'static str {
     }
 }
 
+/// The waits that a user of the pipeline would notice.
+pub fn main_latencies(run: &Run) -> Exhibit {
+    latencies_of(run, false)
+}
+
 /// Every wall time that was measured.
 pub fn latencies(run: &Run) -> Exhibit {
+    latencies_of(run, true)
+}
+
+fn latencies_of(run: &Run, with_parts: bool) -> Exhibit {
     let mut table = Table::new("<>>><", ["", "p50", "p99", "max", ""]);
     let mut row = |name: &str, times: &Distribution, meaning: &str| {
         let [p50, p99, max] = percentiles(times).map(Cell::from);
         table.row([name.into(), p50, p99, max, Tone::Dim.cell(meaning)]);
     };
     let latency = &run.load.latency;
-    if let Some(lateness) = &latency.lateness {
-        row("row to ack", &latency.ack_us, "from when the row was due");
+    let start = match latency.lateness {
+        Some(_) => "from when the row was due",
+        None => "from the send: without --rate there is no schedule",
+    };
+    row("row to ack", &latency.ack_us, start);
+    if let Some(lateness) = latency.lateness.as_ref().filter(|_| with_parts) {
         row("  send to ack", &latency.send_to_ack_us, "from when it was sent");
         row("  held back", &lateness.held_back_us, "sent late, as the target was behind");
         row("  generator late", &lateness.generator_late_us, "sent late by the harness itself");
-    } else {
-        row("row to ack", &latency.ack_us, "from the send: without --rate there is no schedule");
     }
-    if let Some(wait) = &run.resources.queue_wait_us {
+    if let Some(wait) = run.resources.queue_wait_us.as_ref().filter(|_| with_parts) {
         row("  in the queue", wait, "waiting for a shard");
     }
     if let Some(visible) = &latency.visible_us {
         row("row to visible", visible, "from the same start, until queries saw it");
     }
     if let Some(feed) = &run.feed {
-        row("change to feed", &feed.latency_us, "from when it had outlasted the dwell");
+        row(
+            "change to feed",
+            &feed.latency_us,
+            "from when it had outlasted the dwell, until announced",
+        );
     }
     if let Some(equipment) = &run.equipment {
         row("alert to reader", &equipment.alert_latency_us, "from the instant at which it fired");
     }
-    for query in &run.queries {
+    for query in run.queries.iter().filter(|_| with_parts) {
         let rows = format::counted(query.rows, "row");
         let meaning = format!("the whole fleet with dwell {}: {rows}", query.min_dwell);
         row(&format!("{} query", query.name), &query.latency_us, &meaning);

@@ -4,7 +4,8 @@ use dwellbench_checker::{Tally, Verdict};
 use dwellbench_proto::Fate;
 use dwellbench_record::{LayerResult, Run};
 
-use crate::{Cell, Tone, format};
+use super::speed::purpose;
+use crate::{Cell, Exhibit, Table, Tone, format};
 
 /// The verdict in words.
 pub fn finding(run: &Run) -> String {
@@ -18,9 +19,9 @@ pub fn finding(run: &Run) -> String {
         });
     match run.verdict {
         Verdict::Pass if run.remarks.not_judged.is_empty() => {
-            "every layer gave the right answers for every device".to_owned()
+            "the pipeline follows its rules for every device".to_owned()
         }
-        Verdict::Pass => format!("right answers for every device in {right}"),
+        Verdict::Pass => format!("the pipeline follows its rules in {right}"),
         Verdict::Fail if wrong.is_empty() => "the answers cannot be trusted".to_owned(),
         Verdict::Fail => format!("wrong answers in {wrong}"),
         Verdict::Inconclusive if right.is_empty() => "nothing was checked".to_owned(),
@@ -29,6 +30,18 @@ pub fn finding(run: &Run) -> String {
         }
         Verdict::Inconclusive => format!("not checked: {unchecked}"),
     }
+}
+
+/// The verdict on each layer that the run judges.
+pub fn steps(run: &Run) -> Option<Exhibit> {
+    run.judged_layers().next().filter(|_| !run.digests.is_empty())?;
+    let mut table = Table::bare("<<<");
+    for layer in run.judged_layers() {
+        let name = layer.name.as_str();
+        table.row([name.into(), Tone::Dim.cell(purpose(name)), of_layer(layer)]);
+    }
+    let aside = "each step, against what the rules make of the same rows";
+    Some(Exhibit::new("Does the pipeline follow its rules?", aside, table))
 }
 
 /// Like [`of_layer`], but it knows which layers the run does not judge.

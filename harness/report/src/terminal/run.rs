@@ -2,10 +2,10 @@
 //!
 //! The sentences and tables are those of the report.
 
-use crate::remarks;
 use crate::run::{
     dashboard, equipment, faults, fidelity, limits, policies, resources, speed, stages, verdict,
 };
+use crate::{Exhibit, remarks};
 use dwellbench_record::Run;
 
 use super::{BAD, BOLD, UNSURE, exhibit, harmless, list, paint, style, wrap};
@@ -13,12 +13,27 @@ use super::{BAD, BOLD, UNSURE, exhibit, harmless, list, paint, style, wrap};
 /// What the longest label of the closing section leaves of a line of 100.
 const DETAIL_COLUMNS: usize = 88;
 
+/// Says whether the pipeline follows its rules, how fast it is, and what its settings cost.
+pub fn brief(run: &Run) -> String {
+    sections(run, verdict::steps(run).into_iter().collect(), speed::main_latencies(run), None)
+}
+
+/// Says the same, with each layer's work, every latency, the rows' fates and the resources.
 pub fn summary(run: &Run) -> String {
+    let layers = [speed::layers(run), equipment::queries(run)].into_iter().flatten().collect();
+    sections(run, layers, speed::latencies(run), Some(details(run)))
+}
+
+fn sections(run: &Run, checks: Vec<Exhibit>, latency: Exhibit, details: Option<String>) -> String {
     let mut sections = vec![headline(run)];
     if run.load.delivery.batches > 0 {
-        sections.extend(speed::layers(run).map(exhibit));
-        sections.extend(equipment::queries(run).map(exhibit));
-        sections.push(exhibit(speed::latencies(run)));
+        sections.extend(checks.into_iter().map(exhibit));
+        sections
+            .extend(list(&paint(BOLD, "The likely cause"), &remarks::causes(&run.remarks.causes)));
+        sections.extend(list(&paint(BAD, "First differences"), &verdict::differences(run)));
+        sections.extend(list(&paint(BOLD, "To see it on one device"), run.reproduce.as_slice()));
+        sections.extend(limits::limits(run).map(exhibit));
+        sections.push(exhibit(latency));
         sections.extend(stages::stages(run).map(exhibit));
         sections.extend(faults::recoveries(run).map(exhibit));
         sections.extend(dashboard::freshness(run).map(exhibit));
@@ -27,12 +42,7 @@ pub fn summary(run: &Run) -> String {
         sections.extend(list(&paint(BOLD, "Policies"), &policies::failures(run)));
         sections.extend(policies::gap(run).map(exhibit));
         sections.extend(equipment::scores(run).map(exhibit));
-        sections.extend(limits::limits(run).map(exhibit));
-        sections.push(details(run));
-        sections
-            .extend(list(&paint(BOLD, "The likely cause"), &remarks::causes(&run.remarks.causes)));
-        sections.extend(list(&paint(BAD, "First differences"), &verdict::differences(run)));
-        sections.extend(list(&paint(BOLD, "To see it on one device"), run.reproduce.as_slice()));
+        sections.extend(details);
     }
     sections.join("\n\n")
 }

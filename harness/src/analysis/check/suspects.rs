@@ -179,7 +179,9 @@ fn misconfigured(sound: &Recipe) -> Vec<Suspect> {
     }
     for min_dwell in ROUND_DWELLS_S.map(Span::from_secs) {
         let recipe = set(Pipeline { min_dwell, ..sound.pipeline.clone() });
-        let fix = format!("If that is meant, give --min-dwell {min_dwell}.");
+        let fix = format!(
+            "If that is meant, give --min-dwell {min_dwell}, or the dwell near it that you use."
+        );
         all.push(Suspect::new(recipe, &format!("whose dwell is {min_dwell}"), &fix, CHANGES));
     }
     all

@@ -205,6 +205,13 @@ impl<'a> Trials<'a> {
             // The two trials of the target that does nothing are still to come.
             if Instant::now() + self.request.length(step.long) + 2 * short > deadline {
                 self.tell("the time for this search is up");
+                let search = self.current();
+                // A lower rate may yet pass, so nothing is shown against the target.
+                if search.last_pass.is_none()
+                    && matches!(search.gave_way, Some(GaveWay::Latency | GaveWay::Backlog))
+                {
+                    search.reason = None;
+                }
                 break;
             }
             let span = speed(step, rows_per_s).fleet(self.request.length(step.long));

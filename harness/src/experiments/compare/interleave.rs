@@ -35,10 +35,36 @@ impl Contender {
             let path = given.canonicalize().map_err(|cause| Error::file("find", given, cause))?;
             return Ok(Self::Binary(path));
         }
-        given.to_string_lossy().parse().map(Self::Target).map_err(|advice| {
+        Address::from_argument(&given.to_string_lossy()).map(Self::Target).map_err(|why| {
             let given = given.display();
-            Error::Input(format!("{given} is no binary; for a target, {advice}"))
+            let not_a_target = || format!("{given} is no binary; for a target, {why}");
+            Error::Input(if is_target_file { why.clone() } else { not_a_target() })
         })
+    }
+
+    /// Fits a plan to two sides, or says why they cannot take turns.
+    pub fn admit(both: &[Self; 2], plan: &mut Experiment) -> Result<()> {
+        let targets = both.each_ref().map(|side| match side {
+            Self::Target(address) => Some(address),
+            Self::Binary(_) => None,
+        });
+        let [carried, other] = targets.map(|side| side.map(|it| it.carried()).unwrap_or_default());
+        if carried != other {
+            return Err(Error::input(
+                "the two sides' messages carry different parts of a row, so their answers would differ",
+            ));
+        }
+        plan.scenario.carry(carried);
+        for address in targets.into_iter().flatten() {
+            if address.has_watermark() {
+                return Err(Error::input(
+                    "a watermark would drop all rows of the second turn; compare the folders of two runs",
+                ));
+            }
+            plan.target.address = address.clone();
+            plan.target.admit(&plan.load_source())?;
+        }
+        Ok(())
     }
 
     async fn run(

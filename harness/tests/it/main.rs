@@ -44,6 +44,7 @@ mod own_data;
 mod play;
 mod policies;
 #[cfg(unix)]
+mod released;
 mod replacing;
 mod report;
 mod results;

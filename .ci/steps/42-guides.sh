@@ -22,7 +22,7 @@ start_pipeline() {
 dwellbench() {
     [[ $* != *"--target target.toml"* ]] || start_pipeline
     case $1 in
-    capacity) "$DWELLBENCH" "$@" --time 10s --trial 400ms || (($? == 3)) ;;
+    capacity) "$DWELLBENCH" "${@/#5m/10s}" --trial 400ms || (($? == 3)) ;;
     sweep | plan) "$DWELLBENCH" "$@" || (($? == 3)) ;;
     # A busy machine may fail a timing. The comparison with --exact must pass.
     compare) "$DWELLBENCH" "$@" || [[ $? != 2 && $* == *--threshold* ]] ;;

@@ -54,7 +54,9 @@ def read(topic: str) -> list[Record]:
     for message in consumer.consume(count, PATIENCE_S):
         key, value = (text(base64.b64encode(it or b"")) for it in (message.key(), message.value()))
         headers = {name: text(said) for name, said in dict(message.headers() or {}).items()}
-        records.append(Record(message.partition() or 0, message.timestamp()[1], key, value, headers))
+        records.append(
+            Record(message.partition() or 0, message.timestamp()[1], key, value, headers)
+        )
     consumer.close()
     assert len(records) == count
     return records
@@ -63,7 +65,9 @@ def read(topic: str) -> list[Record]:
 def write(topic: str, records: list[Record]) -> None:
     admin = AdminClient({"bootstrap.servers": BROKERS})
     # The records keep their times, which are long past.
-    admin.create_topics([NewTopic(topic, PARTITIONS, config={"retention.ms": "-1"})])[topic].result()
+    admin.create_topics([NewTopic(topic, PARTITIONS, config={"retention.ms": "-1"})])[
+        topic
+    ].result()
     producer = Producer({"bootstrap.servers": BROKERS, "enable.idempotence": True})
     for it in records:
         key, value = base64.b64decode(it.key) or None, base64.b64decode(it.value)

@@ -82,7 +82,16 @@ def test_a_wrong_dwell_fails_with_its_cause(bench):
 
 
 def test_two_pipelines_are_compared_in_turns(bench):
-    turns = ("--on-inconclusive", "pass", "--threshold", "900%", "--repeat", "2", "--", "fleet.toml")
+    turns = (
+        "--on-inconclusive",
+        "pass",
+        "--threshold",
+        "900%",
+        "--repeat",
+        "2",
+        "--",
+        "fleet.toml",
+    )
     with serving(Service()) as right, serving(Service(dwell_ms=0)) as wrong:
         bench.write("right.toml", target(right))
         bench.write("wrong.toml", target(wrong))

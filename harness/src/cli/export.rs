@@ -164,6 +164,13 @@ impl ScriptArgs {
         };
         if let Some(source) = &source {
             output::note(format_args!("The table {}:{}", source.name(), source.describe()));
+            let needs_ids = pipeline.row_rules().iter().any(|(_, rules)| rules.dedup_key.has_id());
+            if needs_ids && !source.has(dwellbench_files::Field::EventId) {
+                output::warn(
+                    "the table has no event ids, so the script drops no resend, whatever the \
+                     lookback; name them with --column event_id=NAME, or give a --dedup-key",
+                );
+            }
             if let Some(flag) = reading.first_about_text() {
                 output::warn(format_args!(
                     "the script leaves out --{flag}: it reads times of the database's own types, \

@@ -56,7 +56,7 @@ fn another_dwell_is_named_as_the_cause() {
     let sandbox = shaped("--min-dwell 30s");
     let check = format!("check {FLEET} --changes shaped/changes.csv");
     sandbox.exits(1, &check).says(&["a pipeline whose dwell is 30s"]);
-    sandbox.exits(0, &format!("{check} --min-dwell 30s"));
+    sandbox.exits(0, &format!("{check} --min-dwell 30s")).says(&["hand in --kept too"]);
 }
 
 #[test]

@@ -79,6 +79,11 @@ fn a_script_names_an_existing_table_only_to_read_it() {
     assert!(script.contains("Route() | where arrival > ago(7d)"));
     assert!(!script.contains("create-") && !undo.contains("Raw"), "{undo}");
 
+    let as_sql = format!("export sql e.csv --source Raw {columns}");
+    sandbox.exits(0, &as_sql).complains(&["drops no resend"]);
+    let with_key = sandbox.exits(0, &format!("{as_sql} --dedup-key timestamp"));
+    assert!(!with_key.stderr.contains("drops no resend"));
+
     let clash = sandbox.exits(2, &format!("export kql e.csv --source Telemetry {columns}"));
     clash.complains(&["give another --prefix"]);
     sandbox.exits(2, "export kql factory --column status=State").complains(&["--source"]);

@@ -45,6 +45,7 @@ mod play;
 mod policies;
 #[cfg(unix)]
 mod released;
+#[cfg(unix)]
 mod replacing;
 mod report;
 mod results;

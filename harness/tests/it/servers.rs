@@ -68,6 +68,7 @@ impl Engine {
     }
 
     /// Returns the `--target` of a proxy, and its count of the bytes that went to the engine.
+    #[cfg_attr(windows, expect(dead_code, reason = "only the tests of faults use it"))]
     pub fn behind_counting_proxy(&self) -> (String, Arc<AtomicUsize>) {
         let passed = Arc::new(AtomicUsize::new(0));
         let counter = Arc::clone(&passed);

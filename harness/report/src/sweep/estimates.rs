@@ -109,7 +109,10 @@ pub fn of_status(sweep: &Sweep, estimates: &Estimates, status: &str, devices: u6
         table.row(figures.map(Into::into).into_iter().chain([Tone::Good.cell(remark)]));
         basis = &line.basis;
     }
-    let aside = format!("pages are of {}; basis: {basis}", format::counted(devices, "device"));
+    let aside = format!(
+        "a page is a reported change, of {} in all; basis: {basis}",
+        format::counted(devices, "device")
+    );
     Exhibit::new(&format!("Changes to {status}"), &aside, table)
 }
 

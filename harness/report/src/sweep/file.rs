@@ -52,7 +52,8 @@ pub fn dwells(sweep: &Sweep, grid: &Grid, file: SweptFile) -> Exhibit {
 
 /// Every lookback, at the focus dwell. None if the file has no arrivals.
 pub fn lookbacks(sweep: &Sweep, grid: &Grid, file: SweptFile) -> Option<Exhibit> {
-    let mut table = Table::new(">>>><", ["lookback", "duplicates caught", "ids held", "memory"]);
+    let mut table =
+        Table::new(">>>><", ["lookback", "duplicates caught", "ids held at the end", "memory"]);
     for cell in sweep.column(grid) {
         let Cell { lookback, duplicates, ids_held, dedup_bytes, untested, .. } = *cell;
         table.row([

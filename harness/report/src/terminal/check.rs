@@ -3,7 +3,7 @@
 use crate::remarks::{causes, table_name as name};
 use crate::run::{fidelity, verdict};
 use crate::{Exhibit, Table, Tone, format};
-use dwellbench_checker::{Results, Tally, Verdict};
+use dwellbench_checker::{Layer, Results, Tally, Verdict};
 use dwellbench_record::Check;
 
 use super::{BAD, BOLD, exhibit, harmless, list, paint, style};
@@ -30,6 +30,11 @@ pub fn summary_with_notes(check: &Check, notes: &[String]) -> String {
         format::counted(check.counts.rows(), "row"),
     )];
     sections.push(exhibit(tables(check)));
+    if check.verdict == Verdict::Pass && !layers.contains_key(&Layer::Dedup) {
+        let caveat =
+            "A wrong lookback seldom shows in these tables. To check it, hand in --kept too.";
+        sections.push(caveat.to_owned());
+    }
     sections.extend(list(&paint(BOLD, "Notes"), notes));
     let excused = layers.iter().flat_map(|(layer, tally)| verdict::excused(name(*layer), tally));
     sections.extend(list(&paint(BOLD, "Counted apart"), &excused.collect::<Vec<_>>()));

@@ -42,7 +42,7 @@ pub fn met(
     }
     sentences.extend(shorter_lookback);
     if choice.findings.iter().any(|finding| finding.limit == 0.0) {
-        let caveat = "A limit of zero means that none was seen, not that none can happen.";
+        let caveat = "A goal of none is met because none was seen, not because none can happen.";
         sentences.push(caveat.to_owned());
     }
     sentences.join(" ")

@@ -166,9 +166,10 @@ pub fn explain(delivered: &Delivered, pipeline: &Pipeline) {
         output::note("The rows were not in order of arrival, and have been sorted.");
     }
     if !delivered.has_arrivals {
+        let repeats = if notes.has_ids { ", and every repeat of an id is a duplicate" } else { "" };
         output::note(format_args!(
             "There are no arrivals: all rows arrive at {now}, in file order, so the lookback and \
-             the future check have nothing to go by, and every repeat of an id is a duplicate."
+             the future check have nothing to go by{repeats}."
         ));
     }
     notes.warnings_under(pipeline).iter().for_each(output::warn);

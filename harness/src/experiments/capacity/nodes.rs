@@ -8,6 +8,9 @@ use super::sizing::{APART, Memory};
 use super::steady::held;
 use crate::output::format;
 
+/// A shorter fill may be a burst that the target absorbs, so its rate says nothing of a storm.
+const SHORTEST_TELLING_FILL_S: f64 = 1.0;
+
 /// The time that one viewer's refresh takes of a node, as a line over the devices on that node.
 #[derive(Clone, Copy)]
 struct Refresh {
@@ -129,10 +132,11 @@ impl Planner<'_> {
         let mut consumers = Consumers { nodes, shards: shards.unwrap_or(0.0) };
         if self.storm.is_some() {
             // The fills ran with the first search's shards.
-            let is_filled = std::ptr::eq(chosen, &raw const measured.searches[0]);
+            let is_filled = std::ptr::eq(chosen, &raw const measured.searches[0])
+                && self.fill.wall_s >= SHORTEST_TELLING_FILL_S;
             let filled_at = if is_filled { self.fill.rows as f64 / self.fill.wall_s } else { 0.0 };
             let flat_out = rate.max(filled_at);
-            self.drain((nodes - busy(self.steady, flat_out)) * flat_out);
+            self.drain((nodes - busy(self.steady, flat_out)) * flat_out, flat_out);
             consumers.nodes = (busy(self.peak, best.last_pass?) * margin).ceil().max(nodes);
             let (label, method) = ("nodes to take the peak", takes(best, best.last_pass?));
             self.add("nodes_at_peak", label, consumers.nodes, Basis::Extrapolated, method);
@@ -168,12 +172,12 @@ impl Planner<'_> {
     }
 
     /// While a backlog drains, latency is past any limit, and the nodes take all that they can.
-    fn drain(&mut self, spare_per_s: f64) {
+    fn drain(&mut self, spare_per_s: f64, flat_out: f64) {
         let Some(storm) = self.storm else { return };
         let on_nodes = storm.backlog / spare_per_s;
         let Some(on_devices) = storm.drain_s.filter(|_| on_nodes.is_finite()) else { return };
         let slower = if on_nodes > on_devices {
-            "these nodes' spare rate"
+            &format!("these nodes' spare rate, if each takes {}", format::rate(flat_out))
         } else {
             "the buffers' drain rate"
         };

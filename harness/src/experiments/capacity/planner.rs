@@ -71,13 +71,17 @@ impl Planner<'_> {
             let method = "the steady rate; --outage adds a storm".to_owned();
             return self.add("peak_per_s", "peak rate", self.peak, self.on_this_fleet(), method);
         };
-        let method = format!("buffers drain at {} a device", format::rate(buffer.drain_rate));
+        let method = format!(
+            "if buffers drain at {} and reconnect within {}",
+            format::rate(buffer.drain_rate),
+            buffer.max_backoff
+        );
         self.add("peak_per_s", "peak rate", self.peak, Basis::Extrapolated, method);
         let rows = format::count(buffer.rows.into());
-        let method = format!("a buffer holds {rows} rows, for {}", buffer.expiry);
+        let method = format!("if a buffer holds {rows} rows, for {}", buffer.expiry);
         self.add("storm_rows", "rows in the storm", storm.backlog, Basis::Extrapolated, method);
         if storm.dropped > 0.0 {
-            let method = "the outage outlasts the buffers".to_owned();
+            let method = "the outage outlasts such buffers; see [fleet.buffer]".to_owned();
             self.add("dropped_rows", "rows lost", storm.dropped, Basis::Extrapolated, method);
         }
     }

@@ -98,6 +98,10 @@ fn a_storm_drains_at_the_rate_of_the_fill_if_that_is_above_the_last_pass() {
     measured.fills.iter_mut().for_each(|fill| fill.wall_s /= 1.3);
     // 240 M rows, with 1.2 M/s to spare.
     Answer::to(question(500_000), &measured).shows(&[("drain_s", "3m20s"), ("recover_s", "40m")]);
+
+    // A fill of a moment shows only a burst.
+    measured.fills.iter_mut().for_each(|fill| fill.wall_s = 0.1);
+    Answer::to(question(500_000), &measured).shows(&[("drain_s", "4m27s")]);
 }
 
 #[test]

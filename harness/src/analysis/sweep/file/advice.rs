@@ -91,7 +91,8 @@ impl Adviser<'_> {
             reason = format!("{reason} A dwell of {} {why}.", self.dwells[shorter]);
         }
         if self.verdicts[at].iter().any(|one| one.goal.allowed() == 0.0) {
-            reason += " A limit of zero means that the file has none, not that none can happen.";
+            reason +=
+                " A goal of none is met because the file has none, not because none can happen.";
         }
         (headline, reason)
     }

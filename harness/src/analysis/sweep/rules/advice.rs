@@ -75,7 +75,7 @@ fn why(search: &RuleSearch) -> Vec<String> {
     };
     let name = &search.minimized;
     vec![match (search.pick, plain.standing) {
-        (0, _) => format!("It meets the goals, and no further part clearly lowers {name}."),
+        (0, _) => format!("It meets the goals, and no further rule clearly lowers {name}."),
         (_, Standing::Met) => format!(
             "It meets the goals, and lowers {name} to {}, from {} with the best plain dwell of {}.",
             figure(pick),

@@ -86,7 +86,7 @@ def test_two_pipelines_are_compared_in_turns(bench):
         "--on-inconclusive",
         "pass",
         "--threshold",
-        "900%",
+        "99%",
         "--repeat",
         "2",
         "--",

@@ -33,8 +33,8 @@ fn assert_within(stored: &Value, read: &Value, place: &str) {
 
 #[test]
 fn every_kind_of_result_opens_whole() {
-    let with_report = ["run", "sweep", "sweep-file", "profile", "mistakes", "capacity"];
-    for name in with_report.into_iter().chain(["shape", "check"]) {
+    let with_report = ["run", "sweep", "sweep-file", "profile", "capacity"];
+    for name in with_report.into_iter().chain(["shape", "check", "mistakes"]) {
         let text = stored(&format!("{name}.json"));
         let again = Record::from_json(&text).expect(name).to_json();
         let [before, after] = [&text, &again].map(|it| serde_json::from_str(it).unwrap());
@@ -53,6 +53,6 @@ fn its_baseline_holds_for_its_scenario() {
     sandbox.write("baseline/result.json", stored("run.json"));
     sandbox.exits(0, "run equipment.toml --devices 4 --duration 1h --out today");
     sandbox.exits(0, "compare baseline today --exact");
-    sandbox.exits(0, "run equipment.toml --devices 4 --duration 1h --seed 99 --out other");
+    sandbox.exits(0, "run equipment.toml --devices 4 --duration 1h --min-dwell 0s --out other");
     sandbox.exits(1, "compare baseline other --exact");
 }

@@ -16,7 +16,7 @@ const VIEW_KEYS = [
   "runs-page",
   "kind",
 ];
-/** Browsers refuse to change the address many times a second. */
+/** Browsers refuse to change the address as often as a slider moves. A change of view need not wait. */
 const WRITE_AFTER_MS = 100;
 
 let state = new URLSearchParams();
@@ -63,7 +63,9 @@ export function set(changes) {
     ["min-dwell", get("min-dwell")],
     ...[...state].filter(([key]) => key !== "min-dwell"),
   ]);
-  timer = setTimeout(() => history.replaceState(null, "", `#${written}`), WRITE_AFTER_MS);
+  const write = () => history.replaceState(null, "", `#${written}`);
+  if ("view" in changes) write();
+  else timer = setTimeout(write, WRITE_AFTER_MS);
   notify();
 }
 

@@ -250,8 +250,18 @@ impl Batch {
     /// find and measure their column anew each time.
     #[inline]
     pub fn reader<'a>(&'a self) -> impl Fn(usize) -> CodedRow<'a> + Copy {
-        let rows = self.len();
+        let (rows, rest) = (self.len(), self.reader_without_ids());
         let (event_id, device_id) = (self.event_ids.reader(rows), self.device_ids.reader(rows));
+        #[inline(always)]
+        move |row| CodedRow { event_id: event_id(row), device_id: device_id(row), ..rest(row) }
+    }
+
+    /// Does the same, but leaves both ids empty.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "one check of a row's bounds then serves all columns")]
+    pub fn reader_without_ids<'a>(&'a self) -> impl Fn(usize) -> CodedRow<'a> + Copy {
+        let rows = self.len();
         let numbers = |column: &'a Bytes| &cells::<8>(column)[..rows];
         let codes = |column: &'a LabelColumn| &cells::<2>(&column.0.codes)[..rows];
         let (timestamps, arrivals) = (numbers(&self.timestamps), numbers(&self.arrivals));
@@ -259,8 +269,8 @@ impl Batch {
         let (sensors, values) = (codes(&self.sensors), numbers(&self.values));
         #[inline(always)]
         move |row| CodedRow {
-            event_id: event_id(row),
-            device_id: device_id(row),
+            event_id: &[],
+            device_id: &[],
             timestamp: FleetTime(i64::from_le_bytes(timestamps[row])),
             arrival: FleetTime(i64::from_le_bytes(arrivals[row])),
             kind: u16::from_le_bytes(kinds[row]),

@@ -13,6 +13,8 @@ pub mod histogram;
 mod layer;
 mod pipeline;
 mod policies;
+#[doc(hidden)]
+pub mod prefetch;
 mod rules;
 mod table_rows;
 mod time;

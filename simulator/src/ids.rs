@@ -1,6 +1,5 @@
 //! The text of ids.
 
-use std::io::Write;
 use std::ops::Range;
 
 use crate::random::mix;
@@ -15,7 +14,7 @@ pub fn write_event_id(row: &SimRow, sensors: &[String], text: &mut Vec<u8>) {
     if row.counter == 0 {
         write_uuid(row.key, text);
     } else {
-        write!(text, "{}", row.counter).expect("memory takes every write");
+        write_digits("", row.counter, text);
     }
     if row.id_names_sensor {
         text.push(b'/');
@@ -23,24 +22,48 @@ pub fn write_event_id(row: &SimRow, sensors: &[String], text: &mut Vec<u8>) {
     }
 }
 
-/// Appends the id of a device, such as `pump-000007`.
-#[inline(always)]
-pub fn write_device_id(group: &str, index: u32, text: &mut Vec<u8>) {
-    text.extend_from_slice(group.as_bytes());
-    if index >= 1_000_000 {
-        return write!(text, "-{index}").expect("memory takes every write");
-    }
-    let mut tail = [b'-'; 7];
-    tail[1..4].copy_from_slice(&THREE_DIGITS[index as usize / 1000]);
-    tail[4..].copy_from_slice(&THREE_DIGITS[index as usize % 1000]);
-    text.extend_from_slice(&tail);
+/// What the ids of a group's devices start with.
+#[derive(Debug)]
+pub struct Stem {
+    /// It is padded to whole blocks, since a copy of a fixed length needs no call.
+    blocks: Vec<[u8; 16]>,
+    length: usize,
 }
 
-static THREE_DIGITS: [[u8; 3]; 1000] = {
-    let mut table = [[0; 3]; 1000];
+impl Stem {
+    pub fn new(text: &str) -> Self {
+        let mut padded = text.as_bytes().to_vec();
+        padded.resize(text.len().next_multiple_of(16), 0);
+        Self { blocks: padded.as_chunks().0.to_vec(), length: text.len() }
+    }
+}
+
+/// Appends the id of a device, such as `pump-000007`.
+#[inline(always)]
+pub fn write_device_id(stem: &Stem, index: u32, text: &mut Vec<u8>) {
+    let end = text.len() + stem.length;
+    stem.blocks.iter().for_each(|block| text.extend_from_slice(block));
+    text.truncate(end);
+    if index >= 1_000_000 {
+        return write_digits("-", index, text);
+    }
+    let [high, low] = [index / 1000, index % 1000].map(|part| THREE_DIGITS[part as usize]);
+    text.extend_from_slice(&(u64::from(b'-') | u64::from(high) << 8 | u64::from(low) << 32).to_le_bytes());
+    text.truncate(end + 7);
+}
+
+#[inline(always)]
+fn write_digits(before: &str, number: u32, text: &mut Vec<u8>) {
+    text.extend_from_slice(before.as_bytes());
+    text.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+/// The first digit is in the lowest byte.
+static THREE_DIGITS: [u32; 1000] = {
+    let mut table = [0; 1000];
     let (digits, mut number) = (b"0123456789", 0);
     while number < table.len() {
-        table[number] = [digits[number / 100], digits[number / 10 % 10], digits[number % 10]];
+        table[number] = u32::from_le_bytes([digits[number / 100], digits[number / 10 % 10], digits[number % 10], 0]);
         number += 1;
     }
     table
@@ -66,9 +89,10 @@ fn write_uuid(key: u64, text: &mut Vec<u8>) {
 /// On its own it compiles to a few vector instructions; inlined, it is taken apart byte by byte.
 #[inline(never)]
 fn to_hex(bytes: &[u8; 16], digits: &mut [[u8; 2]; 16]) {
-    let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
     for (byte, pair) in bytes.iter().zip(digits) {
-        *pair = [digit(byte >> 4), digit(byte & 15)];
+        let nibbles = u16::from(*byte) >> 4 | (u16::from(*byte) & 15) << 8;
+        let letters = (nibbles + 0x0606) >> 4 & 0x0101;
+        *pair = (nibbles + 0x3030 + letters * u16::from(b'a' - b'9' - 1)).to_le_bytes();
     }
 }
 

@@ -3,6 +3,7 @@
 use dwellbench_proto::{Dictionaries, FleetTime, Span};
 
 use crate::behaviour::BehaviourModel;
+use crate::ids::Stem;
 use crate::noise::{Flaps, StateFlaps};
 use crate::random::{self, Random};
 use crate::threshold::ThresholdModel;
@@ -13,7 +14,7 @@ use crate::{Behaviour, Group, Lengths, labels};
 pub struct GroupModel {
     pub settings: Group,
     /// What stands before the hyphen and the index in the ids of its devices.
-    pub id_stem: String,
+    pub id_stem: Stem,
     pub behaviour: Option<Box<BehaviourModel>>,
     pub threshold: Option<Box<ThresholdModel>>,
     /// By state. It is empty unless the group has flaps of its own.
@@ -89,7 +90,7 @@ impl GroupModel {
         let slack = random::whole(group.interval.micros() as f64 * jitter);
         Self {
             settings: group.clone(),
-            id_stem: prefix.map_or_else(|| group.name.clone(), |prefix| format!("{prefix}sim")),
+            id_stem: Stem::new(&prefix.map_or_else(|| group.name.clone(), |prefix| format!("{prefix}sim"))),
             behaviour,
             threshold: threshold
                 .map(|own| Box::new(ThresholdModel::new(own, group, labels, start))),

@@ -109,13 +109,16 @@ impl Model {
     }
 
     /// Turns true levels into what the sensors read, to three decimals. The steps for one row wait
-    /// on each other, so a pass of their own is much quicker than doing them as each row is made.
+    /// on each other, so passes of their own are much quicker than doing them as each row is made.
     pub fn measure(&self, rows: &mut [SimRow]) {
         for row in rows.iter_mut().filter(|row| !row.value.is_nan()) {
             let spread = self.groups[usize::from(row.group)].spreads[usize::from(row.sensor)];
             let key = row.key.wrapping_add(u64::from(row.sensor));
             let deviations = random::draw(self.normal, random::mix(self.readings.bits(key)));
-            let thousandths = (row.value + spread * deviations) * 1000.0;
+            row.value += spread * deviations;
+        }
+        for row in rows.iter_mut().filter(|row| !row.value.is_nan()) {
+            let thousandths = row.value * 1000.0;
             row.value = random::whole(thousandths + 0.5_f64.copysign(thousandths)) as f64 / 1000.0;
         }
     }

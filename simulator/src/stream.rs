@@ -7,7 +7,7 @@
 use std::hint::black_box;
 use std::ops::Range;
 
-use dwellbench_proto::{Batch, BatchBuilder, FleetTime, MAX_BATCH_ROWS};
+use dwellbench_proto::{Batch, BatchBuilder, FleetTime, MAX_BATCH_ROWS, prefetch};
 
 use crate::calendar::Calendar;
 use crate::device::Device;
@@ -22,6 +22,8 @@ const SLICE_ROWS: f64 = 3000.0;
 /// A device runs at most so many events ahead, and fewer if all together would exceed the second.
 const AHEAD_PER_DEVICE: u32 = 8;
 const AHEAD_IN_ALL: u32 = 3_000_000;
+/// How far beyond the end of a slice its memory is asked for.
+const ROWS_PREFETCHED: usize = 4;
 
 /// Rows go into columns so many at a time, which keeps them in the nearest cache.
 const CHUNK_ROWS: usize = 128;
@@ -185,7 +187,12 @@ impl Slices {
         let through = FleetTime(self.next_start.0 - 1);
         let mut output = Output::new(
             #[inline(always)]
-            |row: SimRow| self.rows.slice(slice_of(row.arrival)).push(row),
+            |row: SimRow| {
+                let slice = self.rows.slice(slice_of(row.arrival));
+                // Rows go to many slices in turn, so the processor cannot guess where.
+                prefetch::line(slice.as_ptr_range().end.wrapping_add(ROWS_PREFETCHED));
+                slice.push(row);
+            },
         );
         self.visits.take(&mut self.due);
         black_box(

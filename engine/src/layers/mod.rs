@@ -10,7 +10,6 @@ mod feed;
 mod labels;
 mod level;
 mod packed;
-pub(crate) mod prefetch;
 mod rollup;
 mod row_rule;
 mod run_dwell;

@@ -1,11 +1,11 @@
 //! Layer 2: count, mean, least and greatest value per sensor and bin.
 
-use dwellbench_proto::{FleetTime, Span};
+use dwellbench_proto::{FleetTime, Span, prefetch};
 use smallvec::SmallVec;
 
 use super::saved::{self, LabelDecoder, LabelEncoder};
 use super::timeline::Timeline;
-use super::{Label, Reading, prefetch};
+use super::{Label, Reading};
 
 /// Values are summed at this scale, so that the sum of huge ones stays finite. It is a power of
 /// two, so no digit is lost.
@@ -94,6 +94,15 @@ struct Series {
     bins: Timeline<BinStats>,
 }
 
+/// Where a sensor's series is, or else where it belongs.
+#[inline]
+fn place_of(all: &[Series], sensor: Label) -> Result<usize, usize> {
+    match all {
+        [only] if only.sensor == sensor => Ok(0),
+        _ => all.binary_search_by_key(&sensor, |series| series.sensor),
+    }
+}
+
 /// One device's bins. Every call must name the same width.
 #[derive(Debug, Default)]
 pub struct Rollup {
@@ -108,7 +117,24 @@ impl Rollup {
         if reading.value.is_nan() {
             return;
         }
-        let place = self.place(reading.sensor).unwrap_or_else(|place| {
+        // Most rows are of the same bin as the one before, and a product is quicker than a quotient.
+        let takes_row = |bin: i64| {
+            let start = bin.checked_mul(width.micros());
+            let offset = start.and_then(|start| reading.timestamp.0.checked_sub(start));
+            offset.is_some_and(|offset| offset.cast_unsigned() < width.micros().cast_unsigned())
+        };
+        let all = &mut *self.series;
+        let series = place_of(all, reading.sensor).ok().map(|place| &mut all[place]);
+        match series.and_then(|series| series.bins.last_entry_if(takes_row, arrival)) {
+            Some(stats) => stats.add(reading.value),
+            None => self.add_to_any_bin(reading, arrival, width),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_to_any_bin(&mut self, reading: &Reading, arrival: FleetTime, width: Span) {
+        let place = place_of(&self.series, reading.sensor).unwrap_or_else(|place| {
             self.series.insert(place, Series { sensor: reading.sensor, bins: Timeline::default() });
             place
         });
@@ -133,19 +159,11 @@ impl Rollup {
         self.series.iter().map(move |series| (series.sensor, bins_after(&series.bins, edge, width)))
     }
 
-    #[inline]
-    fn place(&self, sensor: Label) -> Result<usize, usize> {
-        match &self.series[..] {
-            [only] if only.sensor == sensor => Ok(0),
-            all => all.binary_search_by_key(&sensor, |series| series.sensor),
-        }
-    }
-
     /// Starts to load what [`add`](Self::add) will touch.
     #[inline]
     pub(crate) fn prefetch(&self, sensor: Label) {
         if self.series.spilled()
-            && let Ok(place) = self.place(sensor)
+            && let Ok(place) = place_of(&self.series, sensor)
         {
             prefetch::head(&self.series, place);
         }

@@ -73,25 +73,46 @@ impl Runs {
         timestamp: FleetTime,
         status: Label,
         arrival: FleetTime,
-        mut on_edit: impl FnMut(Edit),
+        on_edit: impl FnMut(Edit),
     ) {
-        if status == Label::NONE {
-            return;
+        if !self.repeat(timestamp, status, arrival) {
+            // Moved here, the closure need not be in memory for the other rows.
+            self.add_other(timestamp, status, arrival, &mut { on_edit });
         }
+    }
+
+    /// Takes a row if it only repeats the status of the last run, and so makes no edit.
+    #[inline]
+    fn repeat(&mut self, timestamp: FleetTime, status: Label, arrival: FleetTime) -> bool {
         match &mut self.open {
             Some((start, run)) if run.status == status && start.at <= timestamp => {
                 run.last = run.last.max(timestamp);
+                self.timestamps.entry(timestamp.0, arrival);
+                true
             }
-            Some((start, run)) => {
-                self.closed.insert(*start, *run);
-                self.place(timestamp, status, &mut on_edit);
-                self.open = self.closed.pop_last();
-            }
-            None => {
-                let start = Boundary::following(None, timestamp);
-                self.open = Some((start, Run { status, last: timestamp }));
-                on_edit(Edit::Add(start, status));
-            }
+            _ => status == Label::NONE,
+        }
+    }
+
+    #[cold]
+    fn add_other(
+        &mut self,
+        timestamp: FleetTime,
+        status: Label,
+        arrival: FleetTime,
+        on_edit: &mut dyn FnMut(Edit),
+    ) {
+        if let Some((start, run)) = self.open {
+            self.closed.insert(start, run);
+        }
+        let last = self.open.map(|(start, run)| (start, run.last));
+        if last.is_none_or(|(_, last)| last <= timestamp) {
+            let start = Boundary::following(last.map(|(start, _)| start), timestamp);
+            self.open = Some((start, Run { status, last: timestamp }));
+            on_edit(Edit::Add(start, status));
+        } else {
+            self.place(timestamp, status, on_edit);
+            self.open = self.closed.pop_last();
         }
         self.timestamps.entry(timestamp.0, arrival);
     }

@@ -2,9 +2,8 @@
 
 #![expect(clippy::inline_always, reason = "a look-up would otherwise make calls for each row")]
 
-use smallvec::SmallVec;
+use dwellbench_proto::prefetch;
 
-use crate::layers::prefetch;
 
 /// A device's place in each of its shard's arrays.
 pub(crate) type Slot = u32;
@@ -12,13 +11,32 @@ pub(crate) type Slot = u32;
 const FREE: Slot = Slot::MAX;
 const FIRST_ENTRIES: usize = 64;
 
-/// Holds a short id itself, so that a look-up reads one cache line.
-#[derive(Clone, Debug)]
+/// An id of up to so many bytes is known by its [`Ends`] alone.
+const SHORT_ID_BYTES: usize = 16;
+
+/// An id's length, and its first and last eight bytes. They compare in less time than a call takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Ends(usize, u64, u64);
+
+impl Ends {
+    #[inline(always)]
+    fn of(id: &[u8]) -> Self {
+        match (id.first_chunk(), id.last_chunk()) {
+            (Some(first), Some(last)) => {
+                Self(id.len(), u64::from_le_bytes(*first), u64::from_le_bytes(*last))
+            }
+            _ => Self(id.len(), id.iter().fold(0, |word, byte| word << 8 | u64::from(*byte)), 0),
+        }
+    }
+}
+
+/// The look-up of a short id reads one cache line.
+#[derive(Clone, Copy, Debug)]
 #[repr(align(32))]
 struct Entry {
     hash: u32,
     slot: Slot,
-    id: SmallVec<[u8; 16]>,
+    ends: Ends,
 }
 
 /// A hash table with linear probing, at most half full. Unlike the standard one, it can prefetch.
@@ -28,18 +46,8 @@ pub(crate) struct Directory {
     ids: Vec<Box<str>>,
 }
 
-/// Most ids have 8 to 16 bytes, and two words of each compare in less time than a call takes.
-#[inline(always)]
-fn same_id(a: &[u8], b: &[u8]) -> bool {
-    if a.len() == b.len() && (8..=16).contains(&a.len()) {
-        (a.first_chunk::<8>(), a.last_chunk::<8>()) == (b.first_chunk(), b.last_chunk())
-    } else {
-        a == b
-    }
-}
-
 fn free_entries(count: usize) -> Vec<Entry> {
-    vec![Entry { hash: 0, slot: FREE, id: SmallVec::new() }; count]
+    vec![Entry { hash: 0, slot: FREE, ends: Ends::default() }; count]
 }
 
 impl Default for Directory {
@@ -67,7 +75,20 @@ impl Directory {
 
     #[inline(always)]
     pub fn find(&self, hash: u32, id: &[u8]) -> Option<Slot> {
-        Some(self.entries[self.place(hash, id)].slot).filter(|slot| *slot != FREE)
+        let (ends, mut place) = (Ends::of(id), hash as usize);
+        loop {
+            let entry = &self.entries[place & (self.entries.len() - 1)];
+            if entry.slot == FREE {
+                return None;
+            }
+            if entry.ends == ends
+                && (id.len() <= SHORT_ID_BYTES
+                    || entry.hash == hash && self.id(entry.slot).as_bytes() == id)
+            {
+                return Some(entry.slot);
+            }
+            place = place.wrapping_add(1);
+        }
     }
 
     /// Gives a new device the next slot.
@@ -81,7 +102,7 @@ impl Directory {
             }
         }
         let slot = self.slots().end;
-        self.insert(Entry { hash, slot, id: SmallVec::from_slice(id.as_bytes()) });
+        self.insert(Entry { hash, slot, ends: Ends::of(id.as_bytes()) });
         self.ids.push(id.into());
         slot
     }
@@ -92,21 +113,31 @@ impl Directory {
     }
 
     fn insert(&mut self, entry: Entry) {
-        let place = self.place(entry.hash, &entry.id);
+        let mask = self.entries.len() - 1;
+        let mut place = entry.hash as usize & mask;
+        while self.entries[place].slot != FREE {
+            place = (place + 1) & mask;
+        }
         self.entries[place] = entry;
     }
+}
 
-    /// Where the id is, or else the free entry where it belongs.
-    #[inline(always)]
-    fn place(&self, hash: u32, id: &[u8]) -> usize {
-        let mask = self.entries.len() - 1;
-        let mut place = hash as usize & mask;
-        loop {
-            let entry = &self.entries[place];
-            if entry.hash == hash && same_id(&entry.id, id) || entry.slot == FREE {
-                return place;
-            }
-            place = (place + 1) & mask;
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_that_differ_in_any_byte_are_told_apart_under_one_hash() {
+        let with_odd_byte = |length, odd| (0..length).map(|at| if at == odd { 'x' } else { '\0' }).collect();
+        let ids: Vec<String> =
+            (0..20).flat_map(|length| (0..=length).map(move |odd| with_odd_byte(length, odd))).collect();
+        let mut directory = Directory::default();
+        for id in &ids {
+            assert_eq!(directory.find(7, id.as_bytes()), None, "{id:?}");
+            directory.add(7, id);
+        }
+        for (id, slot) in ids.iter().zip(0..) {
+            assert_eq!(directory.find(7, id.as_bytes()), Some(slot));
         }
     }
 }

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::time::Instant;
 
-use dwellbench_proto::{Batch, Fate, FleetTime, Layer, Span, View, kept_digest};
+use dwellbench_proto::{Batch, Fate, FleetTime, Layer, Span, View, kept_digest, prefetch};
 
 use super::producers::{Clock, ProducerId};
 use super::routing::Routed;
 use super::watches::ShardView;
 use super::{ClassifiedRow, Devices, Feeds, KeptRows, OtherFates, Shard, Slot};
-use crate::layers::{Current, Position, Reading, Rollup, Runs, SeenIds, prefetch};
+use crate::layers::{Current, Position, Reading, Rollup, Runs, SeenIds};
 
 /// How many rows ahead a pass asks for a device's state.
 pub(super) const FAR_AHEAD: usize = 32;

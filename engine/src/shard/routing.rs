@@ -1,8 +1,7 @@
 //! Which shard owns a device.
 
-use dwellbench_proto::{Batch, id_hash};
+use dwellbench_proto::{Batch, id_hash, prefetch};
 
-use crate::layers::prefetch;
 
 /// The upper half of the id's hash picks the shard, and the lower one the place in its directory.
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,6 @@
 //! A shard's side of watching equipment: each device's [`Watch`], and the timers that drive them.
 
-use dwellbench_proto::{ByPrefix, FleetTime, Layer, Pipeline, Span, pb};
+use dwellbench_proto::{ByPrefix, FleetTime, Layer, Pipeline, Span, pb, prefetch};
 use tokio::sync::mpsc;
 
 use super::ingest::CleanRow;
@@ -9,7 +9,7 @@ use super::state::{Expiring, LayerState, Restoring, Saving, Size};
 use super::table::DeviceTable;
 use super::timers::Timers;
 use super::{Clocks, Devices, Shard, Slot, run_dwells};
-use crate::layers::{Alert, Context, Firing, Labels, Rules, RunDwell, Watch, prefetch, thresholds};
+use crate::layers::{Alert, Context, Firing, Labels, Rules, RunDwell, Watch, thresholds};
 
 /// How many rows ahead the pass asks for a device's watch.
 const AHEAD: usize = 8;

@@ -7,8 +7,9 @@
 
 #![expect(clippy::inline_always, reason = "the dedup pass would otherwise make calls for each row")]
 
+use dwellbench_proto::prefetch;
+
 use super::log::BLOCK;
-use crate::layers::prefetch;
 
 const BUCKET_SLOTS: usize = 31;
 /// The mean load of a bucket when the index is full. About one in five then overflows.
@@ -86,9 +87,9 @@ impl Index {
         Probe { buckets, is_long, block_mask, tag: hash as u16 & !block_mask, at }
     }
 
-    /// Whether an id is certainly new. The index must have room.
+    /// Notes that an id is in this block, if it is certainly new. The index must have room.
     #[inline(always)]
-    pub fn rules_out(&self, hash: u64) -> bool {
+    pub fn add_if_new(&mut self, hash: u64, block: usize) -> bool {
         let mut probe = self.probe(hash);
         loop {
             // Over the whole line and without an early exit, it is a few vector instructions.
@@ -97,6 +98,7 @@ impl Index {
                 return false;
             }
             if bucket.len() < BUCKET_SLOTS {
+                self.put(&probe, block);
                 return true;
             }
             probe.step();
@@ -128,25 +130,34 @@ impl Index {
 
     /// Notes that an id is in this block. The index must have room.
     #[inline(always)]
-    pub fn add(&mut self, hash: u64, mut block: usize) {
+    pub fn add(&mut self, hash: u64, block: usize) {
         let mut probe = self.probe(hash);
         while self.0[probe.at].len() >= BUCKET_SLOTS {
             probe.step();
         }
-        let place = self.0[probe.at].len();
+        self.put(&probe, block);
+    }
+
+    /// Takes the next slot of the probe's bucket, which is not full.
+    #[inline(always)]
+    fn put(&mut self, probe: &Probe, block: usize) {
+        let bucket = &mut self.0[probe.at];
+        let place = bucket.len();
+        bucket.0[BUCKET_SLOTS] = low(place + 1);
         if probe.is_long {
+            bucket.0[place] = probe.tag | low(block >> u16::BITS);
             self.0[probe.buckets + probe.at].0[place] = low(block);
-            block >>= u16::BITS;
+        } else {
+            bucket.0[place] = probe.tag | low(block);
         }
-        let Bucket(slots) = &mut self.0[probe.at];
-        slots[place] = probe.tag | low(block);
-        slots[BUCKET_SLOTS] += 1;
     }
 
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
         let Probe { buckets, is_long, at, .. } = self.probe(hash);
         prefetch::line(self.0.as_ptr().wrapping_add(at));
+        // A full bucket overflows into this one, which is mostly on the same page.
+        prefetch::line(self.0.as_ptr().wrapping_add(at + 1));
         if is_long {
             prefetch::line(self.0.as_ptr().wrapping_add(buckets + at));
         }
@@ -168,8 +179,8 @@ mod tests {
             let mut index = Index::new(ids);
             let last = (index.room() - 1) / BLOCK;
             index.add(u64::MAX, last);
-            assert!(!index.rules_out(u64::MAX) && index.any_block(u64::MAX, |it| it == last));
-            assert!(index.rules_out(u64::MAX ^ 0x8000));
+            assert!(!index.add_if_new(u64::MAX, 0) && index.any_block(u64::MAX, |it| it == last));
+            assert!(index.add_if_new(u64::MAX ^ 0x8000, 0));
         }
     }
 }

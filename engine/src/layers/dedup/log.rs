@@ -2,10 +2,9 @@
 
 use std::slice;
 
-use dwellbench_proto::FleetTime;
+use dwellbench_proto::{FleetTime, prefetch};
 
 use crate::layers::packed::PackedTimes;
-use crate::layers::prefetch;
 
 /// How many ids a block holds.
 pub const BLOCK: usize = 64;
@@ -37,6 +36,21 @@ impl Log {
     #[inline]
     pub fn len(&self) -> usize {
         self.full.len() * BLOCK + self.open.len()
+    }
+
+    /// Appends an id if that takes no more memory, and `accepts` agrees to the number of its block.
+    #[inline(always)]
+    pub fn push_if(
+        &mut self,
+        hash: u64,
+        arrival: FleetTime,
+        accepts: impl FnOnce(usize) -> bool,
+    ) -> bool {
+        let is_taken = self.open.len() != self.open.capacity() && accepts(self.full.len());
+        if is_taken {
+            self.open.push(Entry { hash, arrival });
+        }
+        is_taken
     }
 
     /// Appends an id, and returns the number of its block.

@@ -35,10 +35,24 @@ impl SeenIds {
     /// Arrivals must not run backwards, and the lookback must stay the same.
     #[inline(always)]
     pub fn admit(&mut self, hash: u64, arrival: FleetTime, lookback: Span) -> bool {
+        let Self { log, index } = self;
+        let is_plainly_new = log.len() != index.room()
+            && log.push_if(
+                hash,
+                arrival,
+                #[inline(always)]
+                |block| index.add_if_new(hash, block),
+            );
+        is_plainly_new || self.admit_after_search(hash, arrival, lookback)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn admit_after_search(&mut self, hash: u64, arrival: FleetTime, lookback: Span) -> bool {
         if self.log.len() == self.index.room() {
             self.make_room(hash, arrival, lookback);
         }
-        if !self.index.rules_out(hash) && self.is_copy(hash, arrival, lookback) {
+        if self.is_copy(hash, arrival, lookback) {
             return false;
         }
         let block = self.log.push(hash, arrival);
@@ -79,7 +93,6 @@ impl SeenIds {
     }
 
     /// Leaves room for the id if it is no copy.
-    #[inline(never)]
     fn is_copy(&mut self, hash: u64, now: FleetTime, lookback: Span) -> bool {
         let mut is_reused = false;
         let is_copy = self.index.any_block(hash, |block| {

@@ -1,6 +1,7 @@
 //! A sorted map from times to small values, made for keys that mostly rise.
 //!
-//! Entries lie in short sorted chunks, each of which is packed once the next begins. A late key moves at most one chunk's entries.
+//! Entries lie in short sorted chunks, each of which is packed once the next begins. A late key
+//! moves at most one chunk's entries.
 
 mod chunk;
 mod recent;
@@ -9,11 +10,10 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::{iter, mem};
 
-use dwellbench_proto::FleetTime;
+use dwellbench_proto::{FleetTime, prefetch};
 
 use self::chunk::Chunk;
 use self::recent::Recent;
-use super::prefetch;
 
 #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is the lower half")]
 fn low(key: i64) -> u32 {
@@ -40,10 +40,20 @@ impl<V: Default, const RECENT: usize> Timeline<V, RECENT> {
     /// The value at `key`, which is added if it is new, for a row that arrived at `arrival`.
     #[inline]
     pub fn entry(&mut self, key: i64, arrival: FleetTime) -> &mut V {
-        if self.recent.reach(key) {
+        if self.recent.append(key) || self.recent.newest() == Some(key) {
             return self.recent.touch(arrival);
         }
         self.entry_anywhere(key, arrival)
+    }
+
+    /// Does the same for the last entry, if that is at hand and its key is the wanted one.
+    #[inline]
+    pub fn last_entry_if(
+        &mut self,
+        is_wanted: impl FnOnce(i64) -> bool,
+        arrival: FleetTime,
+    ) -> Option<&mut V> {
+        self.recent.newest().is_some_and(is_wanted).then(|| self.recent.touch(arrival))
     }
 
     /// Starts to load the last chunk, if a new key would move the recent entries there.

@@ -36,13 +36,19 @@ impl<V: Default, const MOST: usize> Recent<V, MOST> {
         self.len > 0 && self.newest < key && with_low(self.newest, low(key)) == key
     }
 
-    /// Sees to it that the newest entry is that of `key`, unless the key must go elsewhere.
+    /// Adds a key after the others, if there is room for it here.
     #[inline]
-    pub fn reach(&mut self, key: i64) -> bool {
-        if MOST > 1 && !self.is_full() && self.precede(key) {
+    pub fn append(&mut self, key: i64) -> bool {
+        let fits = MOST > 1 && !self.is_full() && self.precede(key);
+        if fits {
             self.push(key);
         }
-        self.len > 0 && self.newest == key
+        fits
+    }
+
+    #[inline]
+    pub fn newest(&self) -> Option<i64> {
+        (self.len > 0).then_some(self.newest)
     }
 
     /// Begins anew with this key, given how many entries the last chunk can still take.

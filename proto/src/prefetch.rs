@@ -7,7 +7,7 @@ const CACHE_LINE_BYTES: usize = 64;
 
 /// Starts to load the cache line of `address`, which need not be valid.
 #[inline]
-pub(crate) fn line<T>(address: *const T) {
+pub fn line<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     #[expect(unsafe_code, reason = "stable Rust has no safe prefetch")]
     // SAFETY: A prefetch is a hint that cannot fault, and every x86-64 processor has it.
@@ -20,7 +20,7 @@ pub(crate) fn line<T>(address: *const T) {
 
 /// Starts to load all of one element.
 #[inline]
-pub(crate) fn element<T>(elements: &[T], index: u32) {
+pub fn element<T>(elements: &[T], index: u32) {
     let start = elements.as_ptr().wrapping_add(index as usize).cast::<u8>();
     for nth in 0..size_of::<T>().div_ceil(CACHE_LINE_BYTES) {
         line(start.wrapping_add(nth * CACHE_LINE_BYTES));
@@ -32,7 +32,7 @@ pub(crate) fn element<T>(elements: &[T], index: u32) {
 
 /// Starts to load the first two cache lines of an element, where it keeps what most rows touch.
 #[inline]
-pub(crate) fn head<T>(elements: &[T], index: usize) {
+pub fn head<T>(elements: &[T], index: usize) {
     let start = elements.as_ptr().wrapping_add(index).cast::<u8>();
     line(start);
     line(start.wrapping_add(CACHE_LINE_BYTES));
@@ -41,6 +41,6 @@ pub(crate) fn head<T>(elements: &[T], index: usize) {
 /// Starts to load the text that comes a little after this one in its column. The processor's own
 /// guesses stop at the end of each page.
 #[inline]
-pub(crate) fn text_after(text: &[u8]) {
+pub fn text_after(text: &[u8]) {
     line(text.as_ptr().wrapping_add(16 * CACHE_LINE_BYTES));
 }

@@ -6,7 +6,9 @@ use std::mem;
 use bytes::Bytes;
 
 use crate::batch::FIXED_BYTES_PER_ROW;
-use crate::{Batch, FleetTime, LabelColumn, MAX_BATCH_BYTES, MAX_BATCH_ROWS, Row, TextColumn, pb};
+use crate::{
+    Batch, Ends, FleetTime, LabelColumn, MAX_BATCH_BYTES, MAX_BATCH_ROWS, Row, TextColumn, pb,
+};
 
 /// The labels of a source that knows them all in advance.
 #[derive(Clone, Debug, Default)]
@@ -167,6 +169,8 @@ struct LabelBuilder {
     dictionary: Vec<String>,
     /// How many entries stay from batch to batch.
     fixed: usize,
+    /// Those of the first [`SCANNED_LABELS`] entries.
+    scanned: Vec<Ends>,
     hashed: HashMap<String, usize>,
     added_bytes: usize,
     codes: Vec<[u8; 2]>,
@@ -174,21 +178,31 @@ struct LabelBuilder {
 
 impl LabelBuilder {
     fn fixed(dictionary: Vec<String>) -> Self {
-        Self { fixed: dictionary.len(), dictionary, ..Self::default() }
+        let scanned =
+            dictionary.iter().take(SCANNED_LABELS).map(|it| Ends::of(it.as_bytes())).collect();
+        Self { fixed: dictionary.len(), dictionary, scanned, ..Self::default() }
     }
 
-    #[inline]
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "it is called three times for each row")]
     fn push(&mut self, label: &str) {
-        let scanned = self.dictionary.iter().take(SCANNED_LABELS).position(|known| known == label);
-        let code =
-            scanned.or_else(|| self.hashed.get(label).copied()).unwrap_or_else(|| self.add(label));
+        let ends = Ends::of(label.as_bytes());
+        let scanned = self.scanned.iter().position(|known| *known == ends);
+        let code = scanned.filter(|_| ends.are_whole()).unwrap_or_else(|| self.find_or_add(label));
         let code = u16::try_from(code).expect("a batch is finished when it is full");
         self.codes.push(code.to_le_bytes());
     }
 
+    fn find_or_add(&mut self, label: &str) -> usize {
+        let scanned = self.dictionary.iter().take(SCANNED_LABELS).position(|known| known == label);
+        scanned.or_else(|| self.hashed.get(label).copied()).unwrap_or_else(|| self.add(label))
+    }
+
     fn add(&mut self, label: &str) -> usize {
         let code = self.dictionary.len();
-        if code >= SCANNED_LABELS {
+        if code < SCANNED_LABELS {
+            self.scanned.push(Ends::of(label.as_bytes()));
+        } else {
             self.hashed.insert(label.to_owned(), code);
         }
         self.added_bytes += label.len();
@@ -198,6 +212,7 @@ impl LabelBuilder {
 
     fn finish(&mut self) -> LabelColumn {
         let staying = self.dictionary[..self.fixed].to_vec();
+        self.scanned.truncate(self.fixed);
         self.hashed.clear();
         self.added_bytes = 0;
         LabelColumn(pb::Labels {

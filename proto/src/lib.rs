@@ -6,6 +6,7 @@
 mod batch;
 mod builder;
 mod carried;
+mod ends;
 mod equipment;
 mod fate;
 mod freshness;
@@ -25,6 +26,8 @@ pub use batch::{Batch, BatchError, LabelColumn, Row, TextColumn};
 pub use batch::{MAX_BATCH_BYTES, MAX_BATCH_ROWS, MAX_TEXT_BYTES};
 pub use builder::{BatchBuilder, CodedRow, Dictionaries};
 pub use carried::Carried;
+#[doc(hidden)]
+pub use ends::Ends;
 pub use equipment::{DeviceInfoError, Equipment};
 pub use fate::{Counts, Fate, id_hash, kept_digest};
 pub use freshness::{Batching, Materialization, MaxAge};

@@ -48,7 +48,9 @@ pub fn write_device_id(stem: &Stem, index: u32, text: &mut Vec<u8>) {
         return write_digits("-", index, text);
     }
     let [high, low] = [index / 1000, index % 1000].map(|part| THREE_DIGITS[part as usize]);
-    text.extend_from_slice(&(u64::from(b'-') | u64::from(high) << 8 | u64::from(low) << 32).to_le_bytes());
+    text.extend_from_slice(
+        &(u64::from(b'-') | u64::from(high) << 8 | u64::from(low) << 32).to_le_bytes(),
+    );
     text.truncate(end + 7);
 }
 
@@ -63,7 +65,12 @@ static THREE_DIGITS: [u32; 1000] = {
     let mut table = [0; 1000];
     let (digits, mut number) = (b"0123456789", 0);
     while number < table.len() {
-        table[number] = u32::from_le_bytes([digits[number / 100], digits[number / 10 % 10], digits[number % 10], 0]);
+        table[number] = u32::from_le_bytes([
+            digits[number / 100],
+            digits[number / 10 % 10],
+            digits[number % 10],
+            0,
+        ]);
         number += 1;
     }
     table

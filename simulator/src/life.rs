@@ -90,7 +90,9 @@ impl GroupModel {
         let slack = random::whole(group.interval.micros() as f64 * jitter);
         Self {
             settings: group.clone(),
-            id_stem: Stem::new(&prefix.map_or_else(|| group.name.clone(), |prefix| format!("{prefix}sim"))),
+            id_stem: Stem::new(
+                &prefix.map_or_else(|| group.name.clone(), |prefix| format!("{prefix}sim")),
+            ),
             behaviour,
             threshold: threshold
                 .map(|own| Box::new(ThresholdModel::new(own, group, labels, start))),

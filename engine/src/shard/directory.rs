@@ -2,33 +2,13 @@
 
 #![expect(clippy::inline_always, reason = "a look-up would otherwise make calls for each row")]
 
-use dwellbench_proto::prefetch;
-
+use dwellbench_proto::{Ends, prefetch};
 
 /// A device's place in each of its shard's arrays.
 pub(crate) type Slot = u32;
 
 const FREE: Slot = Slot::MAX;
 const FIRST_ENTRIES: usize = 64;
-
-/// An id of up to so many bytes is known by its [`Ends`] alone.
-const SHORT_ID_BYTES: usize = 16;
-
-/// An id's length, and its first and last eight bytes. They compare in less time than a call takes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Ends(usize, u64, u64);
-
-impl Ends {
-    #[inline(always)]
-    fn of(id: &[u8]) -> Self {
-        match (id.first_chunk(), id.last_chunk()) {
-            (Some(first), Some(last)) => {
-                Self(id.len(), u64::from_le_bytes(*first), u64::from_le_bytes(*last))
-            }
-            _ => Self(id.len(), id.iter().fold(0, |word, byte| word << 8 | u64::from(*byte)), 0),
-        }
-    }
-}
 
 /// The look-up of a short id reads one cache line.
 #[derive(Clone, Copy, Debug)]
@@ -82,8 +62,7 @@ impl Directory {
                 return None;
             }
             if entry.ends == ends
-                && (id.len() <= SHORT_ID_BYTES
-                    || entry.hash == hash && self.id(entry.slot).as_bytes() == id)
+                && (ends.are_whole() || entry.hash == hash && self.id(entry.slot).as_bytes() == id)
             {
                 return Some(entry.slot);
             }
@@ -128,9 +107,11 @@ mod tests {
 
     #[test]
     fn ids_that_differ_in_any_byte_are_told_apart_under_one_hash() {
-        let with_odd_byte = |length, odd| (0..length).map(|at| if at == odd { 'x' } else { '\0' }).collect();
-        let ids: Vec<String> =
-            (0..20).flat_map(|length| (0..=length).map(move |odd| with_odd_byte(length, odd))).collect();
+        let with_odd_byte =
+            |length, odd| (0..length).map(|at| if at == odd { 'x' } else { '\0' }).collect();
+        let ids: Vec<String> = (0..20)
+            .flat_map(|length| (0..=length).map(move |odd| with_odd_byte(length, odd)))
+            .collect();
         let mut directory = Directory::default();
         for id in &ids {
             assert_eq!(directory.find(7, id.as_bytes()), None, "{id:?}");

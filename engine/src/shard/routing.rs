@@ -2,7 +2,6 @@
 
 use dwellbench_proto::{Batch, id_hash, prefetch};
 
-
 /// The upper half of the id's hash picks the shard, and the lower one the place in its directory.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Address {

@@ -135,6 +135,14 @@ impl<'a> CellReaders<'a> {
         notes: &mut Notes,
     ) -> Result<(Option<FleetTime>, Option<FleetTime>), String> {
         self.records += 1;
+        if let Some(timestamp) = self.times[0].read_utc_of_same_day(texts[0])
+            && self.first_time.is_some()
+        {
+            let arrival = self.times[1].read_utc_of_same_day(texts[1]);
+            if arrival.is_some() || texts[1].is_empty() {
+                return Ok((Some(timestamp), arrival));
+            }
+        }
         match (self.times[0].read(texts[0]), self.times[1].read(texts[1])) {
             (Ok(timestamp), Ok(arrival)) if self.first_time.is_some() => Ok((timestamp, arrival)),
             _ => self.unusual_times(texts, whose, notes),

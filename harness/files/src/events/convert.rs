@@ -139,6 +139,7 @@ impl<'a> Converter<'a> {
             self.mapping = self.mapping.grown(block, self.options)?;
         }
         for record in block.records() {
+            record.prefetch_next();
             if let Some(reason) = record.broken() {
                 out.notes.unreadable_rows.add(self.cells.file, record.line(), || reason.to_owned());
                 out.push(&Row::default());

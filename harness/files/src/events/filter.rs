@@ -72,9 +72,14 @@ impl Filter {
         Ok(Self { tests, joined: String::new() })
     }
 
-    /// A missing cell meets no comparison of order.
     #[inline]
     pub(super) fn judge(&mut self, record: &Record<'_>) -> Result<Verdict, String> {
+        if self.tests.is_empty() { Ok(Verdict::In) } else { self.compare(record) }
+    }
+
+    /// A missing cell meets no comparison of order.
+    #[inline(never)]
+    fn compare(&mut self, record: &Record<'_>) -> Result<Verdict, String> {
         for (origin, comparison, test) in &mut self.tests {
             let cell = origin.text(record, &mut self.joined);
             let order = match test {

@@ -1,6 +1,6 @@
 //! Which column gives which field.
 
-use std::fmt;
+use std::{fmt, hint};
 
 use super::comparison::Comparison;
 use super::options::{Field, Options};
@@ -25,8 +25,14 @@ impl Origin {
         match self {
             Self::Column(column) => record.get(*column),
             Self::Nowhere => "",
-            Self::Constant(text) => text,
-            Self::Joined(columns) => join(columns, record, joined),
+            Self::Constant(text) => {
+                hint::cold_path();
+                text
+            }
+            Self::Joined(columns) => {
+                hint::cold_path();
+                join(columns, record, joined)
+            }
         }
     }
 

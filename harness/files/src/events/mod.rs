@@ -73,11 +73,8 @@ impl EventFiles {
         thread::scope(|scope| {
             let (sender, batches) = std::sync::mpsc::sync_channel(8);
             let reader = scope.spawn(move || {
-                let (mut out, mut watch) = (Output::default(), Watch::default());
-                let mut send = |batch| {
-                    watch.see(&batch);
-                    sender.send(batch).is_ok()
-                };
+                let mut out = Output::default();
+                let mut send = |batch| sender.send(batch).is_ok();
                 for source in &self.sources {
                     if !self.read_file(source, &mut out, &mut send)? {
                         break;
@@ -85,14 +82,17 @@ impl EventFiles {
                 }
                 out.finish(&self.options);
                 out.batches.drain(..).all(send);
-                Ok::<_, FileError>(Notes { watch: Arc::new(watch), ..out.notes }.summed_up())
+                Ok::<_, FileError>(out.notes)
             });
+            let mut watch = Watch::default();
             for batch in batches {
+                watch.see(&batch);
                 if !take(batch)? {
                     return Ok(None);
                 }
             }
-            Ok(Some(reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+            let notes = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            Ok(Some(Notes { watch: Arc::new(watch), ..notes }.summed_up()))
         })
     }
 

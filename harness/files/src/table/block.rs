@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::{iter, mem};
+
+use dwellbench_proto::prefetch;
 
 use crate::cell::{meaning, unpadded};
 
@@ -66,12 +69,21 @@ impl Block {
     }
 
     /// Every row that is not blank.
+    #[inline]
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> + Clone {
-        let rows = self.rows.iter().scan(0, |start, end| {
-            let cells = &self.cells[std::mem::replace(start, end.cells)..end.cells];
-            Some(Record { block: self, cells, end })
-        });
-        rows.filter(|record| record.raw_cells().any(|cell| !unpadded(cell).is_empty()))
+        let (mut ends, mut start) = (self.rows.iter(), 0);
+        // Through `filter`, each record would be passed in memory.
+        iter::from_fn(
+            #[inline(always)]
+            move || loop {
+                let end = ends.next()?;
+                let cells = &self.cells[mem::replace(&mut start, end.cells)..end.cells];
+                let record = Record { block: self, cells, end };
+                if !record.is_blank() {
+                    return Some(record);
+                }
+            },
+        )
     }
 
     /// Blanks the first so many records.
@@ -114,6 +126,22 @@ impl<'a> Record<'a> {
         self.end.line
     }
 
+    #[inline]
+    fn is_blank(&self) -> bool {
+        let first = self.cells.first().and_then(|cell| self.block.text.as_bytes().get(cell.span()));
+        !first.and_then(<[u8]>::first).is_some_and(u8::is_ascii_graphic)
+            && self.raw_cells().all(|cell| unpadded(cell).is_empty())
+    }
+
+    /// Starts to load the rows that follow, which another thread has written.
+    #[inline]
+    pub(crate) fn prefetch_next(&self) {
+        let start = self.cells.first().map_or(0, |cell| cell.span().start);
+        let text = self.block.text.as_ptr().wrapping_add(start);
+        (16..19).for_each(|line| prefetch::line(text.wrapping_add(line * 64)));
+        prefetch::line(self.cells.as_ptr().wrapping_add(64));
+    }
+
     /// Why the row has no cells to read, if so.
     #[inline]
     pub fn broken(&self) -> Option<&'a str> {
@@ -147,7 +175,8 @@ impl<'a> Record<'a> {
     /// Whether the row has something in a cell that no column names.
     #[inline]
     pub(crate) fn overflows(&self) -> bool {
-        (self.block.columns.len()..self.cells.len()).any(|column| !self.get(column).is_empty())
+        let mut extra = self.block.columns.len()..self.cells.len();
+        !extra.is_empty() && extra.any(|column| !self.get(column).is_empty())
     }
 
     #[inline]

@@ -57,8 +57,13 @@ impl Text {
     #[inline]
     pub(super) fn consume(&mut self, bytes: usize) {
         let used = &self.window.as_bytes()[self.used..self.used + bytes];
-        self.line += line_ends(used);
-        self.used += bytes;
+        self.consume_to_line(bytes, self.line + line_ends(used));
+    }
+
+    /// Does the same for a caller that has counted the lines.
+    #[inline]
+    pub(super) fn consume_to_line(&mut self, bytes: usize, line: u64) {
+        (self.used, self.line) = (self.used + bytes, line);
     }
 
     pub(super) fn replace_rest(&mut self, text: &str) {

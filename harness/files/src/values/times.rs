@@ -120,6 +120,28 @@ impl TimeReader {
         }
     }
 
+    /// Reads the commonest form, `2026-01-01T08:00:00.000000Z`, on the day of the time before it.
+    /// The fraction may have three digits, or none.
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "it is called for each time")]
+    pub(crate) fn read_utc_of_same_day(&self, text: &str) -> Option<FleetTime> {
+        let (date, rest) = text.as_bytes().split_first_chunk::<10>()?;
+        let &[b'T', h0, h1, b':', m0, m1, b':', s0, s1, ref fraction @ .., b'Z'] = rest else {
+            return None;
+        };
+        let micros = match *fraction {
+            [] => 0,
+            [b'.', f0, f1, f2] => below(100, f0, f1)? * 10_000 + below(100, f2, b'0')? * 100,
+            [b'.', f0, f1, f2, f3, f4, f5] => {
+                below(100, f0, f1)? * 10_000 + below(100, f2, f3)? * 100 + below(100, f4, f5)?
+            }
+            _ => return None,
+        };
+        let seconds = below(24, h0, h1)? * 3600 + below(60, m0, m1)? * 60 + below(60, s0, s1)?;
+        (*date == self.day.0 && self.options.format.is_none())
+            .then(|| FleetTime(self.day.1 + seconds * SECOND + micros))
+    }
+
     /// `2026-01-01T08:00:00`, with `T` or a space and any number of fraction digits.
     #[inline]
     fn usual<'a>(&mut self, text: &'a str) -> Option<Shown<'a>> {

@@ -2,18 +2,20 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use dwellbench_proto::{FleetTime, pb};
 
 use super::lines::CsvLines;
 use super::replacement::Replacement;
 use crate::FileError;
+use crate::ahead::ahead;
 
-/// So much text is collected before it is written.
-const FLUSH_BYTES: usize = 1 << 18;
+/// Two threads take turns at making the text of so many rows.
+const PART_ROWS: usize = 4096;
 
 /// A row of one of the result tables.
-pub trait ResultRow {
+pub trait ResultRow: Sync {
     /// The name of the table's file.
     const FILE: &'static str;
     /// Its first line.
@@ -52,16 +54,21 @@ fn write_ordered<R: ResultRow>(path: &Path, rows: &[R]) -> io::Result<()> {
     let mut devices: Vec<&[R]> = rows.chunk_by(|a, b| a.device_id() == b.device_id()).collect();
     devices.sort_by_key(|rows| rows[0].device_id());
     let (mut file, replacement) = Replacement::begin(path)?;
-    let mut lines = CsvLines::with_header(R::HEADER);
-    for row in devices.into_iter().flatten() {
-        row.cells(lines.text(row.device_id()));
-        lines.end();
-        if lines.0.len() >= FLUSH_BYTES {
-            file.write_all(&lines.0)?;
-            lines.0.clear();
+    file.write_all(&CsvLines::with_header(R::HEADER).0)?;
+    let ordered: Vec<&R> = devices.into_iter().flatten().collect();
+    let text_of = |rows: &[&R]| {
+        let mut lines = CsvLines::default();
+        for row in rows {
+            row.cells(lines.text(row.device_id()));
+            lines.end();
         }
-    }
-    file.write_all(&lines.0)?;
+        lines.0
+    };
+    thread::scope(|scope| {
+        let every_other = |first| ordered.chunks(PART_ROWS).skip(first).step_by(2).map(text_of);
+        let mut writers = [0, 1].map(|first| ahead(scope, every_other(first)));
+        (0..).map_while(|turn| writers[turn % 2].next()).try_for_each(|text| file.write_all(&text))
+    })?;
     replacement.finish()
 }
 

@@ -1,8 +1,10 @@
 //! Times and numbers.
 
 use dwellbench_files::{CellError, DateOrder, DecimalMark, NumberReader, RepeatedHour};
-use dwellbench_files::{TimeOptions, TimeReader};
+use dwellbench_files::{EventOptions, TimeOptions, TimeReader};
 use jiff::tz::TimeZone;
+
+use crate::support::rows;
 
 fn time(options: &TimeOptions, text: &str) -> Result<String, CellError> {
     let time = TimeReader::new(options, [text].into_iter()).read(text)?;
@@ -98,4 +100,19 @@ fn a_number_that_fits_both_decimal_marks_follows_its_file() {
     assert_eq!(read(None, "0.5", "1,234"), Ok(Some(1234.0)));
     assert_eq!(read(Some(DecimalMark::Comma), "0.5", "1,234"), Ok(Some(1.234)));
     assert_eq!(read(None, "", "1,2,3"), Err(CellError::Unreadable));
+}
+
+#[test]
+fn a_time_reads_the_same_after_another_of_its_day_as_alone() {
+    let fractions = ["", ".5", ".123", ".12x", ",123", ".000001", ".999999", ".12345:", ".1234567"];
+    let clocks = ["00:00:00", "23:59:59", "24:00:00", "12:60:00", "23:59:60", "1/:00:00"];
+    for day in ["2026-01-25", "2026-01-26", "2026-02-30"] {
+        for (clock, fraction) in clocks.iter().flat_map(|it| fractions.map(|part| (it, part))) {
+            let text = format!("{day}T{clock}{fraction}Z");
+            let alone = time(&TimeOptions::default(), &text).unwrap_or_default();
+            let file = format!("device;time;status\na;2026-01-25T00:00:00Z;ON\nb;{text};ON\n");
+            let read = rows(file, EventOptions::default());
+            assert!(read.contains(&format!("2|b|{alone}||ON||")), "{text}: {read:?}");
+        }
+    }
 }

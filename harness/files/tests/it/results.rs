@@ -35,3 +35,12 @@ fn formulas_stay_text_and_numbers_stay_numbers() {
     };
     assert!(written(&[row]).ends_with("\n'=1+1,1970-01-01T00:00:00Z,-1,\"'@a,b\",-2.3\n"));
 }
+
+#[test]
+fn a_long_table_has_each_row_once_and_in_order() {
+    for count in [0, 4096, 8192, 8193, 13_000] {
+        let ids: Vec<_> = (0..count).map(|number| format!("d{number:05}")).collect();
+        let rows: Vec<_> = ids.iter().rev().map(|id| change(id, 0, "ON")).collect();
+        assert!(written(&rows).lines().skip(1).map(|line| &line[..6]).eq(&ids), "{count}");
+    }
+}

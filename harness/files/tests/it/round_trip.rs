@@ -60,3 +60,19 @@ fn a_result_table_reads_back_unchanged() {
         blocks.iter().flat_map(|block| block.records().map(|row| row.get(3))).collect();
     assert_eq!(statuses, TEXTS);
 }
+
+#[test]
+fn labels_that_differ_in_any_one_byte_stay_apart() {
+    for length in 1..20 {
+        let with_x_at = |odd| (0..length).map(|at| if at == odd { 'x' } else { 'o' }).collect();
+        let labels: Vec<String> = (0..=length).rev().map(with_x_at).collect();
+        let mut builder = BatchBuilder::default();
+        for _ in 0..2 {
+            let twice = || labels.iter().chain(&labels).map(String::as_str);
+            twice().for_each(|status| builder.push(&Row { status, ..Row::default() }));
+            let batch = builder.finish();
+            assert!(batch.rows().map(|row| row.status).eq(twice()));
+            assert_eq!(batch.statuses.dictionary(), labels);
+        }
+    }
+}

@@ -10,7 +10,7 @@ mod times;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use dwellbench_proto::{Batch, BatchBuilder, Pipeline, Row};
+use dwellbench_proto::{Batch, BatchBuilder, Ends, Pipeline, Row};
 use rustc_hash::FxHashMap;
 
 pub(super) use self::columns::of_columns;
@@ -81,9 +81,9 @@ impl Watch {
             return self.sample.push(batch.clone());
         }
         let mut builder = BatchBuilder::default();
-        // Ids mostly differ in their last byte, which is quick to compare.
+        let ends: Vec<_> = self.followed.iter().map(|id| Ends::of(id)).collect();
         let is_followed =
-            |id: &[u8]| self.followed.iter().any(|it| it.last() == id.last() && it == id);
+            |id: &[u8]| ends.contains(&Ends::of(id)) && self.followed.iter().any(|it| it == id);
         (0..batch.len())
             .filter(|row| is_followed(ids(*row)))
             .for_each(|row| builder.push(&batch.row(row)));

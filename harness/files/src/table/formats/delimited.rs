@@ -61,7 +61,7 @@ impl Delimited {
                 row_start = start;
             }
         }
-        self.text.consume(row_start);
+        self.text.consume_to_line(row_start, line);
         block.text = self.text.advance()?;
         Ok(())
     }

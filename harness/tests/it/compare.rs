@@ -131,6 +131,7 @@ fn other_settings_fail_until_accepted_and_other_inputs_are_refused() {
     let dwell = check(&sandbox, 1, "a dwell", "pipeline.min_dwell");
     assert_eq!((&dwell["baseline"], &dwell["candidate"]), (&json!("2m"), &json!("0s")));
     assert_eq!(check(&sandbox, 1, "a dwell", "digests.changes")["verdict"], "fail");
+    sandbox.exits(1, "compare a dwell").says(&["and so do the settings"]);
     assert_eq!(check(&sandbox, 2, "a seed", "fleet.seed")["candidate"], 2);
     sandbox.exits(1, "compare a shards");
     sandbox.exits(0, "compare a shards --exact");
@@ -147,6 +148,7 @@ fn users_text_stays_text_in_every_output() {
         result["counts"]["kept"] = json!(1);
     });
     assert!(!sandbox.exits(1, "compare a b --out o").stdout.contains('\u{1b}'));
+    assert!(sandbox.read("o/gate.md").contains("a change of code is the likely cause"));
     assert!(sandbox.read("o/gate.md").contains("### `<b>@all'\\|\\u{1b}[2J\"&`: fail"));
     let junit = sandbox.read("o/junit.xml");
     assert!(junit.contains(r#"name="&lt;b&gt;@all`|\u{1b}[2J&quot;&amp;""#), "{junit}");

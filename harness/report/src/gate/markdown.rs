@@ -31,6 +31,7 @@ pub fn render(report: &Report) -> String {
             lines.push(row(&cells));
         }
         lines.extend(more.map(|more| format!("\n{more}")));
+        lines.extend(case.likely_cause().map(|why| format!("\n{why}")));
         lines.extend(is_folded.then(|| "\n</details>".to_owned()));
     }
     lines.join("\n")

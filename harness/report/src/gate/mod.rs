@@ -119,6 +119,19 @@ impl Case {
         Self { name: name.to_owned(), basis, verdict: verdict.unwrap_or(Verdict::Pass), checks }
     }
 
+    /// Says why the answers differ from the baseline's, if they do.
+    fn likely_cause(&self) -> Option<&'static str> {
+        let failed = |kind| {
+            let mut checks = self.checks.iter();
+            checks.any(|check| check.kind == kind && check.verdict == CheckStatus::Fail)
+        };
+        failed(Kind::Exact).then(|| match (failed(Kind::Run), failed(Kind::Setting)) {
+            (true, _) => "The candidate's run failed. Its own report shows what went wrong.",
+            (_, true) => "The answers differ, and so do the settings, which is the likely cause.",
+            _ => "The answers differ under the same settings, so a change of code is the likely cause.",
+        })
+    }
+
     /// The checks for people, and how many more there are.
     fn shown(&self) -> (Vec<&Check>, Option<String>) {
         let mut shown: Vec<&Check> = Vec::new();
@@ -169,10 +182,14 @@ impl Check {
     /// One for each of [`COLUMNS`], fit for a terminal.
     fn cells(&self) -> [String; 7] {
         let is_measured = matches!(self.kind, Kind::Timing | Kind::Limit | Kind::Instructions);
+        let rounded = |value: &Value| format!("{:.4}", value.as_f64().unwrap_or(f64::NAN));
+        let differ_when_rounded =
+            self.kind == Kind::Exact && rounded(&self.baseline) != rounded(&self.candidate);
         let value = |value: &Value| match (value, value.as_f64().filter(|_| is_measured)) {
             (_, Some(amount)) => Unit::of(&self.figure).show(amount),
             (Value::Null, _) => String::new(),
             (Value::String(text), _) => harmless(text),
+            (Value::Number(number), _) if number.is_f64() && differ_when_rounded => rounded(value),
             (other, _) => other.to_string(),
         };
         let signed = |share: f64| format!("{:+.1}%", share * 100.0);

@@ -61,5 +61,5 @@ fn table(case: &Case) -> String {
         _ => format!("{row}\n{}", wrapped(&remark, REMARK_INDENT)),
     };
     let lines = rows.lines().zip(remarks).map(line).chain(more.map(|more| format!("  {more}")));
-    lines.collect::<Vec<_>>().join("\n")
+    lines.chain(case.likely_cause().map(|why| format!("  {why}"))).collect::<Vec<_>>().join("\n")
 }

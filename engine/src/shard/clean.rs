@@ -116,7 +116,7 @@ impl Shard {
         nameless: Option<Slot>,
     ) -> usize {
         let (read, producer) = (part.batch.reader_without_ids(), part.producer);
-        let (promised, future_limit) = (self.clocks.of(producer), self.pipeline.future_limit);
+        let (promised, cleaner) = (self.clocks.of(producer), &self.cleaner);
         let (no_id, no_device) = (id_hash(&[]), nameless.unwrap_or(Slot::MAX));
         let (kind_fates, intakes) = (&codes.kind_fates[..], &mut self.devices.intake[..]);
         let (statuses, sensors) = (&codes.statuses.labels[..], &codes.sensors.labels[..]);
@@ -131,7 +131,7 @@ impl Shard {
                 && intake.producer == producer
                 && row.arrival > promised
                 && timestamp != FleetTime::MIN
-                && timestamp.0.checked_sub(arrival.0)? <= future_limit.micros();
+                && cleaner.form(true, Some(timestamp), arrival) == Fate::Kept;
             is_plain.then(|| {
                 intake.latest_arrival = arrival;
                 let reading = Reading { timestamp, status, sensor, value: row.value };

@@ -38,6 +38,9 @@ pub enum Liberty {
 }
 
 impl Liberties {
+    /// Whether the lookback includes its last instant, or counts whole seconds, is a pipeline's choice.
+    pub const USUAL_LOOKBACK_EDGE: Span = Span::from_secs(1);
+
     /// Those that are taken, in order.
     pub(crate) fn taken(&self) -> impl Iterator<Item = Liberty> + use<> {
         let all = [

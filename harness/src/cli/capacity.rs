@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long, value_name = "D", help_heading = "Trials", default_value = "100ms")]
     #[arg(value_parser = wall_time(Duration::from_micros(1)), allow_hyphen_values = true)]
     p99: Duration,
-    /// Search for each of these [default: the scenario's, else 1 up to one per core]
+    /// Search for each of these [default: the scenario's, else for the engine 1, √cores and one per core]
     #[arg(long, value_name = "N,N,...", help_heading = "Trials", value_delimiter = ',')]
     shards: Vec<Shards>,
     #[command(flatten)]

@@ -14,9 +14,6 @@ use crate::out_dir::{OutDir, keep_all_apart, keep_apart};
 use crate::output;
 use crate::scenario::{PipelineArgs, Settings};
 
-/// Whether the lookback includes its last instant, or counts whole seconds, is a pipeline's choice.
-const LOOKBACK_EDGE: Span = Span::from_secs(1);
-
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Also write result.json in this folder
@@ -69,7 +66,7 @@ impl Args {
         };
         let usual = Liberties {
             ties: true,
-            lookback_edge: Some(LOOKBACK_EDGE),
+            lookback_edge: Some(Liberties::USUAL_LOOKBACK_EDGE),
             any_copy: true,
             watermark: self.watermark,
             ..Liberties::default()

@@ -15,8 +15,8 @@ use crate::experiments::compare::stored::Results;
 use crate::experiments::compare::timing::Rules;
 use crate::interrupt::Interrupt;
 use crate::out_dir::OutDir;
-use crate::runtime;
 use crate::scenario::Count;
+use crate::{output, runtime};
 
 const DEFAULT_PAIRS: usize = 200;
 const EXAMPLES: &str = "Examples:
@@ -100,6 +100,11 @@ impl Args {
             return Err(Error::input(
                 "a scenario with faults cannot be run in turns; compare the folders of two runs",
             ));
+        }
+        if !plan.scenario.settings.limits.is_empty() {
+            output::warn(
+                "runs in turns do not judge the scenario's [limits]; `dwellbench run` does",
+            );
         }
         let contenders = [Contender::find(baseline)?, Contender::find(candidate)?];
         Contender::admit(&contenders, &mut plan)?;

@@ -53,7 +53,7 @@ pub struct Args {
     /// The folder for the tables raw, changes and rollup
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The dwell of the changes [default: the pipeline's]
+    /// The dwell of the changes. A group or status that has its own keeps it [default: the pipeline's]
     #[arg(long, value_name = "D", allow_hyphen_values = true)]
     min_dwell: Option<Span>,
     /// When the last run of each device ends [default: the least clock of the producers]

@@ -53,7 +53,7 @@ impl InputArgs {
     /// Resolves the input of a command whose file options may describe a table, and returns those.
     pub fn resolve_for_table(mut self, has_table: bool) -> Result<(Input, FileArgs)> {
         let reading = self.reading.clone();
-        match reading.first_given() {
+        match reading.any_given() {
             Some(flag) if !has_table => {
                 return Err(Error::Input(format!(
                     "--{flag} describes a table; name it with --source"
@@ -69,12 +69,12 @@ impl InputArgs {
         let Self { scenario, more, reading } = self;
         let first = &scenario.scenario;
         if more.is_empty() && !holds_events(first) {
-            let Some(flag) = reading.first_given() else { return Ok(Input::Scenario(scenario)) };
+            let Some(flag) = reading.any_given() else { return Ok(Input::Scenario(scenario)) };
             Source::find(first)?;
             let name = first.display();
             return Err(Error::Input(format!("--{flag} is for a file, and {name} is a scenario")));
         }
-        if let Some(flag) = scenario.first_given() {
+        if let Some(flag) = scenario.any_given() {
             let name = first.display();
             return Err(Error::Input(format!(
                 "--{flag} is for a scenario, and {name} is read as a file of events; \

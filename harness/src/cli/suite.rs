@@ -54,6 +54,11 @@ impl Args {
     pub async fn execute(self) -> Result<Exit> {
         let interrupt = Interrupt::listen();
         let (experiments, baseline) = (self.experiments()?, self.baseline()?);
+        if self.baseline.is_none() && self.rules.are_given() {
+            output::warn(
+                "nothing is compared without --baseline, so the flags of a gate do nothing",
+            );
+        }
         let out = OutDir::given_or_new(self.out.as_deref(), "suite", &gate::file_names())?;
         if let Some(baseline) = &self.baseline {
             keep_apart(baseline, out.path())?;

@@ -6,6 +6,7 @@ use dwellbench_checker::Verdict;
 use dwellbench_proto::Retention;
 use dwellbench_record::{Run, Sample};
 
+use super::compare::exact::digests_differ;
 use super::{Outcome, reproduce};
 use crate::driver::{self, Coverage, TargetSettings};
 use crate::error::{Error, Result};
@@ -72,7 +73,7 @@ impl Experiment {
         let must_agree = self.scenario.settings.pipeline.retention == Retention::default()
             && !runs.iter().any(Run::took_liberties);
         let passed: Vec<_> = runs.iter().filter(|run| run.verdict == Verdict::Pass).collect();
-        let disagree = must_agree && passed.iter().any(|run| run.digests != passed[0].digests);
+        let disagree = must_agree && passed.iter().any(|run| digests_differ([run, passed[0]]));
         let worst = runs.iter().map(|run| run.verdict).max();
         if take_last {
             runs.drain(..runs.len() - 1);

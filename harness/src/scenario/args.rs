@@ -61,7 +61,7 @@ impl ScenarioArgs {
     }
 
     /// The name of a flag that was given, if any was.
-    pub fn first_given(&self) -> Option<&'static str> {
+    pub fn any_given(&self) -> Option<&'static str> {
         let flags = [
             ("seed", self.seed.is_some()),
             ("devices", self.devices.is_some()),

@@ -186,12 +186,28 @@ impl RuleArgs {
 
     /// Applies the flags to a query on rows that were shaped already.
     pub fn apply_to_query(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let before = pipeline.row_rules();
+        let before = pipeline.clone();
         self.apply(pipeline)?;
-        if pipeline.row_rules() != before {
+        if pipeline.row_rules() != before.row_rules() {
             return Err(Error::input(
                 "the dedup key, the decimals and a status from a value are applied as rows come in, \
                  so a query cannot change them; `dwellbench replay` takes them",
+            ));
+        }
+        let lists = |it: &Pipeline| {
+            [&it.ignored_statuses, &it.ignored_kinds, &it.alarm_kinds, &it.telemetry_kinds]
+                .map(Vec::clone)
+        };
+        let settled = [
+            ("lookback", pipeline.lookback != before.lookback),
+            ("bin", pipeline.bin != before.bin),
+            ("future_limit", pipeline.future_limit != before.future_limit),
+            ("lists of kinds and statuses", lists(pipeline) != lists(&before)),
+        ];
+        for (name, _) in settled.iter().filter(|(_, differs)| *differs) {
+            output::warn(format_args!(
+                "the answer keeps the namespace's {name}, and not the file's, since the rows were \
+                 shaped as they came in; `dwellbench replay` shapes them again"
             ));
         }
         Ok(())

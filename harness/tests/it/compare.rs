@@ -148,7 +148,7 @@ fn users_text_stays_text_in_every_output() {
         result["counts"]["kept"] = json!(1);
     });
     assert!(!sandbox.exits(1, "compare a b --out o").stdout.contains('\u{1b}'));
-    assert!(sandbox.read("o/gate.md").contains("a change of code is the likely cause"));
+    assert!(sandbox.read("o/gate.md").contains("other code or another target"));
     assert!(sandbox.read("o/gate.md").contains("### `<b>@all'\\|\\u{1b}[2J\"&`: fail"));
     let junit = sandbox.read("o/junit.xml");
     assert!(junit.contains(r#"name="&lt;b&gt;@all`|\u{1b}[2J&quot;&amp;""#), "{junit}");
@@ -175,5 +175,7 @@ fn a_binary_and_a_target_take_turns() {
     }
     sandbox.exits(3, &format!("compare engine null --on-inconclusive pass -- {SMALL}"));
     sandbox.exits(2, "compare engine engine -- factory --target null").complains(&["--target"]);
+    sandbox.write("limited.toml", "[limits]\ncounts.rows = '< 10'");
+    sandbox.exits(2, "compare engine missing -- limited.toml").complains(&["[limits]"]);
     sandbox.exits(2, "compare engine missing -- factory").complains(&["missing is no binary"]);
 }

@@ -211,3 +211,15 @@ fn a_rule_that_cannot_be_meant_is_refused() {
         sandbox.exits(2, &format!("run factory {flags}")).complains(&[cause]);
     }
 }
+
+#[test]
+fn a_query_says_that_it_cannot_take_the_lookback_of_a_file() {
+    let sandbox = Sandbox::new();
+    sandbox.result(0, &format!("run {FLEET} --lookback 6h --data-dir d --keep"));
+    let export = |lookback: &str| {
+        sandbox.write("pick.toml", format!("[pipeline]\nlookback = '{lookback}'"));
+        sandbox.exits(0, "export parquet --data-dir d --pipeline pick.toml --out p")
+    };
+    assert_eq!(export("6h").stderr, "");
+    export("10m").complains(&["keeps the namespace's lookback"]);
+}

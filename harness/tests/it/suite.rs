@@ -20,7 +20,7 @@ fn a_broken_limit_fails_the_suite_and_the_other_scenarios_still_run() {
     let report = sandbox.json("o/gate.json");
     assert_eq!([0, 1].map(|nth| &report["scenarios"][nth]["verdict"]), ["fail", "pass"]);
     assert_eq!(sandbox.json("o/two/result.json")["setup"]["devices"], 4);
-    sandbox.exits(0, "suite s --out o --skip one");
+    sandbox.exits(0, "suite s --out o --skip one --exact").complains(&["nothing is compared"]);
 }
 
 #[test]

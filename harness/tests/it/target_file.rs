@@ -100,6 +100,12 @@ fn a_mistake_in_the_file_is_named_and_no_secret_is_shown() {
         (format!("{HTTP}{read}columns.device = 'd'"), "not one of device_id, changed_at"),
         (format!("{HTTP}[read.changes]\ntopic = 'out'"), "kafka:// or mqtt://"),
         (format!("{HTTP}[read.changes]\ncommand = 'cat a | sort'"), "no shell"),
+        (
+            format!(
+                "{HTTP}[read.changes]\nurl = 'postgres://me@127.0.0.1:9/d'\nquery = \"select * from t where d like '%$run'\""
+            ),
+            "cannot stand inside quotes",
+        ),
         (format!("{HTTP}[visible]\ngroup = 'g'"), "consumer group of Kafka"),
         (format!("{HTTP}[processes]\nnames = ['no-such-program']"), "no process on this machine"),
         (format!("{mqtt}topic = 'a/$deviceid'"), "$device_id and $gateway can"),

@@ -58,6 +58,9 @@ impl OmissionCounts {
 }
 
 impl Omissions {
+    /// So many devices show whether the changes have first states, and how fine the times are.
+    pub const SAMPLE_DEVICES: u32 = 32;
+
     /// Finds what a fleet's tables leave out, from its changes and the times in two other tables.
     ///
     /// Rows alone do not show whether a device's earliest is its first state. So `sample` is what

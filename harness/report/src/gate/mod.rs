@@ -10,7 +10,7 @@ use dwellbench_checker::Verdict;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::figure::Unit;
+use crate::figure::{Unit, is_within};
 use crate::format;
 use crate::terminal::harmless;
 
@@ -122,13 +122,17 @@ impl Case {
     /// Says why the answers differ from the baseline's, if they do.
     fn likely_cause(&self) -> Option<&'static str> {
         let failed = |kind| {
-            let mut checks = self.checks.iter();
-            checks.any(|check| check.kind == kind && check.verdict == CheckStatus::Fail)
+            let checks = self.checks.iter();
+            checks.filter(move |check| check.kind == kind && check.verdict == CheckStatus::Fail)
         };
-        failed(Kind::Exact).then(|| match (failed(Kind::Run), failed(Kind::Setting)) {
-            (true, _) => "The candidate's run failed. Its own report shows what went wrong.",
-            (_, true) => "The answers differ, and so do the settings, which is the likely cause.",
-            _ => "The answers differ under the same settings, so a change of code is the likely cause.",
+        // A figure that one side lacks was not asked for there, and no answer depends on the load.
+        failed(Kind::Exact).find(|it| !it.baseline.is_null() && !it.candidate.is_null())?;
+        Some(if failed(Kind::Run).next().is_some() {
+            "The candidate's run failed. Its own report shows what went wrong."
+        } else if failed(Kind::Setting).any(|it| !is_within(&it.figure, "load")) {
+            "The answers differ, and so do the settings, which is the likely cause."
+        } else {
+            "The answers differ under the same rules, so other code or another target is the likely cause."
         })
     }
 

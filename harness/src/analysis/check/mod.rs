@@ -8,7 +8,8 @@ mod suspects;
 mod tables;
 
 use dwellbench_checker::{
-    Conformance, DeviceModel, Findings, Layer, Liberties, Question, Tally, Truth, Verdict,
+    Conformance, DeviceModel, Findings, Layer, Liberties, Omissions, Question, Tally, Truth,
+    Verdict,
 };
 use dwellbench_proto::{Fate, FleetTime, Pipeline, Span};
 use dwellbench_record::{Cause, Check};
@@ -20,8 +21,6 @@ use self::input::{Device, Room};
 pub use self::tables::TableArgs;
 use crate::output::Progress;
 
-/// So many devices show whether the changes have first states.
-const SAMPLE_DEVICES: u32 = 32;
 const NOT_SCORED: &str = "Most of the changes have a time that no row has, so they were not scored against what really happened.";
 
 /// What the pipeline was given, and what it was to do.
@@ -50,7 +49,7 @@ impl Request {
     /// Has the tables judged with whatever they leave out throughout.
     pub fn permit_omissions(&self, handed: &mut Handed<'_>) {
         let (mut sample, mut room) = (Conformance::default(), Room::default());
-        for index in 0..self.given.devices().min(SAMPLE_DEVICES) {
+        for index in 0..self.given.devices().min(Omissions::SAMPLE_DEVICES) {
             let device = self.given.device(index, self.now, &mut room);
             sample.merge(self.judge_device(index, device, Span::ZERO, handed).findings.conformance);
         }

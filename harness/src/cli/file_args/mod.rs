@@ -108,7 +108,7 @@ fn parse(words: &[Word]) -> Result<Flags, String> {
 
 impl FileArgs {
     /// The name of a flag that was given, if any was.
-    pub fn first_given(&self) -> Option<&str> {
+    pub fn any_given(&self) -> Option<&str> {
         self.words.last().map(|(flag, _)| flag.as_str())
     }
 

@@ -9,9 +9,6 @@ use crate::error::Result;
 use crate::runtime;
 use crate::source::LoadSource;
 
-/// So many devices show whether the changes have first states, and how fine other tables' times are.
-const SAMPLE_DEVICES: u32 = 32;
-
 impl Driver {
     /// Takes the changes of the whole fleet. dwellbench's own engine may leave out nothing.
     pub(super) async fn find_omissions(
@@ -23,7 +20,7 @@ impl Driver {
             return Ok(Omissions::default());
         }
         let all = source.devices();
-        let devices = all.start..all.end.min(all.start + SAMPLE_DEVICES);
+        let devices = all.start..all.end.min(all.start + Omissions::SAMPLE_DEVICES);
         let ids = source.device_ids(devices.clone());
         let (mut answers, kept) =
             ask(&*self.target, &ids, self.clock, self.asks_kept(), self.settings.timeout).await?;

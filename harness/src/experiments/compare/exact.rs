@@ -101,7 +101,7 @@ pub fn answers(sides: [&Run; 2]) -> Vec<Check> {
     let is_exact = |name: &str| {
         tables.clone().any(|table| is_within(name, table))
             && !has_key(name, "histogram_us")
-            && !(was_cut && STREAMED.iter().any(|key| has_key(name, key)))
+            && !(was_cut && is_streamed(name))
     };
     let figures = sides.map(|run| {
         let mut figures = figure::flatten(run);
@@ -136,6 +136,21 @@ fn has_retention(run: &Run) -> bool {
 
 fn was_cut(run: &Run) -> bool {
     run.faults.is_some() || run.feed.as_ref().is_some_and(|feed| feed.started_over > 0)
+}
+
+fn is_streamed(name: &str) -> bool {
+    STREAMED.iter().any(|key| has_key(name, key))
+}
+
+/// Whether two repeats of a run differ in a digest that must be the same in both.
+pub fn digests_differ(sides: [&Run; 2]) -> bool {
+    let was_cut = sides.into_iter().any(was_cut);
+    let [first, second] = sides.map(|run| {
+        run.digests
+            .iter()
+            .filter(move |(name, _)| !(was_cut && is_streamed(&format!("digests.{name}"))))
+    });
+    first.ne(second)
 }
 
 fn has_key(name: &str, key: &str) -> bool {

@@ -4,7 +4,7 @@
 mod capacity;
 pub mod cases;
 mod estimate;
-mod exact;
+pub mod exact;
 pub mod instructions;
 pub mod interleave;
 pub mod many;

@@ -64,7 +64,7 @@ impl FileTarget {
         description.liberties = Liberties {
             ties: true,
             open_end: true,
-            lookback_edge: Some(Span::from_secs(1)),
+            lookback_edge: Some(Liberties::USUAL_LOOKBACK_EDGE),
             longer_lookback: !file.template.has(Field::Arrival),
             any_copy: true,
             watermark: file.spec.liberties.watermark,

@@ -135,6 +135,28 @@ fn placeholders(text: &str, known: &[&str]) -> Result<(), String> {
     }
 }
 
+/// A placeholder becomes a parameter, which inside quotes would be plain text and match no row.
+/// SQL's `'$run'` is read as `$run`.
+fn outside_literals(query: &str, system: System) -> Result<(), String> {
+    let (quotes, comment, joined) = match system {
+        Postgres => (&['\''][..], "--", "'%' || $run"),
+        _ => (&['\'', '"'][..], "//", "strcat('a', $run)"),
+    };
+    for line in query.lines().filter_map(|line| line.split(comment).next()) {
+        for literal in line.split(quotes).skip(1).step_by(2) {
+            let is_whole =
+                |name: &str| system == Postgres && literal.strip_prefix('$') == Some(name);
+            let is_lost = |name: &&str| pattern::has(literal, name) && !is_whole(name);
+            if let Some(name) = Asked::NAMES.into_iter().find(is_lost) {
+                return Err(format!(
+                    "${name} is a parameter, so it cannot stand inside quotes; write it like {joined}"
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
 fn headers(headers: Option<&Headers>) -> Result<(), String> {
     let is_secret = |(name, value): (&String, &HeaderValue)| {
         name.eq_ignore_ascii_case("authorization") && matches!(value, HeaderValue::Plain(_))
@@ -164,7 +186,8 @@ fn source(read: &Read, send: &Send) -> Result<(), String> {
     let has_own_path = read.url.as_ref().is_some_and(|url| url.path().is_some());
     match (&read.command, &read.query, &read.topic, place.system) {
         (Some(command), None, None, _) if read.url.is_none() => drop(command.words()?),
-        (None, Some(_), None, Postgres | Kusto) | (None, None, Some(_), Kafka | Mqtt) => {}
+        (None, Some(query), None, Postgres | Kusto) => outside_literals(query, place.system)?,
+        (None, None, Some(_), Kafka | Mqtt) => {}
         (None, None, None, Kafka | Mqtt) if has_own_path => {}
         (None, None, None, Http) if read.url.is_some() => placeholders(&place.rest, &Asked::NAMES)?,
         (None, Some(_), None, _) => {

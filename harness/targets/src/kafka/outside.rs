@@ -7,7 +7,7 @@ use std::time::Duration;
 use dwellbench_kafka::producer::Producer;
 use dwellbench_kafka::records::Form;
 use dwellbench_kafka::topic::{PartitionInfo, Topic};
-use dwellbench_proto::{Dwell, FleetTime, Span, pb};
+use dwellbench_proto::{Dwell, FleetTime, pb};
 use dwellbench_target::{Answers, Batches, Description, Dialect, Liberties, Queries, Replies};
 use dwellbench_target::{
     Result, RowReader, Target, TargetError, Visibility, async_trait, retrying,
@@ -124,7 +124,7 @@ impl Target for OutsideTarget {
         description.liberties = Liberties {
             ties: true,
             open_end: true,
-            lookback_edge: Some(Span::from_secs(1)),
+            lookback_edge: Some(Liberties::USUAL_LOOKBACK_EDGE),
             any_copy: true,
             watermark: *watermark,
             ..Liberties::default()

@@ -105,6 +105,7 @@ impl Names {
 
     /// The goal that `text` states, or what is wrong with it.
     pub fn read(&self, text: &str) -> Result<Goal, String> {
+        let is_strict = text.contains('<') && !text.contains('=');
         let text = text.replace(['<', '=', '≤', '±'], " ").replace(" %", "%");
         let (words, mut said) = (words(&text), Said::default());
         let mut rest = &words[..];
@@ -119,7 +120,11 @@ impl Names {
         }
         let share = said.group.as_ref().and_then(|group| self.shares.get(group));
         let share = share.copied().unwrap_or(1.0);
-        said.goal(self.devices as f64, share)
+        let mut goal = said.goal(self.devices as f64, share)?;
+        if let (true, Limit::Count(count)) = (is_strict, &mut goal.limit) {
+            *count = (*count - 1.0).max(0.0);
+        }
+        Ok(goal)
     }
 
     /// Notes what the first words say, and tells how many those are.
@@ -310,6 +315,11 @@ impl Said {
             }
             (Flaw::TimeInStatus, Limit::Count(_) | Limit::Rate { .. }) => {
                 Err("availability is a share; write it like \"availability within 0.5%\"".into())
+            }
+            (Flaw::TimeInStatus, Limit::Percent(50.0..)) => {
+                Err("no setting changes the real availability, so a goal limits the error in the \
+                 reported one; write it like \"availability within 0.5%\""
+                    .into())
             }
             (Flaw::Phantom | Flaw::Retracted | Flaw::Reported, Limit::Percent(_)) => {
                 Err("this figure has no share; give a count, or a rate per device-day".to_owned())

@@ -129,10 +129,28 @@ pub fn write_records(
     path: &Path,
     fill: impl FnOnce(&mut csv::Writer<&mut Vec<u8>>) -> csv::Result<()>,
 ) -> Result<()> {
+    write_file(path, records(path, fill)?)
+}
+
+/// Does the same for a file that people fill in. Unless it is ASCII, a byte-order mark keeps a
+/// spreadsheet, and `--encoding`, from reading it as anything but UTF-8.
+pub fn write_sheet(
+    path: &Path,
+    fill: impl FnOnce(&mut csv::Writer<&mut Vec<u8>>) -> csv::Result<()>,
+) -> Result<()> {
+    let text = records(path, fill)?;
+    let mark = if text.is_ascii() { "" } else { "\u{feff}" };
+    write_file(path, [mark.as_bytes(), &text].concat())
+}
+
+fn records(
+    path: &Path,
+    fill: impl FnOnce(&mut csv::Writer<&mut Vec<u8>>) -> csv::Result<()>,
+) -> Result<Vec<u8>> {
     let mut text = Vec::new();
     fill(&mut csv::Writer::from_writer(&mut text))
         .map_err(|cause| Error::file("write", path, cause))?;
-    write_file(path, text)
+    Ok(text)
 }
 
 /// The `result.json` that a user means by a file or by its folder.

@@ -25,13 +25,15 @@ def test_the_tiles_are_the_queries_and_refresh_by_themselves(page, serve):
         ("levels", []),
         ("flapping", []),
         ("silent", []),
-        ("changes", ["--window", "1h"]),
         ("alerts", ["--after", "2026-01-01T05:00:00Z"]),
     ]:
         asked = sorted(row["device_id"] for row in rows(dwellbench(*query, name, *more)))
         assert sorted(row[0] for row in cells(page, f"#{name}")) == asked, name
         listed += bool(asked)
-    assert listed >= 4
+    assert listed >= 3
+    changes = rows(dwellbench(*query, "changes"))
+    recent = sorted(row["device_id"] for row in changes if row["changed_at"] > "2026-01-01T05")
+    assert recent and sorted(row[0] for row in cells(page, "#changes")) == recent
 
     name = MARKUP.replace('"', "'")
     device = cells(page, "#levels")[0][0]

@@ -154,7 +154,10 @@ def test_the_setting_leaves_in_every_form(page, serve, export):
     Path("pick.toml").write_text(saved("scenario"))
     for dialect in ["duckdb", "postgresql", "clickhouse"]:
         script = dwellbench("export", "sql", "pick.toml", "--dialect", dialect)
-        assert saved(dialect).strip() == script.strip()
+        pairs = zip(saved(dialect).strip().splitlines(), script.strip().splitlines(), strict=True)
+        # The export has no ids, so the page's script gives each row one.
+        [own] = [ours for ours, plain in pairs if ours != plain]
+        assert "delivery" in own and "as event_id" in own
     dwellbench("shape", *reading, "--pipeline", "pick.toml", "--out", "picked")
     assert Path("picked/changes.csv").read_text() == Path("shaped/changes.csv").read_text()
     assert "45s" in saved("report")

@@ -20,7 +20,7 @@ pub const RECORD_BYTES: usize = 500_000;
 pub enum Form {
     /// One event to a record, keyed by its device.
     Json,
-    /// A partition's rows of one parcel to a record, in columns.
+    /// A partition's rows of one batch to a record, in columns.
     Batches,
 }
 

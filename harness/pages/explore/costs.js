@@ -54,7 +54,7 @@ const askAdvice = panel(
   "advice",
   "advice",
   "Holding every setting against the goals…",
-  () => ({ flags: address.flags("min-dwell", "lookback"), answers }),
+  () => ({ flags: address.flags("min-dwell"), answers }),
   (reply) => {
     advice = reply;
     address.notify();

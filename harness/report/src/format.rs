@@ -96,6 +96,16 @@ pub fn fates(counts: &Counts) -> String {
     phrases.join(", ")
 }
 
+/// Leaves out the middle of a long name, since names that begin alike mostly differ at their end.
+pub(crate) fn shortened(name: &str, most_chars: usize) -> String {
+    let chars: Vec<_> = name.chars().collect();
+    if chars.len() <= most_chars {
+        return name.to_owned();
+    }
+    let (head, tail) = (most_chars / 2, (most_chars - 1) / 2);
+    chars[..head].iter().chain(&['…']).chain(&chars[chars.len() - tail..]).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

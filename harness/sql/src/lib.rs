@@ -27,6 +27,8 @@ pub struct Deployment {
     pub source: Option<SourceTable>,
     /// The script replaces the views that have its names. Otherwise it fails if a name is taken.
     pub updates: bool,
+    /// The rows of the script's own table will have no event ids, so each gets one.
+    pub rows_lack_ids: bool,
 }
 
 impl Deployment {
@@ -37,7 +39,13 @@ impl Deployment {
         if !(is_plain && starts_well && prefix.len() <= MAX_PREFIX_BYTES) {
             return Err("write a letter and then letters, digits or _, at most 50 in all");
         }
-        Ok(Self { dialect, prefix: prefix.to_owned(), source: None, updates: false })
+        Ok(Self {
+            dialect,
+            prefix: prefix.to_owned(),
+            source: None,
+            updates: false,
+            rows_lack_ids: false,
+        })
     }
 
     /// Returns the commented script.

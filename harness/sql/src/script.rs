@@ -29,13 +29,23 @@ struct Script<'a> {
     prefix: &'a str,
     source: Option<&'a SourceTable>,
     updates: bool,
+    rows_lack_ids: bool,
 }
 
 pub fn render(pipeline: &Pipeline, deployment: &Deployment) -> String {
-    let Deployment { dialect, ref prefix, ref source, updates } = *deployment;
+    let Deployment { dialect, ref prefix, ref source, updates, rows_lack_ids } = *deployment;
     let (version, rules) = (env!("CARGO_PKG_VERSION"), Rules { pipeline, dialect });
-    Script { version, pipeline, rules, sql: dialect, prefix, source: source.as_ref(), updates }
-        .to_string()
+    Script {
+        version,
+        pipeline,
+        rules,
+        sql: dialect,
+        prefix,
+        source: source.as_ref(),
+        updates,
+        rows_lack_ids,
+    }
+    .to_string()
 }
 
 impl Script<'_> {
@@ -44,7 +54,7 @@ impl Script<'_> {
     }
 
     fn has_ids(&self) -> bool {
-        self.source.is_none_or(|source| source.has(Field::EventId))
+        self.source.map_or(!self.rows_lack_ids, |source| source.has(Field::EventId))
     }
 
     fn has_arrivals(&self) -> bool {

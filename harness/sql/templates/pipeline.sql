@@ -86,7 +86,7 @@ sent as (
 {%- else %}
 with sent as (
     select {% if sql == Dialect::DuckDb %}rowid as {% endif %}delivery,
-        coalesce(given.event_id, '') as event_id, coalesce(given.device_id, '') as device_id,
+        {% if self.has_ids() %}coalesce(given.event_id, ''){% else %}{{ sql.text("delivery") }}{% endif %} as event_id, coalesce(given.device_id, '') as device_id,
         {{ sql.micros("\"timestamp\"") }} as timestamp_us,
         {{ sql.micros("arrival") }} as sent_arrival_us,
         coalesce(given.kind, '') as sent_kind, coalesce(given.status, '') as sent_status,

@@ -52,12 +52,14 @@ impl Request {
         let reply = engine.engine().stats(engine.request()).await.map_err(TargetError::from)?;
         let now_us = reply.into_inner().now_us;
         let all = || Some(engine.selection(&[]));
-        let window_us = Some(RECENT.micros());
         let after_us = now_us.map(|now| (FleetTime(now) - RECENT).0);
 
         let current = rows!(engine.engine(), current, engine.selection(&[])).await?;
+        // A window begins with each device's first state, which is no change. So it begins earlier.
+        let window_us = Some(Span::from_hours(24).micros());
         let request = pb::ChangesRequest { selection: all(), now_us, window_us, dwell: None };
-        let changes = rows!(engine.engine(), changes, request).await?;
+        let mut changes = rows!(engine.engine(), changes, request).await?;
+        changes.retain(|row| Some(row.changed_at_us) > after_us);
         let request = pb::WindowRequest { selection: all(), now_us, window_us: None };
         let levels = rows!(engine.equipment(), levels, request).await;
         let request = pb::AlertsRequest { selection: all(), after_us };
@@ -71,7 +73,8 @@ impl Request {
         for row in current.iter().filter(|row| self.finds(*row)) {
             *counts.entry(&row.status).or_default() += 1;
         }
-        for status in changes.iter().flat_map(|row| [&row.status, &row.previous_status]) {
+        let named = changes.iter().flat_map(|row| [&row.status, &row.previous_status]);
+        for status in named.filter(|status| !status.is_empty()) {
             counts.entry(status).or_default();
         }
         let status = |(status, devices): (&&str, &u64)| json!({ "status": status, "devices": devices, "colour": status_colour(status) });

@@ -43,6 +43,15 @@ impl Scenario {
         (settings.fault, settings.failure, settings.replay) = Default::default();
     }
 
+    /// Has every group work without a break, and returns whether any had shifts. It takes effect in
+    /// the next fleet that is made from the settings.
+    pub fn remove_shifts(&mut self) -> bool {
+        let super::Settings { behaviour, noise, .. } = &mut self.settings;
+        let removed = behaviour.values_mut().filter_map(|own| own.shifts.take()).count();
+        noise.behaviour.clone_from(behaviour);
+        removed > 0
+    }
+
     /// Returns the scenario that ends at `now`. Its rows are those that this one has sent by then.
     pub fn until(&self, now: FleetTime) -> Self {
         let mut cut = self.clone();

@@ -102,3 +102,24 @@ fn a_bad_question_is_refused_before_any_work() {
     }
     assert!(!sandbox.path("out").exists());
 }
+
+#[test]
+fn a_fleet_that_rests_at_night_is_planned_at_its_rate_on_shift() {
+    let shifts = "{ hours = ['Mon-Fri 06:00-22:00'], state = 'IDLE', silent = true }";
+    let fleet = "[fleet]\ndevices = 10\n[[group]]\nname = 'pump'\ninterval = '10s'";
+    let sandbox = Sandbox::with("s.toml", format!("{fleet}\n[behaviour.pump]\nshifts = {shifts}"));
+    let (finished, result) = capacity(&sandbox, "s.toml --target null --time 1s");
+    finished.complains(&["always on shift"]);
+    let steady = named(&result["plan"]["estimates"], "steady_per_s")["value"].as_f64().unwrap();
+    assert!((steady - 1.0).abs() < 0.02, "{steady}");
+    assert_eq!(result["searches"][0]["shards"], Value::Null);
+}
+
+#[test]
+fn a_target_that_is_too_slow_for_so_short_a_trial_is_not_failed() {
+    let sandbox = Sandbox::new();
+    let flags = "--devices 2 --lookback 1h --target null:1000 --trial 100ms --p99 25ms --time 1m";
+    let finished = sandbox.exits(3, &format!("capacity bench {flags} --out out"));
+    finished.complains(&["give a longer --trial"]);
+    assert!(!finished.stdout.contains("no rate passed"));
+}

@@ -37,6 +37,7 @@ mod load_shapes;
 mod long_runs;
 mod memory;
 mod mistakes;
+mod mixed_evidence;
 mod nasty_stream;
 mod nemesis;
 mod overview;

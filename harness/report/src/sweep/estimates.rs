@@ -128,8 +128,10 @@ pub fn totals(lines: &[StatusEstimate], devices: u64) -> Vec<Exhibit> {
     let total = |figure: Option<Bounded>| or_dash(figure.map(|it| it.times(devices as f64)), rough);
     let mut lines: Vec<_> = lines.iter().collect();
     lines.sort_by_key(|line| std::cmp::Reverse(line.reported));
+    let more = lines.len().saturating_sub(2 * MOST_STATUSES) as u64;
+    let after = (more > 0).then(|| format!("Rarer statuses are in estimates.csv: {more} more."));
     for line in lines.into_iter().take(2 * MOST_STATUSES) {
-        let name: String = line.status.chars().take(NAME_CHARS).collect();
+        let name = format::shortened(&line.status, NAME_CHARS);
         daily.row([
             name.clone(),
             total(line.reported_per_device_day.map(Bounded::exact)),
@@ -141,7 +143,14 @@ pub fn totals(lines: &[StatusEstimate], devices: u64) -> Vec<Exhibit> {
     }
     let fleet = format!("A day of {}", format::counted(devices, "device"));
     vec![
-        Exhibit::new(&fleet, &format!("dwell {dwell}; --plan-devices gives another size"), daily),
+        Exhibit {
+            after,
+            ..Exhibit::new(
+                &fleet,
+                &format!("dwell {dwell}; --plan-devices gives another size"),
+                daily,
+            )
+        },
         Exhibit::new(
             "Long episodes and availability",
             &format!("dwell {dwell}; + means shown for too long"),

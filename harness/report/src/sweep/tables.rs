@@ -49,7 +49,7 @@ pub fn dwells(sweep: &Sweep, grid: &Grid) -> Table {
 /// False changes per device-day and the share missed, for each dwell and each of `groups`.
 pub fn by_group(sweep: &Sweep, grid: &Grid, groups: &[&String]) -> Table {
     let names = groups.iter().flat_map(|group| {
-        let name: String = group.chars().take(NAME_CHARS).collect();
+        let name = format::shortened(group, NAME_CHARS);
         [format!("{name}\n    false"), "missed".to_owned()]
     });
     let mut table = Table::new(">", ["dwell".to_owned()].into_iter().chain(names));

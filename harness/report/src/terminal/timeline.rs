@@ -51,7 +51,7 @@ pub fn drawing(timeline: &Timeline) -> String {
         timeline.times(&readings.right_ms).for_each(|at| lane.mark(at, at, ('·', style)));
         timeline.times(&readings.flaps_ms).for_each(|at| lane.mark(at, at, ('!', BAD)));
         let name = format!("read {}", harmless(&readings.status));
-        table.row([name.chars().take(NAME_CHARS).collect(), lane.shown()]);
+        table.row([crate::format::shortened(&name, NAME_CHARS), lane.shown()]);
     }
     let mut offline = blank();
     timeline.outages.iter().for_each(|(down, back)| offline.mark(*down, *back, ('─', DIM)));

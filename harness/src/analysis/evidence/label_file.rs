@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::labels::{self, Finder, Place};
 use super::{Conventions, Runs};
 use crate::error::{Error, Result};
-use crate::out_dir::write_records;
+use crate::out_dir::write_sheet;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -100,7 +100,7 @@ impl LabelFile {
         let as_text = |(column, cell): (usize, &String)| {
             if column == self.real { cell.clone() } else { spreadsheet_text(cell) }
         };
-        write_records(&self.path, |csv| {
+        write_sheet(&self.path, |csv| {
             lines
                 .into_iter()
                 .try_for_each(|it| csv.write_record(it.iter().enumerate().map(as_text)))

@@ -100,11 +100,13 @@ impl Evidence {
             labels::read(path, conventions, &runs, &mut answers)?;
         }
         let mut labels = vec![0; runs.statuses.len()];
-        for (&(device, run), is_real) in &answers {
+        // The curves are for runs that a log has not confirmed, and those are less often real.
+        answers.retain(|&(device, run), is_real| {
             let run = &mut runs.devices[device].runs[run];
-            run.is_real = Some(*is_real);
+            let was_confirmed = run.is_real.replace(*is_real).is_some();
             labels[run.status] += 1;
-        }
+            !was_confirmed || log.as_ref().is_some_and(|log| log.covers(device, run))
+        });
 
         let mut by_status = vec![Vec::new(); runs.statuses.len()];
         runs.all().for_each(|run| by_status[run.status].push(run));

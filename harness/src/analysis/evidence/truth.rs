@@ -107,6 +107,12 @@ impl KnownTruth {
             )));
         }
         truth.warn_about_devices(path);
+        if contradicts_most(runs, truth.last_start()) {
+            return Err(sheet.refusal(
+                "it contradicts the export most of the time. A truth needs every episode of a \
+                 device, the good ones too; give a log of faults alone as --incidents",
+            ));
+        }
         truth.stop_at_its_end(&sheet, runs)?;
         Ok(truth)
     }
@@ -170,11 +176,15 @@ impl KnownTruth {
         }
     }
 
+    fn last_start(&self) -> FleetTime {
+        let starts = self.lives.iter().flatten().filter_map(|life| life.episodes.last());
+        starts.map(|(start, _)| *start).max().unwrap_or_default()
+    }
+
     /// A truth has no end of its own. If it covers only the first days, all later runs would seem
     /// to be flaps.
     fn stop_at_its_end(&self, sheet: &Sheet, runs: &mut Runs) -> Result<()> {
-        let starts = self.lives.iter().flatten().filter_map(|life| life.episodes.last());
-        let last = starts.map(|(start, _)| *start).max().unwrap_or_default();
+        let last = self.last_start();
         let long = runs.all().filter(|run| run.length() >= LONG && run.is_real.is_some());
         let (later, earlier): (Vec<_>, Vec<_>) = long.partition(|run| run.start > last);
         let flaps =
@@ -194,4 +204,13 @@ impl KnownTruth {
         unjudged.filter(|run| run.start > last).for_each(|run| run.is_real = None);
         Ok(())
     }
+}
+
+/// Whether the runs that begin up to `until` are flaps for more of their time than they are real.
+fn contradicts_most(runs: &Runs, until: FleetTime) -> bool {
+    let seconds = |is_real| -> f64 {
+        let alike = runs.all().filter(|run| run.start <= until && run.is_real == Some(is_real));
+        alike.map(|run| run.length().as_secs_f64()).sum()
+    };
+    seconds(false) > seconds(true)
 }

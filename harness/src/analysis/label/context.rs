@@ -10,7 +10,7 @@ use dwellbench_proto::{FleetTime, Span};
 use crate::analysis::evidence::labels::{KEY_COLUMN, Place, key};
 use crate::analysis::evidence::{Run, Runs};
 use crate::error::Result;
-use crate::out_dir::write_records;
+use crate::out_dir::write_sheet;
 use crate::output::format;
 use crate::recording::Recording;
 
@@ -34,7 +34,7 @@ const MOST_SENSORS: usize = 3;
 type Values<'a> = BTreeMap<&'a str, Vec<(FleetTime, f64)>>;
 
 pub fn write(path: &Path, recording: &Recording, runs: &Runs, drawn: &[Place]) -> Result<()> {
-    write_records(path, |csv| {
+    write_sheet(path, |csv| {
         csv.write_record(HEADER)?;
         let as_text = |line: [String; HEADER.len()]| line.map(|cell| spreadsheet_text(&cell));
         lines(recording, runs, drawn).into_iter().try_for_each(|it| csv.write_record(as_text(it)))

@@ -63,7 +63,9 @@ impl Planner<'_> {
         let retained = self.retained();
         let bytes =
             bytes + per_day * (retained.as_secs_f64() - held.as_secs_f64()).max(0.0) / DAY_S;
-        let method = format!("rollups and changes for {retained}; --retention sets that");
+        let setting =
+            if retained < self.question.retention { "[pipeline.retention]" } else { "--retention" };
+        let method = format!("rollups and changes for {retained}; {setting} sets that");
         self.add("retained_memory_bytes", "memory for the retention", bytes, basis, method);
         Some(bytes)
     }

@@ -27,7 +27,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// The line goes through the last fill. None if the target does not tell its memory.
+    /// The line goes through the last fill. None unless the fills show what a device takes.
     pub fn of(fills: &[Fill]) -> Option<Self> {
         let last = fills.last()?;
         let devices = f64::from(last.devices);
@@ -40,7 +40,7 @@ impl Memory {
             Some((resident - fill.resident_bytes? as f64) / (devices - f64::from(fill.devices)))
         });
         // Between small fills, a process grows mostly by its buffers and its allocator's spare pages.
-        let per_device = counted.or(slope).unwrap_or(0.0).max(0.0);
+        let per_device = counted.or(slope).filter(|bytes| *bytes > 0.0)?;
         Some(Self { fixed: resident - per_device * devices, per_device })
     }
 
@@ -66,7 +66,7 @@ pub fn next(fills: &[Fill], room: Room) -> Next {
         return Next::Stay(None);
     }
     let in_time = devices * room.fill_s / last.wall_s;
-    let memory = Memory::of(fills).filter(|memory| memory.per_device > 0.0);
+    let memory = Memory::of(fills);
     let in_memory =
         memory.map_or(f64::MAX, |memory| (room.bytes as f64 - memory.fixed) / memory.per_device);
     let fitting = in_time.min(in_memory);
@@ -126,6 +126,12 @@ mod tests {
         let silent = |devices| Fill { resident_bytes: None, ..fill(devices) };
         assert_eq!(Memory::of(&[silent(10), silent(100)]), None);
         assert_eq!(grow(Room { bytes: 1, ..AMPLE }, silent).0.devices, AMPLE.devices);
+    }
+
+    #[test]
+    fn fills_that_show_no_growth_give_no_line() {
+        assert_eq!(Memory::of(&[fill(10), fill(20)]), None);
+        assert_eq!(Memory::of(&[Fill { devices: 1, ..fill(200) }, fill(100)]), None);
     }
 
     #[test]

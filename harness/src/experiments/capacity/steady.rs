@@ -6,6 +6,7 @@ use dwellbench_simulator::{Fleet, FleetSettings, SettingError, Start};
 
 use crate::driver::memory::{RESIDENT_PER_HELD, final_state};
 use crate::error::{Error, Result};
+use crate::output;
 use crate::scenario::Scenario;
 
 /// With less, late rows would often fall among expired ones, where no answer is guaranteed.
@@ -33,6 +34,10 @@ impl Steady {
     pub fn new(given: &Scenario) -> Result<Self> {
         let mut scenario = given.clone();
         scenario.remove_disturbances();
+        // A trial spans hours or weeks, so it would meet any mix of work and rest.
+        if scenario.remove_shifts() {
+            output::note("The fleet is tried and planned as if it were always on shift.");
+        }
         let (noise, pipeline) = (&mut scenario.settings.noise, &mut scenario.settings.pipeline);
         // A burst would decide whichever trial it fell in. The planner adds the storm.
         (noise.storms, noise.outages) = (None, None);

@@ -193,9 +193,11 @@ impl<'a> Trials<'a> {
         }
         let told = self.driver.as_ref().expect("it is filled").stats().await?.shards.len();
         let told = u32::try_from(told).ok().filter(|count| *count > 0);
-        self.result
-            .searches
-            .push(Search { shards: shards.map(u32::from).or(told), ..Search::default() });
+        if shards.is_some() && told.is_none() {
+            self.tell("this target has no shards to set, so their number changes nothing");
+        }
+        let own = told.map(|told| shards.map_or(told, u32::from));
+        self.result.searches.push(Search { shards: own, ..Search::default() });
 
         let (short, filled_at) = (self.request.length(false), fill.rows as f64 / fill.wall_s);
         let lowest = (filled_at * LOWEST_SHARE_OF_FILL).max(LEAST_ROWS / short.as_secs_f64());
@@ -205,13 +207,7 @@ impl<'a> Trials<'a> {
             // The two trials of the target that does nothing are still to come.
             if Instant::now() + self.request.length(step.long) + 2 * short > deadline {
                 self.tell("the time for this search is up");
-                let search = self.current();
-                // A lower rate may yet pass, so nothing is shown against the target.
-                if search.last_pass.is_none()
-                    && matches!(search.gave_way, Some(GaveWay::Latency | GaveWay::Backlog))
-                {
-                    search.reason = None;
-                }
+                self.withhold_blame();
                 break;
             }
             let span = speed(step, rows_per_s).fleet(self.request.length(step.long));
@@ -225,7 +221,21 @@ impl<'a> Trials<'a> {
             let line = terminal::capacity::of_last_trial(self.current());
             self.tell(&line);
         }
+        if lowest > rates.first && self.current().last_pass.is_none() {
+            self.tell("a lower rate would send too few rows; give a longer --trial or --time");
+            self.withhold_blame();
+        }
         self.compare_with_null(fill.devices, rows_per_s).await
+    }
+
+    /// Ends a search in which a lower rate may yet pass, so that nothing is held against the target.
+    fn withhold_blame(&mut self) {
+        let search = self.current();
+        if search.last_pass.is_none()
+            && matches!(search.gave_way, Some(GaveWay::Latency | GaveWay::Backlog))
+        {
+            search.reason = None;
+        }
     }
 
     /// Finds the harness's own latency at the last pass, and whether it can offer the first fail.

@@ -76,11 +76,10 @@ impl Explorer {
         Ok(costs)
     }
 
-    /// Returns the recommendation of `sweep` under the page's goals and further rules.
+    /// Returns the recommendation of `sweep` under the page's goals, lookback and further rules.
     pub(super) fn advice(&self, request: &OfSetting) -> Result<Value> {
         let Setting { pipeline, goals } = self.setting(&request.flags)?;
-        let Pipeline { lookback, min_dwell, .. } = self.base;
-        let pipeline = Pipeline { lookback, min_dwell, ..pipeline };
+        let pipeline = Pipeline { min_dwell: self.base.min_dwell, ..pipeline };
         let work = || {
             let (swept, _) =
                 output::catching_warnings(|| self.sweep(&pipeline, None, Some(&goals)));

@@ -52,8 +52,10 @@ impl Explorer {
             Fleet::Recorded(file) => (None, file.recording.delivered.notes.has_ids),
         };
         let sql = |dialect| {
-            let deployment = dwellbench_sql::Deployment::new(dialect, SQL_PREFIX);
-            Ok::<_, Error>((SQL_FILE, deployment.map_err(Error::input)?.script(&pipeline)))
+            let mut deployment =
+                dwellbench_sql::Deployment::new(dialect, SQL_PREFIX).map_err(Error::input)?;
+            deployment.rows_lack_ids = !has_ids;
+            Ok::<_, Error>((SQL_FILE, deployment.script(&pipeline)))
         };
         let (file, text) = match request.kind {
             Kind::Command => ("commands.sh", self.commands(&request.flags, &pipeline)?),

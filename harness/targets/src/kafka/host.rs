@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::time::Duration;
 
+use dwellbench_engine::client::Peer;
 use dwellbench_kafka::records::Form;
 use dwellbench_kafka::topic::Topic;
 use dwellbench_target::{Error, FaultKind, Host, Opened, Request, Result, Target, TargetError};
@@ -119,7 +120,7 @@ impl KafkaHost {
         }
         let partitions = retrying(timeout, || self.topic.partitions().map_err(failed)).await?;
         if partitions.iter().any(|partition| partition.committed.is_some()) {
-            return Ok(partitions.iter().all(|partition| partition.owner.is_empty()));
+            return Ok(partitions.iter().all(|partition| partition.owner.parse::<Peer>().is_err()));
         }
         Ok(self.topic.has_foreign_members(group).await.unwrap_or(false))
     }

@@ -49,6 +49,11 @@ struct Partitions {
 
 impl Inlet {
     pub fn new(send: &Send) -> Result<Self> {
+        if super::settings().start.is_some() {
+            return Err(Error::input(
+                "--kafka-start needs a kafka:// target; start a target file's brokers yourself",
+            ));
+        }
         let topic = topic(&send.url, send.topic().unwrap_or_default(), None)?;
         let partitions =
             Partitions { producer: Producer::new(&topic).map_err(fatal)?, count: OnceLock::new() };

@@ -35,7 +35,7 @@ pub struct OfDwell {
 impl Estimated {
     pub fn new(scoring: &Scoring<'_>, evidence: &Evidence) -> Self {
         let Scoring { recording, pipeline, runs, axes, aims, .. } = *scoring;
-        let show = |dwells: &_| Shown::new(recording, runs, (pipeline, dwells), aims);
+        let show = |dwells: &_| Shown::new(recording, evidence, (pipeline, dwells), aims);
         let shown: Vec<_> = axes.columns(pipeline).par_iter().map(show).collect();
         let all_values = |by_dwell: &[Parts]| -> Vec<_> {
             by_dwell.iter().map(|parts| values(parts, aims)).collect()

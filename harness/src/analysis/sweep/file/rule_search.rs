@@ -17,6 +17,7 @@ use super::verdict::{self, Verdict};
 use super::{FileRequest, aim};
 use crate::analysis::evidence::{Evidence, SCORE_MARGIN};
 use crate::analysis::sweep::Axes;
+use crate::analysis::sweep::axes::longest_tested;
 use crate::analysis::sweep::goal_text::Names;
 use crate::analysis::sweep::rules::advice::{self, Circumstances};
 use crate::analysis::sweep::rules::aims::Aims;
@@ -142,8 +143,13 @@ impl FileRequest<'_> {
             let Replayed { tally, copies, seconds } = Replayed::of(recording, &keyed, &axes, split);
             for ((&lookback, parts), cell) in axes.lookbacks.iter().zip(copies).zip(&tally.cells) {
                 let goals = aims.goals().iter().filter(|goal| goal.is_of_copies());
-                let own: Vec<_> =
-                    goals.map(|goal| Verdict::of_copies(goal, parts, seconds, true)).collect();
+                let verdict = |goal| {
+                    let mut verdict = Verdict::of_copies(goal, parts, seconds, true);
+                    verdict.is_too_fine |=
+                        lookback > longest_tested(period.end.since(period.start));
+                    verdict
+                };
+                let own: Vec<_> = goals.map(verdict).collect();
                 trials.push(KeyTrial {
                     key,
                     lookback,

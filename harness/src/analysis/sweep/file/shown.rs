@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::counts::{Aim, Counts, Parts};
 use super::split::Split;
-use crate::analysis::evidence::{DeviceRuns, Run, Runs};
+use crate::analysis::evidence::{DeviceRuns, Evidence, Run, SCORE_MARGIN};
 use crate::analysis::sweep::goal::Flaw;
 use crate::analysis::sweep::rules::damped;
 use crate::recording::Recording;
@@ -25,10 +25,11 @@ pub struct Shown {
 impl Shown {
     pub fn new(
         recording: &Recording,
-        runs: &Runs,
+        evidence: &Evidence,
         (pipeline, dwells): (&Pipeline, &ByPrefix<DeviceDwell>),
         aims: &[Aim<'_>],
     ) -> Self {
+        let runs = &evidence.runs;
         let (split, statuses) = (Split::of(runs), runs.statuses.len());
         let of_device =
             |device: &DeviceRuns| debounce(&device.runs, dwells.get(&device.id), &runs.statuses);
@@ -56,7 +57,7 @@ impl Shown {
             }
         }
         if aims.iter().any(|(goal, _)| matches!(goal.flaw, Flaw::Late(_) | Flaw::Retracted)) {
-            shown.follow_feed(recording, runs, pipeline, dwells);
+            shown.follow_feed(recording, evidence, pipeline, dwells);
         }
         shown
     }
@@ -64,7 +65,7 @@ impl Shown {
     fn follow_feed(
         &mut self,
         recording: &Recording,
-        runs: &Runs,
+        Evidence { runs, truth, .. }: &Evidence,
         pipeline: &Pipeline,
         dwells: &ByPrefix<DeviceDwell>,
     ) {
@@ -95,8 +96,14 @@ impl Shown {
             (0..runs.devices.len()).into_par_iter().map(of_device).unzip();
         self.settled = settled;
         let split = Split::of(runs);
+        // They are divided by the time that is scored, which a truth may cover only in part.
+        let is_scored = |device: usize, at: FleetTime| {
+            truth.as_ref().is_none_or(|truth| {
+                truth.lives[device].is_some() && at <= runs.judged.end + SCORE_MARGIN
+            })
+        };
         for (device, own) in retracted.into_iter().enumerate() {
-            for (status, at) in own {
+            for (status, at) in own.into_iter().filter(|(_, at)| is_scored(device, *at)) {
                 self.counts[split.part(device, at)].by_status[status].retractions += 1.0;
             }
         }

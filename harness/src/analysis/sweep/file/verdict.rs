@@ -20,7 +20,7 @@ pub struct Verdict<'a> {
     /// Without evidence the file is not divided.
     pub parts: Option<[Option<Bounded>; PARTS]>,
     pub is_assumed: bool,
-    /// The file is too short to show so small a limit.
+    /// The file is too short to show so small a limit, or to test so long a lookback.
     pub is_too_fine: bool,
 }
 

@@ -5,6 +5,7 @@ use dwellbench_record::Finding;
 use crate::analysis::sweep::goal::{Flaw, Goal, Limit};
 use crate::analysis::sweep::goal_text::Names;
 use crate::error::{Error, Result};
+use crate::output;
 
 /// Wrong time comes in stretches. One of this many seconds is taken to be one independent event.
 const SECONDS_PER_STRETCH: f64 = 600.0;
@@ -21,10 +22,19 @@ pub struct Aims {
 
 impl Aims {
     pub fn new(goals: Vec<Goal>, minimize: &str, names: &Names) -> Result<Self> {
-        if goals.iter().all(Goal::is_of_copies) {
+        let is_only_checked =
+            |goal: &Goal| matches!(goal.flaw, Flaw::Phantom | Flaw::Retracted | Flaw::Mistimed(_));
+        if goals.iter().all(|goal| goal.is_of_copies() || is_only_checked(goal)) {
             return Err(Error::input(
-                "--rules needs a goal on changes, since no dwell at all misses the fewest; state \
-                 one, such as --goal \"at most 1 false change per device-day\"",
+                "--rules needs a goal on changes that steers its search, and those on copies, \
+                 phantoms, retractions and timing do not; state one, such as --goal \"at most 1 \
+                 false change per device-day\"",
+            ));
+        }
+        for goal in goals.iter().filter(|goal| is_only_checked(goal)) {
+            output::note(format_args!(
+                "Only the finalists are held against \"{goal}\". If they fail it, a sweep without \
+                 --rules may still find a dwell that meets it."
             ));
         }
         let stated = goals.len();

@@ -67,6 +67,9 @@ pub(super) fn key_axes(axes: &Axes, goals: &[Goal], pipeline: &Pipeline) -> Axes
 /// Returns the pipeline without the rules that the search is to find.
 pub(super) fn plain(given: &Pipeline) -> Pipeline {
     let mut plain = given.clone();
+    if !given.rules.status_dwell.is_empty() || given.rules.damping.is_some() {
+        output::warn("--rules finds its own dwells by status and damping, so yours are set aside");
+    }
     plain.rules.status_dwell.clear();
     (plain.rules.damping, plain.rules.status_from) = (None, None);
     plain.rules_by_prefix.values_mut().for_each(|rules| rules.status_from = None);

@@ -210,3 +210,17 @@ def test_what_has_one_of_the_names_is_left_alone(database, dialect):
             database.run(dwellbench(*export, *flags))
     database.save("select mine from dwellbench_kept", Path("mine.csv").resolve())
     assert Path("mine.csv").read_text().split()[-1] == "7"
+
+
+def test_duckdb_takes_a_time_with_a_zone_as_that_instant():
+    database, columns = DuckDb(), "event_id, device_id, timestamp, arrival, status"
+    database.run(dwellbench("export", "sql", "--dialect", "duckdb"))
+    for minute, status in [("00", "RUN"), ("30", "FAULT")]:
+        time = f"'2026-01-01 08:{minute}:00'"
+        values = f"'{minute}', 'm', {time}, {time}, '{status}'"
+        database.run(f"insert into dwellbench_raw ({columns}) values ({values})")
+    for minute, rows in [(31, 1), (33, 2)]:
+        zoned = f"'2026-01-01T09:{minute}:00+01:00'"
+        for as_of in [zoned, f"timestamptz {zoned}", f"'2026-01-01 08:{minute}:00'"]:
+            counted = f"select count(*) = {rows} as holds from dwellbench_changes({as_of})"
+            database.run(f"select error('{minute}') from ({counted}) where not holds")

@@ -47,6 +47,8 @@ fn escaped(text: &str, quote: char) -> String {
     quoted + &quote.to_string()
 }
 
+const ENDS_IN_ZONE: &str = ":[0-9.]+ ?(Z|[-+][0-9:]+)$";
+
 impl Dialect {
     pub(crate) fn identifier(self, name: &str) -> String {
         if self == ClickHouse {
@@ -102,7 +104,16 @@ impl Dialect {
     /// Returns a parameter of the changes function, in microseconds.
     pub(crate) fn parameter(self, name: &str) -> String {
         self.micros(&match self {
-            DuckDb => format!("cast({name} as timestamp)"),
+            // A cast to a plain timestamp would drop a zone, and one to the other type would add the session's.
+            DuckDb => {
+                let text = self.text(name);
+                let [zoned, plain] = ["timestamptz", "timestamp"]
+                    .map(|it| self.micros(&format!("cast({text} as {it})")));
+                return format!(
+                    "case when {} then {zoned} else {plain} end",
+                    self.matches(&text, ENDS_IN_ZONE)
+                );
+            }
             PostgreSql => name.to_owned(),
             ClickHouse => format!("parseDateTime64BestEffort({{{name}:String}}, 6, 'UTC')"),
         })
@@ -146,7 +157,7 @@ impl Dialect {
                 ClickHouse => format!("toDecimal128OrNull({text}, 9)"),
             },
             self.matches(text, "^-?[0-9]{1,19}([.][0-9]+)?$"),
-            self.matches(text, ":[0-9.]+ ?(Z|[-+][0-9:]+)$"),
+            self.matches(text, ENDS_IN_ZONE),
             self.matches(text, "^[0-9]{4}-[0-9]{2}-[0-9]{2}"),
         ];
         let nanos = format!(

@@ -74,6 +74,12 @@ impl Shaped {
         runs.into_iter().flatten().map(|run| run.status).collect()
     }
 
+    /// Returns the id of each device that has a kept row.
+    pub fn devices(&self) -> Vec<String> {
+        let current = self.rows(self.namespace.current(pb::Selection::default()), |page| page.rows);
+        current.into_iter().flatten().map(|row| row.device_id).collect()
+    }
+
     /// Writes [`TABLES`] into a folder that exists.
     pub fn write_tables(&self, folder: &Path, window: Span) -> Result<Tables> {
         let Self { namespace, .. } = self;

@@ -249,6 +249,13 @@ impl SqlArgs {
                 ("[pipeline.materialization]", pipeline.materialization.is_some()),
             ],
         );
+        if source.as_ref().is_some_and(|source| !source.has(dwellbench_files::Field::Arrival)) {
+            output::warn(
+                "the table has no arrivals, so the script has no future check and drops every repeat \
+                 of a key, whatever the lookback; name them with --column arrival=NAME, or use \
+                 --dedup-key id+timestamp if ids are reused",
+            );
+        }
         (sql.source, sql.updates) = (source, self.script.update);
         self.script.write(sql.clash(), &sql.script(&pipeline), &sql.undo())
     }

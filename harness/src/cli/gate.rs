@@ -29,14 +29,15 @@ pub fn file_names() -> [&'static str; 3] {
     FILES.map(|(name, _)| name)
 }
 
-/// Reads the arguments of `run`, but for the flags in `taken`, which the command decides itself.
+/// Reads the arguments of `run`, but for the flags in `taken`, which the command decides itself,
+/// and those that show a single run.
 pub fn experiment(scenario: &OsStr, flags: &[OsString], taken: &[&str]) -> Result<Experiment> {
     let command =
         clap::Command::new("-- ").no_binary_name(true).override_usage("-- [FLAGS OF RUN]");
     let arguments = [scenario].into_iter().chain(flags.iter().map(OsString::as_os_str));
     let matches = run::Args::augment_args(command).get_matches_from(arguments);
     let is_given = |id: &&&str| matches.value_source(id) == Some(ValueSource::CommandLine);
-    if let Some(id) = taken.iter().find(is_given) {
+    if let Some(id) = taken.iter().chain(&["preview", "live", "details"]).find(is_given) {
         return Err(Error::Input(format!("--{} cannot stand after `--`", id.replace('_', "-"))));
     }
     run::Args::from_arg_matches(&matches).map_err(Error::input)?.experiment()

@@ -10,7 +10,9 @@ use crate::cli::file_args::{self, FileArgs};
 use crate::error::{Error, Result};
 use crate::out_dir::keep_all_apart;
 use crate::recording::{Recorder, Recording};
-use crate::scenario::{PipelineArgs, ScenarioArgs, Source, warn_of_absent_statuses};
+use crate::scenario::{
+    PipelineArgs, ScenarioArgs, Source, warn_of_absent_prefixes, warn_of_absent_statuses,
+};
 
 const EITHER_HELP: &str = "A scenario (a .toml file or a built-in name), or a file of events";
 
@@ -128,7 +130,9 @@ impl Files {
     pub fn read(self, now: Option<FleetTime>, pipeline: &Pipeline) -> Result<Recording> {
         let (recorder, delivered) =
             self.read_into(now, pipeline, |it: &mut Recorder, batch| it.add(&batch))?;
-        recorder.finish(self.name(), delivered)
+        let recording = recorder.finish(self.name(), delivered)?;
+        warn_of_absent_prefixes(pipeline, || recording.devices.iter().map(|it| &it.id).collect());
+        Ok(recording)
     }
 
     /// Does the same, and returns what `add` has made of the batches.

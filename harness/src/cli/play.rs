@@ -14,7 +14,8 @@ use crate::experiments::play::play;
 use crate::interrupt::Interrupt;
 use crate::out_dir::OutDir;
 use crate::scenario::{
-    Count, LoadShape, PipelineArgs, Rate, Settings, Shards, Times, warn_of_absent_statuses,
+    Count, LoadShape, PipelineArgs, Rate, Settings, Shards, Times, warn_of_absent_prefixes,
+    warn_of_absent_statuses,
 };
 use crate::source::{LoadSource, RecordedLoad};
 use crate::{output, runtime};
@@ -79,6 +80,9 @@ impl Args {
         )?);
         let pipeline = &load.settings.pipeline;
         warn_of_absent_statuses(pipeline, || load.recording.statuses(pipeline));
+        warn_of_absent_prefixes(pipeline, || {
+            load.recording.devices.iter().map(|it| &it.id).collect()
+        });
         if self.target.preview(|| LoadSource::Recorded(Arc::clone(&load)))? {
             return Ok(Exit::Pass);
         }

@@ -20,6 +20,9 @@ use crate::workers::AgentArgs;
 const CHANGES_FILE: &str = "changes.csv";
 pub(super) const OUTPUTS: [&str; 3] = [RESULT_FILE, REPORT_FILE, CHANGES_FILE];
 
+pub(super) const NO_SECOND_RUN: &str =
+    "--repeat: a watermark would drop all rows of the second run";
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The folder for report.html, result.json and changes.csv [default: a new one in results/runs]
@@ -97,9 +100,7 @@ impl Args {
         (target.agents, target.keep) = (self.agents.aimed_at(&target.address)?, self.keep);
         target.fail_fast = self.fail_fast;
         if target.address.has_watermark() && self.repeat.get() > 1 {
-            return Err(Error::input(
-                "--repeat: a watermark would drop all rows of the second run",
-            ));
+            return Err(Error::input(NO_SECOND_RUN));
         }
         let device =
             self.device.as_deref().map(|id| run::find_device(&scenario, id)).transpose()?;

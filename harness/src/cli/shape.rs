@@ -13,7 +13,7 @@ use crate::error::{Exit, Result};
 use crate::machine;
 use crate::out_dir::{OutDir, keep_apart};
 use crate::output::{self, format};
-use crate::scenario::{PipelineArgs, Shards, warn_of_absent_statuses};
+use crate::scenario::{PipelineArgs, Shards, warn_of_absent_prefixes, warn_of_absent_statuses};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -56,6 +56,7 @@ impl Args {
         let shaped = Shaped::new(&files, &pipeline, shards, self.now, started)?;
         file_args::explain(&shaped.delivered, &pipeline);
         warn_of_absent_statuses(&pipeline, || shaped.statuses());
+        warn_of_absent_prefixes(&pipeline, || shaped.devices());
 
         let window = self.window.unwrap_or(Span::UNLIMITED);
         let tables = shaped.write_tables(out.path(), window)?;

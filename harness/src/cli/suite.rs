@@ -9,6 +9,7 @@ use dwellbench_record::{Command, RESULT_FILE};
 use dwellbench_report::gate::Report;
 
 use super::gate::{self, Format};
+use super::run;
 use crate::error::{Error, Exit, Result};
 use crate::experiments::Outcome;
 use crate::experiments::compare::cases::{self, Side};
@@ -58,6 +59,9 @@ impl Args {
             output::warn(
                 "nothing is compared without --baseline, so the flags of a gate do nothing",
             );
+        }
+        if self.repeat.get() > 1 && experiments.iter().any(|it| it.target.address.has_watermark()) {
+            return Err(Error::input(run::NO_SECOND_RUN));
         }
         let out = OutDir::given_or_new(self.out.as_deref(), "suite", &gate::file_names())?;
         if let Some(baseline) = &self.baseline {

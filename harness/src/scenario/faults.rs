@@ -72,6 +72,11 @@ impl Scenario {
                 ));
             }
         }
+        for at in self.settings.failure.iter().map(|it| it.at).filter(|at| *at >= duration) {
+            output::warn(format_args!(
+                "the failure at {at} is left out, since the run ends at {duration}"
+            ));
+        }
     }
 
     pub(super) fn validate_faults(&self) -> Result<(), SettingError> {

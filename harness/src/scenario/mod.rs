@@ -36,7 +36,7 @@ pub use diagnostic::{closest, in_plain_words};
 pub use faults::FaultSettings;
 pub use load::{BatchRows, Count, LoadSettings, LoadShape, Rate, Shards, Times};
 pub use pipeline_args::{PipelineArgs, RowRuleArgs, RuleArgs};
-pub use pipeline_args::{statuses_from_values, warn_of_absent_statuses};
+pub use pipeline_args::{statuses_from_values, warn_of_absent_prefixes, warn_of_absent_statuses};
 pub use plan::{Devices, PlanSettings};
 pub use source::Source;
 pub use stages::Stages;

@@ -147,6 +147,19 @@ pub fn warn_of_absent_statuses(pipeline: &Pipeline, sent: impl FnOnce() -> BTree
     }
 }
 
+/// The same goes for a prefix with which no id of a file begins.
+pub fn warn_of_absent_prefixes<Id: AsRef<str>>(pipeline: &Pipeline, ids: impl FnOnce() -> Vec<Id>) {
+    let named: BTreeSet<_> =
+        pipeline.min_dwell_by_prefix.keys().chain(pipeline.rules_by_prefix.keys()).collect();
+    let Some(ids) = (!named.is_empty()).then(ids) else { return };
+    for prefix in named.into_iter().filter(|it| !ids.iter().any(|id| id.as_ref().starts_with(*it)))
+    {
+        output::warn(format_args!(
+            "no device's id begins with {prefix:?}, so its own rule does nothing"
+        ));
+    }
+}
+
 /// Returns the statuses that the pipeline takes from values.
 pub fn statuses_from_values(pipeline: &Pipeline) -> BTreeSet<String> {
     let rules = pipeline.row_rules();

@@ -13,7 +13,7 @@ use super::Scenario;
 #[serde(deny_unknown_fields)]
 pub struct FailureSettings {
     /// From the start of the run.
-    at: Span,
+    pub(super) at: Span,
     /// Fleet time.
     lasts: Span,
     /// The rows arrive again when it ends. Otherwise they leave a gap until a replay.

@@ -138,3 +138,23 @@ fn a_cause_is_not_named_if_the_right_devices_refute_it() {
     sandbox.write("changes.csv", format!("{HEADER}a,1700000000,,RUN\n{}", right.concat()));
     assert_eq!(sandbox.result(1, CHECK)["causes"], json!([]));
 }
+
+#[test]
+fn a_table_without_rows_passes_neither_behind_a_fast_clock_nor_before_the_first_row() {
+    let line = |minute: u32, ahead: u32, status: &str| {
+        let [stamp, arrival] =
+            [minute + ahead, minute].map(|it| format!("2026-01-01T00:{it:02}:00Z"));
+        format!("{minute},a,{stamp},{arrival},{status}\n")
+    };
+    let sandbox = Sandbox::with("changes.csv", HEADER);
+    for (ahead, status) in [(0, 1), (2, 3)] {
+        let rows = [line(0, 0, "ON"), line(10, 0, "OFF"), line(20, 0, "ON"), line(30, ahead, "ON")];
+        sandbox.write(
+            "e.csv",
+            "event_id,device_id,timestamp,arrival,status\n".to_owned() + &rows.concat(),
+        );
+        let checked = sandbox.exits(status, "check e.csv --changes changes.csv --watermark 1m");
+        assert_eq!(checked.stdout.contains("stamped further ahead"), ahead > 0);
+    }
+    sandbox.exits(3, &format!("check {FLEET} --changes changes.csv --now 2025-01-01T00:00:00Z"));
+}

@@ -28,8 +28,9 @@ mod faults;
 mod fit;
 mod fitted;
 mod generate;
-mod label;
 #[cfg(unix)]
+mod idle_settings;
+mod label;
 mod left_running;
 mod limits;
 mod load_shapes;

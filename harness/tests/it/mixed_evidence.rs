@@ -76,12 +76,14 @@ fn a_log_of_faults_is_refused_as_a_truth() {
 }
 
 #[test]
-fn a_truth_of_some_devices_gives_the_same_rate_of_retractions() {
+fn a_truth_of_some_devices_or_hours_gives_the_same_rate_of_retractions() {
     let sandbox = plant();
     let truth = sandbox.read("truth.csv");
     let some = truth.lines().filter(|line| ["de", "p0", "p1"].contains(&&line[..2]));
     sandbox.write("some.csv", some.collect::<Vec<_>>().join("\n"));
-    for file in ["truth.csv", "some.csv"] {
+    let is_late = |line: &&str| line.starts_with("de") || line[3..] > *"2026-01-01T10";
+    sandbox.write("late.csv", truth.lines().filter(is_late).collect::<Vec<_>>().join("\n"));
+    for file in ["truth.csv", "some.csv", "late.csv"] {
         let flags = format!("--min-dwell 90s --truth {file}");
         sweep(&sandbox, &flags, &["at most 40 retractions per device-day"]).with(0);
         sweep(&sandbox, &flags, &["at most 20 retractions per device-day"]).with(1);

@@ -42,5 +42,6 @@ fn a_mistake_in_any_scenario_is_found_before_the_first_runs() {
     sandbox.write("s/two.toml", "[fleet]\ndevcies = 3");
     sandbox.exits(2, "suite s --out o").complains(&["two.toml:2:1"]);
     assert!(!sandbox.path("o").exists());
+    sandbox.exits(2, "suite s -- --preview").complains(&["--preview cannot stand"]);
     sandbox.exits(2, "suite s --skip three").complains(&["no scenario \"three\""]);
 }

@@ -225,6 +225,7 @@ impl Conformance {
         self.devices_with_rows += u64::from(counts.rows() > 0);
         self.rows_without_device += model.rows_without_device();
         self.input_digest += Digest(model.input_digest());
+        self.omissions.outruns_watermark |= model.outruns_watermark();
 
         self.compare_fates(model, counts, asked.device, found);
         self.compare_views(model, asked, found);

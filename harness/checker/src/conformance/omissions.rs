@@ -7,8 +7,8 @@ use dwellbench_proto::FleetTime;
 use serde::{Deserialize, Serialize};
 
 use super::{Conformance, Layer, Results, Tally};
-use crate::Change;
 use crate::model::whole_millis;
+use crate::{Change, Liberty};
 
 /// What a pipeline's tables leave out. The default is nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +33,8 @@ pub(super) struct OmissionCounts {
     changes_expected: u64,
     /// What had to be filled in for any row.
     pub filled: Omissions,
+    /// Any row may be left out, since a clock is further ahead than the watermark allows for.
+    pub outruns_watermark: bool,
 }
 
 impl OmissionCounts {
@@ -49,6 +51,7 @@ impl OmissionCounts {
     pub fn merge(&mut self, other: Self) {
         self.first_state_votes += other.first_state_votes;
         self.changes_expected += other.changes_expected;
+        self.outruns_watermark |= other.outruns_watermark;
         self.filled.first_states |= other.filled.first_states;
         self.filled.previous_status |= other.filled.previous_status;
         self.filled.changes_cut |= other.filled.changes_cut;
@@ -147,16 +150,30 @@ impl Conformance {
     ///
     /// Changes without a row are neither right nor wrong if the model has only first states.
     pub fn conclude_omissions(&mut self, omissions: Omissions) -> Vec<String> {
-        let OmissionCounts { changes_expected, filled, .. } = self.omissions;
+        let OmissionCounts { changes_expected, filled, outruns_watermark, .. } = self.omissions;
         let mut notes = filled.notes();
         let tally = self.tally(Layer::Changes);
-        if omissions.no_changes && changes_expected == 0 && tally.differences > 0 {
+        if omissions.no_changes && changes_expected == 0 && tally.devices > 0 {
             *tally = Tally { devices_not_checked: tally.devices, ..Tally::default() };
             notes.push(
                 "The changes have no row, and no device has changed its state yet. That is right \
                  only if the pipeline leaves out first states, so judge it on a longer time."
                     .to_owned(),
             );
+        }
+        let is_void =
+            |it: &&mut Tally| outruns_watermark && it.excused.contains_key(&Liberty::Watermark);
+        let void: Vec<_> = self.layers.values_mut().filter(is_void).collect();
+        if !void.is_empty() {
+            notes.push(
+                "A row is stamped further ahead of its arrival than the watermark is long. The \
+                 watermark may then drop any row, so the missing ones cannot be judged. Use a \
+                 watermark above the future limit, or a fleet with better clocks."
+                    .to_owned(),
+            );
+        }
+        for tally in void {
+            tally.devices_not_checked = tally.devices;
         }
         notes
     }

@@ -63,6 +63,12 @@ impl<'a> DeviceModel<'a> {
         Self { permitted, allowed: (liberties, fleet_lead), ..self }
     }
 
+    /// Whether some clock is so far ahead that the watermark may drop even punctual rows.
+    pub(crate) fn outruns_watermark(&self) -> bool {
+        let (liberties, fleet_lead) = self.allowed;
+        liberties.watermark.is_some_and(|watermark| fleet_lead > watermark)
+    }
+
     /// For each liberty that is taken, in order.
     pub(crate) fn permitted(&self) -> &[Permitted<'a>] {
         &self.permitted

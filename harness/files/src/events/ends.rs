@@ -44,7 +44,9 @@ impl Ends {
                     while lasting.pop_if(|earlier| earlier.end <= ended.end).is_some() {}
                     let status = lasting.last().map_or(between, |earlier| &earlier.status);
                     let (event_id, device_id) = (ended.event_id.as_str(), device_id.as_str());
-                    let (timestamp, arrival) = (Some(ended.end), ended.arrival);
+                    // A record may have been written when it began, and its end added later.
+                    let (timestamp, arrival) =
+                        (Some(ended.end), ended.arrival.map(|at| at.max(ended.end)));
                     push(&Row {
                         event_id,
                         device_id,

@@ -154,7 +154,11 @@ impl SourceTable {
     pub fn condition(&self, syntax: &impl Syntax) -> Option<String> {
         let condition = |((origin, comparison), bound): (&(Origin, Comparison), &Option<Bound>)| {
             let text = self.text(origin, matches!(bound, Some(Bound::Time(_))), syntax);
-            let texts: Vec<_> = comparison.operands.iter().map(|it| syntax.literal(it)).collect();
+            // As in a file, a whole number may be stored as floating point.
+            let spellings = comparison.operands.iter().flat_map(|text| {
+                [Some(text.clone()), text.parse::<i64>().is_ok().then(|| format!("{text}.0"))]
+            });
+            let texts: Vec<_> = spellings.flatten().map(|it| syntax.literal(&it)).collect();
             match (*bound, comparison.operator) {
                 (Some(Bound::Number(bound)), operator) => {
                     syntax.compare_number(&text, operator, bound)

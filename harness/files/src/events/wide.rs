@@ -27,6 +27,8 @@ struct Lengthener {
     /// For each text under `*`, its column of each pattern.
     groups: Vec<(String, Vec<Option<usize>>)>,
     joined: String,
+    /// Whether `--default` fills a pattern's empty cells.
+    has_default: bool,
 }
 
 /// The text under `*` names the device, unless there is one already and the cells are only values.
@@ -38,6 +40,7 @@ pub(super) fn lengthen(
     let columns = table.first().columns();
     let is_pattern = |name: &String| name.contains('*') && !columns.contains(name);
     let starred: Vec<_> = options.events.columns.iter().filter(|it| is_pattern(&it.1)).collect();
+    let has_default = starred.iter().any(|it| options.default_of(it.0).is_some());
     let mut options = options.clone();
     if starred.is_empty() {
         return Ok((table, options));
@@ -65,7 +68,8 @@ pub(super) fn lengthen(
     patterns.sort_by_key(|pattern| std::cmp::Reverse(pattern.len()));
     let claimed = mapping.origins.iter().flat_map(Origin::columns).copied().collect();
     let (sorted, shared, groups, joined) = Default::default();
-    let mut lengthener = Lengthener { patterns, claimed, named, sorted, shared, groups, joined };
+    let mut lengthener =
+        Lengthener { patterns, claimed, named, sorted, shared, groups, joined, has_default };
     lengthener.sort(columns);
     let is_unmet = |nth: &usize| lengthener.groups.iter().all(|(_, own)| own[*nth].is_none());
     if let Some(nth) = (0..lengthener.patterns.len()).find(is_unmet) {
@@ -97,12 +101,14 @@ impl Lengthener {
         self.sorted = columns.len();
     }
 
-    /// A group whose cells are all empty makes no row.
+    /// A group whose cells are all empty makes no row, unless there is a default.
     fn add(&mut self, record: Record<'_>, rows: &mut Rows) -> Result<(), Problem> {
         self.sort(record.columns());
         let cell = |column: &Option<usize>| column.map_or("", |column| record.get(column));
-        for (text, own) in
-            self.groups.iter().filter(|it| it.1.iter().any(|it| !cell(it).is_empty()))
+        for (text, own) in self
+            .groups
+            .iter()
+            .filter(|it| self.has_default || it.1.iter().any(|it| !cell(it).is_empty()))
         {
             for column in &self.shared {
                 rows.set(&record.columns()[*column], record.get(*column))?;

@@ -81,6 +81,17 @@ impl Request {
                 "a dwell per group is chosen by goals; state some with --goal",
             ));
         }
+        for goal in goals.iter().filter(|goal| goal.is_total()) {
+            let refuse = |why| Err(Error::Input(format!("the goal \"{goal}\" is a total, {why}")));
+            if per_group && goal.group.is_none() {
+                return refuse(
+                    "which no group meets alone; name a group, or state it per device-day",
+                );
+            }
+            if vary.as_ref().is_some_and(|vary| vary.key == "fleet.devices") {
+                return refuse("and holds for one size of fleet; give that as --plan-devices");
+            }
+        }
         for group in scenario.fleet.group_names().filter(|_| per_group) {
             scenario.prefix_of(group).map_err(Error::Input)?;
         }
@@ -121,7 +132,9 @@ impl Request {
 
     pub async fn sweep(&self, workers: &WorkerPool) -> Result<Sweep> {
         let (Self { axes, goals, .. }, scenario) = (self, self.scenario());
-        scenario.warn_about_margin(axes.settings(axes.cells() - 1).1);
+        let columns = axes.columns(&scenario.settings.pipeline);
+        let dwells = columns.iter().flat_map(|column| column.iter().map(|(_, own)| own.longest()));
+        scenario.warn_about_margin(dwells.max().unwrap_or_default());
         let (started, seeds) = (Instant::now(), self.seeds_after(0));
         let studies = Study::of_each(&self.variants, &seeds, axes, goals, workers).await?;
         let rows = studies.iter().map(|study| study.tally.rows).sum();

@@ -147,6 +147,14 @@ impl FileArgs {
     /// `-` is standard input.
     pub fn open(&self, paths: &[PathBuf]) -> Result<EventFiles> {
         let (events, records) = self.options(paths)?;
+        let is_in_parts = paths.len() > 1 || paths.iter().any(|path| path.is_dir());
+        let is_filtered = self.words.iter().any(|(flag, _)| flag == "where");
+        if records.year.is_some() && (is_in_parts || is_filtered) {
+            output::warn(
+                "--year is that of the first row that is read of each file; if some begin in a later \
+                 year, join the files in order, and leave out --where",
+            );
+        }
         Ok(EventFiles::open(paths, events)?.with_records(records))
     }
 }

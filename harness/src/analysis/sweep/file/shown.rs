@@ -99,7 +99,8 @@ impl Shown {
         // They are divided by the time that is scored, which a truth may cover only in part.
         let is_scored = |device: usize, at: FleetTime| {
             truth.as_ref().is_none_or(|truth| {
-                truth.lives[device].is_some() && at <= runs.judged.end + SCORE_MARGIN
+                truth.lives[device].as_ref().is_some_and(|life| life.episodes[0].0 <= at)
+                    && at <= runs.judged.end + SCORE_MARGIN
             })
         };
         for (device, own) in retracted.into_iter().enumerate() {

@@ -105,7 +105,12 @@ impl Names {
 
     /// The goal that `text` states, or what is wrong with it.
     pub fn read(&self, text: &str) -> Result<Goal, String> {
-        let is_strict = text.contains('<') && !text.contains('=');
+        let signed =
+            words(&text.to_lowercase()).join(" ").replace("under ", "<").replace(" <", "<");
+        if ["lasting<", "lasting ≤", "lasting at most"].iter().any(|it| signed.contains(it)) {
+            return Err("a length is the least, like \"no missed FAULT longer than 5m\"".into());
+        }
+        let is_strict = signed.contains('<') && !signed.contains('=');
         let text = text.replace(['<', '=', '≤', '±'], " ").replace(" %", "%");
         let (words, mut said) = (words(&text), Said::default());
         let mut rest = &words[..];
@@ -171,6 +176,13 @@ impl Names {
             list(&self.statuses),
             list(&self.groups),
         )
+    }
+}
+
+impl Goal {
+    /// Whether its limit is on all devices together, and so depends on their number.
+    pub fn is_total(&self) -> bool {
+        self.per.contains(rate::IN_A_FLEET)
     }
 }
 

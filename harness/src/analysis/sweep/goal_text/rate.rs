@@ -7,6 +7,9 @@ const DAY: Span = Span::from_hours(24);
 pub const ADVICE: &str = "write a rate like \"per device-day\", \"per 1000 device-days\" or \"per \
                           machine per shift\", or a total of the fleet like \"per hour\"";
 
+/// Only the words of a total have this.
+pub const IN_A_FLEET: &str = "in a fleet of";
+
 /// What the words of a rate have said so far.
 #[derive(Debug, Default)]
 pub struct Per {
@@ -87,7 +90,7 @@ impl Per {
             (true, false) => (days, format!("{many}device-{name}{plural}")),
             (true, true) => (days, format!("{many}device{plural} per {name}")),
             (false, _) => {
-                (days * fleet * share, format!("{many}{name}{plural} in a fleet of {fleet}"))
+                (days * fleet * share, format!("{many}{name}{plural} {IN_A_FLEET} {fleet}"))
             }
         })
     }

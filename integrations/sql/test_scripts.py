@@ -214,7 +214,7 @@ def test_what_has_one_of_the_names_is_left_alone(database, dialect):
 
 def test_duckdb_takes_a_time_with_a_zone_as_that_instant():
     database, columns = DuckDb(), "event_id, device_id, timestamp, arrival, status"
-    database.run(dwellbench("export", "sql", "--dialect", "duckdb"))
+    database.run(dwellbench("export", "sql", "clean", "--dialect", "duckdb"))
     for minute, status in [("00", "RUN"), ("30", "FAULT")]:
         time = f"'2026-01-01 08:{minute}:00'"
         values = f"'{minute}', 'm', {time}, {time}, '{status}'"

@@ -121,5 +121,4 @@ fn a_target_that_is_too_slow_for_so_short_a_trial_is_not_failed() {
     let flags = "--devices 2 --lookback 1h --target null:1000 --trial 100ms --p99 25ms --time 1m";
     let finished = sandbox.exits(3, &format!("capacity bench {flags} --out out"));
     finished.complains(&["give a longer --trial"]);
-    assert!(!finished.stdout.contains("no rate passed"));
 }

@@ -103,20 +103,20 @@ impl Dialect {
 
     /// Returns a parameter of the changes function, in microseconds.
     pub(crate) fn parameter(self, name: &str) -> String {
-        self.micros(&match self {
-            // A cast to a plain timestamp would drop a zone, and one to the other type would add the session's.
+        match self {
+            // A cast to one type would drop a zone, and to the other would add the session's.
             DuckDb => {
                 let text = self.text(name);
+                let has_zone = self.matches(&text, ENDS_IN_ZONE);
                 let [zoned, plain] = ["timestamptz", "timestamp"]
                     .map(|it| self.micros(&format!("cast({text} as {it})")));
-                return format!(
-                    "case when {} then {zoned} else {plain} end",
-                    self.matches(&text, ENDS_IN_ZONE)
-                );
+                format!("case when {has_zone} then {zoned} else {plain} end")
             }
-            PostgreSql => name.to_owned(),
-            ClickHouse => format!("parseDateTime64BestEffort({{{name}:String}}, 6, 'UTC')"),
-        })
+            PostgreSql => self.micros(name),
+            ClickHouse => {
+                self.micros(&format!("parseDateTime64BestEffort({{{name}:String}}, 6, 'UTC')"))
+            }
+        }
     }
 
     /// Returns a column of the row so many places away in the window `w`, or null if there is none.

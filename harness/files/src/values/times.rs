@@ -48,6 +48,13 @@ pub struct TimeOptions {
     pub format: Option<String>,
 }
 
+/// Reads the digits of `08:00:00`.
+#[inline(always)]
+#[expect(clippy::inline_always, reason = "it is called for each time")]
+fn seconds_of_day([h0, h1, m0, m1, s0, s1]: [u8; 6]) -> Option<i64> {
+    Some(below(24, h0, h1)? * 3600 + below(60, m0, m1)? * 60 + below(60, s0, s1)?)
+}
+
 /// Reads the times of one column.
 #[derive(Clone, Debug)]
 pub struct TimeReader {
@@ -137,7 +144,7 @@ impl TimeReader {
             }
             _ => return None,
         };
-        let seconds = below(24, h0, h1)? * 3600 + below(60, m0, m1)? * 60 + below(60, s0, s1)?;
+        let seconds = seconds_of_day([h0, h1, m0, m1, s0, s1])?;
         (*date == self.day.0 && self.options.format.is_none())
             .then(|| FleetTime(self.day.1 + seconds * SECOND + micros))
     }
@@ -152,8 +159,7 @@ impl TimeReader {
         if *date != self.day.0 {
             self.day = (*date, micros_of(text.get(..10)?.parse().ok()?, Time::midnight()));
         }
-        let seconds =
-            below(24, *h0, *h1)? * 3600 + below(60, *m0, *m1)? * 60 + below(60, *s0, *s1)?;
+        let seconds = seconds_of_day([*h0, *h1, *m0, *m1, *s0, *s1])?;
         let (mut micros, mut used) = (0, 19);
         if let [b'.' | b',', fraction @ ..] = rest {
             let places = [100_000, 10_000, 1000, 100, 10, 1];

@@ -17,6 +17,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+HTTP_GOAL = 0.5
+KAFKA_GOAL = 2
 MESSAGE_BYTES = 300
 CONNECTIONS = 16
 MESSAGE = f"""
@@ -28,7 +30,8 @@ meta = {{ id = "$event_id", type = "$kind", ts = "$timestamp" }}
 device = {{ serial = "$device_id", site = "north" }}
 data = {{ state = "$status", sensor = "$sensor", value = "$value" }}
 """
-# Both clients know these names.
+# This is how dwellbench writes without properties, but that it lets no record linger. Java and
+# librdkafka both know these names.
 PRODUCER = """
 acks=all
 enable.idempotence=true
@@ -83,13 +86,11 @@ class Senders:
             f"wrk.body = [[{message}]]\n"
         )
 
-    def ours(self, route: str, rows: int) -> Sample:
+    def ours(self, route: str, options: list[object], rows: int) -> Sample:
         out = self.work / "run"
         command: list[object] = [self.dwellbench, "run", "bench", "--devices", DEVICES]
         command += ["--duration", f"{rows * SECONDS_BETWEEN_READINGS // DEVICES}s"]
-        command += ["--target", self.work / f"{route}.toml", "--out", out]
-        if route == "kafka":
-            command += ["--kafka-properties", self.work / "producer.properties"]
+        command += ["--target", self.work / f"{route}.toml", "--out", out, *options]
         # Nothing is read back, so the run is inconclusive.
         (out / "result.json").unlink(missing_ok=True)
         said, cpu_s = execute(*command, statuses=(3,))
@@ -128,19 +129,18 @@ def per_cpu_second(send: Callable[[int], Sample], short: int, long: int) -> floa
     return (second.messages - first.messages) / (second.cpu_s - first.cpu_s)
 
 
-def meets(
-    goal: float, name: str, ours: Callable[[], float], theirs: Callable[[], float], rounds: int
-) -> bool:
-    """Prints the median ratio of rounds in which the two take turns to go first."""
+def median_ratio(
+    name: str, ours: Callable[[], float], theirs: Callable[[], float], rounds: int
+) -> float:
+    """Prints and returns the median of rounds in which the two take turns to go first."""
     ratios = []
     for number in range(rounds):
         rates = {it: it() for it in ((theirs, ours) if number % 2 else (ours, theirs))}
         ratios.append(rates[ours] / rates[theirs])
-        print(f"  per second of CPU: dwellbench {rates[ours]:,.0f}, {name} {rates[theirs]:,.0f}")
+        print(f"  per second of CPU: dwellbench {rates[ours]:,.0f}, theirs {rates[theirs]:,.0f}")
     ratio = statistics.median(ratios)
-    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-    print(f"{ratio:.2f} times {name} ({spread}); the goal is at least {goal}", flush=True)
-    return ratio >= goal
+    print(f"{name}: {ratio:.2f} times ({min(ratios):.2f} to {max(ratios):.2f})", flush=True)
+    return ratio
 
 
 def main() -> None:
@@ -154,13 +154,19 @@ def main() -> None:
     senders = Senders(given.dwellbench, given.url, given.brokers, given.jars, given.work)
     senders.prepare()
 
-    ours = partial(per_cpu_second, partial(senders.ours, "http"), 20_000, 170_000)
-    theirs = partial(per_cpu_second, senders.wrk, 1, 4)
-    over_http = meets(0.5, "wrk", ours, theirs, given.rounds)
-    ours = partial(per_cpu_second, partial(senders.ours, "kafka"), 200_000, 2_200_000)
-    theirs = partial(per_cpu_second, senders.producer_performance, 1_000_000, 3_000_000)
-    over_kafka = meets(2, "ProducerPerformance", ours, theirs, given.rounds)
-    sys.exit(0 if over_http and over_kafka else 1)
+    def ours(route: str, short: int, long: int, *options: object) -> Callable[[], float]:
+        return partial(per_cpu_second, partial(senders.ours, route, list(options)), short, long)
+
+    wrk = partial(per_cpu_second, senders.wrk, 1, 4)
+    java = partial(per_cpu_second, senders.producer_performance, 2_000_000, 6_000_000)
+    direct = ours("kafka", 200_000, 4_200_000)
+    properties = ("--kafka-properties", given.work / "producer.properties")
+    librdkafka = ours("kafka", 200_000, 4_200_000, *properties)
+    over_http = median_ratio("HTTP beside wrk", ours("http", 20_000, 170_000), wrk, given.rounds)
+    over_kafka = median_ratio("Kafka beside ProducerPerformance", direct, java, given.rounds)
+    median_ratio("Kafka through librdkafka, which has no goal", librdkafka, java, given.rounds)
+    if over_http < HTTP_GOAL or over_kafka < KAFKA_GOAL:
+        sys.exit(f"a goal is missed: {HTTP_GOAL} times over HTTP, and {KAFKA_GOAL} over Kafka")
 
 
 if __name__ == "__main__":

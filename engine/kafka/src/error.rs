@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 use tonic::Status;
 
-const RETRY_PAUSE: Duration = Duration::from_millis(50);
+pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 /// Why work with Kafka failed. The message names the cause.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

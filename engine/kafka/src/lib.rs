@@ -4,9 +4,9 @@
 //! any node can take any partition, and Kafka's consumer group decides which does. A `checkpoint` in
 //! a second topic stands for the records before its offset.
 //!
-//! The producing side (`client`, `topic`, `records`, `producer`) knows nothing of engines. A `node`
-//! keeps a `partition` for each that its `consumer` is given. A `gateway` answers for the whole
-//! topic by asking the nodes. Every node has a gateway, and so has a run.
+//! The producing side (`client`, `topic`, `records`, `producer`, `direct`) knows nothing of
+//! engines. A `node` keeps a `partition` for each that its `consumer` is given. A `gateway` answers
+//! for the whole topic by asking the nodes. Every node has a gateway, and so has a run.
 
 #![cfg(feature = "kafka")]
 #![doc(hidden)]
@@ -15,6 +15,7 @@ mod checkpoint;
 mod checkpoint_topic;
 pub mod client;
 mod consumer;
+pub mod direct;
 mod error;
 mod event_hubs;
 mod events;

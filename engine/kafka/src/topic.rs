@@ -9,7 +9,7 @@ use rdkafka::config::FromClientConfigAndContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::groups::{GroupInfo, GroupMemberInfo};
-use rdkafka::metadata::MetadataTopic;
+use rdkafka::metadata::{MetadataPartition, MetadataTopic};
 use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
@@ -107,6 +107,20 @@ impl Topic {
             retry(timeout, || self.create(partitions, layout.brokers)).await?;
         }
         Ok(retry(timeout, || self.ask(Self::ends)).await?.count())
+    }
+
+    /// The host and the port of the broker that takes the partition's records.
+    pub(crate) async fn leader_of(&self, partition: i32) -> Result<(String, u16)> {
+        self.ask(move |topic| {
+            let metadata = topic.client.fetch_metadata(Some(&topic.name), TIMEOUT)?;
+            let mut partitions = metadata.topics().iter().flat_map(MetadataTopic::partitions);
+            let leader = partitions.find(|it| it.id() == partition).map(MetadataPartition::leader);
+            let broker = metadata.brokers().iter().find(|it| Some(it.id()) == leader);
+            let address =
+                broker.and_then(|it| Some((it.host().to_owned(), it.port().try_into().ok()?)));
+            address.ok_or(KafkaError::MetadataFetch(RDKafkaErrorCode::LeaderNotAvailable))
+        })
+        .await
     }
 
     pub async fn count_brokers(&self) -> Result<usize> {

@@ -2,7 +2,7 @@
 //!
 //! A run's `target` writes to the topic and asks the engine nodes through a gateway of its own.
 //! An `outside` pipeline reads the topic in place of nodes, and is judged by its `output`.
-//! A target file has a `route` of its own.
+//! A target file has a `route` of its own, which writes to the topic's `partitions`.
 
 mod brokers;
 mod connector;
@@ -10,6 +10,7 @@ mod host;
 pub(crate) mod offsets;
 mod output;
 mod outside;
+mod partitions;
 mod reader;
 pub(crate) mod route;
 mod target;

@@ -50,6 +50,11 @@ pub enum Error {
     #[error("the cursor is of another namespace, or of one that is gone; read without a cursor")]
     ForeignCursor,
     #[error(
+        "a replay or a new view has changed the pipeline, so there may be other alerts before the \
+         cursor; read without a cursor"
+    )]
+    ReplayedSinceCursor,
+    #[error(
         "the {what} {micros} lies centuries ahead; times are in microseconds since 1970, and this \
          one seems to have another unit"
     )]
@@ -146,7 +151,8 @@ impl From<Error> for Status {
             Error::FellBehind
             | Error::MissedAlerts
             | Error::AlertsExpired
-            | Error::ForeignCursor => Code::OutOfRange,
+            | Error::ForeignCursor
+            | Error::ReplayedSinceCursor => Code::OutOfRange,
             Error::Damaged { .. } => Code::DataLoss,
             Error::ExpiredMeanwhile => Code::Aborted,
             Error::Stopped => Code::Unavailable,

@@ -142,7 +142,7 @@ export function say(id, state, text = "") {
 
 /**
  * Returns a function that brings a panel up to date. One question is out at a time, and only the
- * answer to the newest is shown.
+ * answer to the newest is shown. The function says whether it asked any.
  * @template {keyof Replies} Question
  * @param {string} id
  * @param {Question} question
@@ -155,8 +155,9 @@ export function panel(id, question, working, request, show) {
   let isBusy = false;
   const wanted = () => JSON.stringify(request());
   return async () => {
+    let hasAsked = false;
     while (!isBusy && wanted() !== asked && wanted() !== "null") {
-      [asked, isBusy] = [wanted(), true];
+      [asked, isBusy, hasAsked] = [wanted(), true, true];
       byId(id).ariaBusy = "true";
       const timer = setTimeout(() => say(id, "slow", working), PATIENCE_MS);
       try {
@@ -173,5 +174,6 @@ export function panel(id, question, working, request, show) {
       clearTimeout(timer);
       [byId(id).ariaBusy, isBusy] = ["false", false];
     }
+    return hasAsked;
   };
 }

@@ -47,6 +47,18 @@ def test_the_tiles_are_the_queries_and_refresh_by_themselves(page, serve):
     expect(page.locator("#dashboard > .state")).to_contain_text("out of date")
 
 
+def test_a_first_state_is_no_change(page, serve):
+    query = ["query", "--target", "grpc://" + serve("engine", "--listen", "0").url]
+    query += ["--namespace", "young"]
+    dwellbench(*query, "create", "factory", "--devices", "30", "--duration", "50m", "--fill")
+    page.goto(serve(*query, "dashboard").url)
+    expect(page.locator("#now")).to_contain_text("As of")
+    changes = rows(dwellbench(*query, "changes"))
+    real = sorted(row["device_id"] for row in changes if row["previous_status"])
+    assert 0 < len(real) < len(changes)
+    assert sorted(row[0] for row in cells(page, "#changes")) == real
+
+
 def test_an_empty_engine_says_so(page, serve):
     target = "grpc://" + serve("engine", "--listen", "0").url
     page.goto(serve("query", "--target", target, "dashboard").url)

@@ -81,6 +81,7 @@ def test_the_recommendation_is_that_of_sweep(page, serve):
 
 def test_a_files_devices_runs_and_timeline_are_those_of_shape(page, serve, export):
     page.goto(serve("explore", export, "--min-dwell", "30s").url)
+    settle(page)
     page.get_by_role("button", name="Devices").click()
     settle(page)
     page.click("#sort-device")
@@ -132,6 +133,7 @@ def test_the_setting_leaves_in_every_form(page, serve, export):
     reading = [export, "--where", "machine!=lathe 1"]
     setting = ["--min-dwell", "45s", "--status-dwell", "FAULT=20s"]
     page.goto(serve("explore", *reading, *setting).url)
+    settle(page)
     page.get_by_role("button", name="Take the setting").click()
 
     def saved(kind):

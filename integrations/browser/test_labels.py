@@ -49,6 +49,20 @@ def test_answers_are_saved_at_once_and_survive_a_restart(page, serve, export):
     assert rows(LABELS)[2]["real"] == ""
 
 
+def test_undo_takes_back_the_last_answer_also_between_earlier_ones(page, serve, export):
+    dwellbench("label", export, "--status", "FAULT", "--out", "drawn.csv")
+    drawn = rows(Path("drawn.csv"))
+    earlier = ["yes", "", "no", "no"] + [""] * 196
+    with LABELS.open("w", newline="") as file:
+        out = csv.DictWriter(file, list(drawn[0]))
+        out.writeheader()
+        out.writerows(line | {"real": real} for line, real in zip(drawn, earlier, strict=True))
+    page.goto(serve("explore", export, "--labels", LABELS).url + "#view=labels")
+    press(page, "y", 4)
+    press(page, "z", 3)
+    assert [line["real"] for line in rows(LABELS)] == earlier
+
+
 def test_a_sheet_from_a_spreadsheet_goes_on_and_settles_the_goal(page, serve, export):
     dwellbench("label", export, "--status", "FAULT", "--out", "drawn.csv")
     drawn = [line | {"remark": "seen; by Zoë"} for line in rows(Path("drawn.csv"))]
@@ -67,6 +81,7 @@ def test_a_sheet_from_a_spreadsheet_goes_on_and_settles_the_goal(page, serve, ex
 
     save(3)
     page.goto(serve("explore", export, "--labels", LABELS, *GOAL).url)
+    settle(page)
     page.fill("#min-dwell", "0s")
     page.get_by_role("button", name="Label runs").click()
     low, high = false_a_day()

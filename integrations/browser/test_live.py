@@ -13,7 +13,7 @@ STAGED = """
 format = 1
 fleet = { devices = 100, duration = "2h" }
 group = [{ name = "meter", interval = "10s" }]
-load.stage = [{ rate = "10k", for = "2s" }, { rate = "20k", for = "3s" }]
+load.stage = [{ rate = "10k", for = "2s" }, { rate = "20k", for = "60s" }]
 fault = [{ kind = "freeze", at = "1h", down_for = "300ms" }]
 """
 
@@ -70,7 +70,7 @@ def test_play_and_capacity_have_one_too(page, serve, export):
     assert verdict(page, server)[0] == "pass"
     assert number(tile(page, "Rows sent").inner_text()) == len(export.read_text().splitlines()) - 1
 
-    search = ["--devices", "50", "--shards", "1", "--time", "5s"]
+    search = ["--devices", "50", "--shards", "1", "--time", "8s", "--trial", "100ms"]
     server = serve("capacity", "clean", *search, "--live", "--out", "out")
     page.goto(server.url)
     verdict(page, server)

@@ -3430,6 +3430,8 @@ pub struct AlertPosition {
     pub ingested: u64,
     #[prost(uint64, tag = "5")]
     pub step: u64,
+    #[prost(fixed64, tag = "6")]
+    pub pipeline_hash: u64,
 }
 /// Generated client implementations.
 pub mod alert_log_client {
@@ -3529,7 +3531,7 @@ pub mod alert_log_client {
         ///
         /// Each comes once. After the engine has restarted or a partition has moved, the
         /// last few may come again. It fails with OUT_OF_RANGE if one has expired unread,
-        /// or if the cursor is of a namespace that is gone.
+        /// if the pipeline has changed since, or if the cursor is of a namespace that is gone.
         pub async fn read(
             &mut self,
             request: impl tonic::IntoRequest<super::AlertLogRequest>,
@@ -3581,7 +3583,7 @@ pub mod alert_log_server {
         ///
         /// Each comes once. After the engine has restarted or a partition has moved, the
         /// last few may come again. It fails with OUT_OF_RANGE if one has expired unread,
-        /// or if the cursor is of a namespace that is gone.
+        /// if the pipeline has changed since, or if the cursor is of a namespace that is gone.
         async fn read(
             &self,
             request: tonic::Request<super::AlertLogRequest>,

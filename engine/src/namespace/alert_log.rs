@@ -3,10 +3,14 @@
 use std::future::ready;
 
 use dwellbench_proto::pb;
+use futures::future::try_join_all;
 use futures::stream::{self, StreamExt, TryStreamExt};
+use prost::Message;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::Namespace;
 use crate::layers::Position;
+use crate::shard::paging::Scope;
 use crate::shard::{Shard, Unread};
 use crate::{Error, Pages};
 
@@ -19,20 +23,21 @@ impl Namespace {
         partition: i32,
     ) -> Result<Pages<pb::AlertLogPage>, Error> {
         self.equipment()?;
-        let through = {
-            // No batch is half queued, so every shard gets at least as far as the first.
-            let _one_order = self.shards.producers.lock();
-            self.shards.threads[0].ask(|shard| shard.visible_position())
-        };
-        let through = through.await?;
+        // What is not yet materialized has fired nothing for the devices without a row in it.
+        let positions =
+            self.shards.threads.iter().map(|it| it.ask(|shard| shard.derived_through()));
+        let through = try_join_all(positions).await?.into_iter().min().unwrap_or_default();
+        let pipeline_hash =
+            xxh3_64(&pb::Pipeline::from((*self.pipeline()).clone()).encode_to_vec());
         let mut known = cursor.into_iter().flat_map(|cursor| cursor.positions);
         let known = known.find(|known| known.partition == partition);
-        let after = known.map(|known| self.place_of(known, through)).transpose()?;
+        let after = known.map(|known| self.place_of(known, pipeline_hash)).transpose()?;
 
         let answer = move |shard: &Shard, slot, rows: &mut _| {
             shard.fired_between(slot, after, through, rows);
         };
-        let pages = self.scope(None).pages(answer, |rows: Vec<Unread>| rows).and_then(|rows| {
+        let materialized = Scope { fresh: false, ..self.scope(None) };
+        let pages = materialized.pages(answer, |rows: Vec<Unread>| rows).and_then(|rows| {
             let rows = rows.into_iter().map(|row| row.alert).collect::<Option<_>>();
             ready(
                 rows.map(|rows| pb::AlertLogPage { rows, cursor: None })
@@ -41,17 +46,28 @@ impl Namespace {
         });
         let Position { ingested, step } = through.max(after.unwrap_or_default());
         let (created_us, instance) = (self.origin.created.map(|time| time.0), self.instance);
-        let positions = vec![pb::AlertPosition { partition, created_us, instance, ingested, step }];
+        let positions = vec![pb::AlertPosition {
+            partition,
+            created_us,
+            instance,
+            ingested,
+            step,
+            pipeline_hash,
+        }];
         let last =
             pb::AlertLogPage { rows: Vec::new(), cursor: Some(pb::AlertCursor { positions }) };
         Ok(pages.chain(stream::iter([Ok(last)])).boxed())
     }
 
     /// Steps are not stored, so after a restart a cursor goes back to its last batch.
-    fn place_of(&self, known: pb::AlertPosition, through: Position) -> Result<Position, Error> {
+    fn place_of(&self, known: pb::AlertPosition, pipeline_hash: u64) -> Result<Position, Error> {
         let pb::AlertPosition { created_us, instance, ingested, step, .. } = known;
-        if created_us != self.origin.created.map(|time| time.0) || ingested > through.ingested {
+        let latest = self.shards.producers.lock().position;
+        if created_us != self.origin.created.map(|time| time.0) || ingested > latest.ingested {
             return Err(Error::ForeignCursor);
+        }
+        if known.pipeline_hash != pipeline_hash {
+            return Err(Error::ReplayedSinceCursor);
         }
         Ok(Position { ingested, step: if instance == self.instance { step } else { 0 } })
     }

@@ -9,6 +9,7 @@ use dwellbench_proto::{MAX_BATCH_BYTES, pb};
 use futures::future::{BoxFuture, ready};
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryFutureExt};
+use http_body_util::BodyExt;
 use prost::Message;
 use tonic::server::{Grpc, StreamingService};
 use tonic::service::Routes;
@@ -73,7 +74,7 @@ impl<S: Clone + Send + Sync + 'static> Methods<S> {
         let state = self.state.clone();
         let serve = move |request: axum::extract::Request| {
             let call = Call::new(move |input| handler(state, input).boxed());
-            call.serve(request)
+            call.serve(request.map(|body| axum::body::Body::new(body.map_err(aborted))))
         };
         Self { router: self.router.route(&path(method), axum::routing::any(serve)), ..self }
     }
@@ -132,20 +133,28 @@ impl<S: Clone + Send + Sync + 'static> Methods<S> {
     /// Answers a method with `UNIMPLEMENTED` and this advice.
     #[must_use]
     pub fn refuse(self, method: &str, advice: &'static str) -> Self {
-        let refuse = async move || Status::unimplemented(advice).into_http::<axum::body::Body>();
-        Self { router: self.router.route(&path(method), axum::routing::any(refuse)), ..self }
+        let refuse = axum::routing::any(move || ready(unimplemented(advice)));
+        Self { router: self.router.route(&path(method), refuse), ..self }
     }
 
     /// Ends the table. Calls of other methods get `UNIMPLEMENTED` and this advice.
     pub fn or_else(self, advice: &'static str) -> Routes {
-        let refuse = async move || Status::unimplemented(advice).into_http::<axum::body::Body>();
-        Routes::from(self.router.fallback(refuse)).prepare()
+        Routes::from(self.router.fallback(move || ready(unimplemented(advice)))).prepare()
     }
 
     /// Ends the table.
     pub fn routes(self) -> Routes {
         self.or_else("this server has no such method")
     }
+}
+
+fn unimplemented(advice: &str) -> axum::response::Response {
+    Status::unimplemented(advice).into_http()
+}
+
+/// tonic takes a cancelled request for one that has ended, and a handler would apply a part of it.
+fn aborted(cause: axum::Error) -> Status {
+    Status::aborted(format!("the request was cut off: {}", cause.into_inner()))
 }
 
 type Reply<Out> = BoxFuture<'static, Result<Replies<Out>, Status>>;

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::future::ready;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use dwellbench_proto::{Batch, BatchBuilder, FleetTime, MAX_BATCH_ROWS, Row, Span, pb};
 use futures::stream::{StreamExt, TryStreamExt};
@@ -32,6 +32,8 @@ pub(crate) struct Service {
     /// The most devices that one namespace may have.
     pub max_devices: usize,
     pub producer_timeout: Span,
+    /// When it first let wall time pass. No producer could reach it before.
+    up_since: Arc<OnceLock<FleetTime>>,
 }
 
 pub(super) fn replies<Page: 'static>(pages: Pages<Page>) -> Replies<Page> {
@@ -57,6 +59,7 @@ impl Service {
             closing: watch::Sender::new(false),
             max_devices: DEFAULT_MAX_DEVICES,
             producer_timeout: DEFAULT_PRODUCER_TIMEOUT,
+            up_since: Arc::default(),
         }
     }
 
@@ -132,8 +135,11 @@ impl Service {
 
     pub fn tick(&self) {
         self.namespaces.memory.tick();
+        let now = FleetTime::wall_clock();
+        let is_new = now.since(*self.up_since.get_or_init(|| now)) < self.producer_timeout;
+        let producer_timeout = if is_new { Span::UNLIMITED } else { self.producer_timeout };
         for (_, namespace) in self.namespaces.all() {
-            namespace.tick(FleetTime::wall_clock(), self.producer_timeout);
+            namespace.tick(FleetTime::wall_clock(), producer_timeout);
         }
     }
 

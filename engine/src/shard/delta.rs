@@ -134,9 +134,9 @@ impl Shard {
         }
     }
 
-    /// Returns the position of the last batch that a fresh read sees.
-    pub fn visible_position(&self) -> Position {
-        self.backlog.delta.last().map_or(self.clocks.position, |staged| staged.position)
+    /// Returns the position of the last batch that is materialized.
+    pub fn derived_through(&self) -> Position {
+        self.clocks.position
     }
 
     pub fn has_delta(&self) -> bool {

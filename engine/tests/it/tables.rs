@@ -1,12 +1,15 @@
 //! Tables, failures, replays, views that are added later, and restarts.
 
 use std::path::Path;
+use std::time::Duration;
 
 use dwellbench_engine::{Error, Server, ServerOptions};
 use dwellbench_proto::pb::{self, equipment_client::EquipmentClient, tables_client::TablesClient};
 use dwellbench_proto::{Fate, Pipeline, Span, TableRows};
 use futures::TryStreamExt;
+use prost::Message;
 use tempfile::TempDir;
+use tonic::codegen::http;
 use tonic::transport::Channel;
 use tonic::{Code, Status};
 
@@ -109,6 +112,31 @@ async fn rows_land_in_their_tables_and_only_telemetry_is_cleaned_and_enriched() 
     assert_eq!(engine.read("errors").await, [" x 4 unrecognised"]);
     assert_eq!(engine.read("quarantine").await, [" x 5 quarantined"]);
     assert_eq!(engine.read("raw").await.len(), 6);
+    let telemetry = engine.pages(reading("telemetry")).await.unwrap();
+    assert_eq!(telemetry[0].devices["a"].facility, "Hall 1");
+}
+
+#[tokio::test]
+async fn a_change_of_the_device_table_that_is_cancelled_changes_nothing() {
+    let mut engine = Engine::with(holding_raw()).await;
+    engine.push(1, 5, vec![row("a", 1, "ON")]).await;
+    engine.equipment().set_devices(listed(1.0)).await.unwrap();
+
+    // tonic's client cannot cancel a call whose request has not ended.
+    let uri = engine.endpoint.uri();
+    let socket = tokio::net::TcpStream::connect(uri.authority().unwrap().as_str()).await.unwrap();
+    let (client, connection) = h2::client::handshake(socket).await.unwrap();
+    tokio::spawn(connection);
+    let call = http::Request::post(format!("{uri}dwellbench.v1.Equipment/SetDevices"));
+    let call = call.header("content-type", "application/grpc").body(()).unwrap();
+    let (_reply, mut request) = client.ready().await.unwrap().send_request(call, false).unwrap();
+    let part = pb::SetDevicesRequest { replace: true, ..Default::default() }.encode_to_vec();
+    let length = u32::try_from(part.len()).unwrap().to_be_bytes();
+    request.send_data([&[0][..], &length, &part].concat().into(), false).unwrap();
+    tokio::time::sleep(Duration::from_millis(100)).await;
+    request.send_reset(h2::Reason::CANCEL);
+    tokio::time::sleep(Duration::from_millis(100)).await;
+
     let telemetry = engine.pages(reading("telemetry")).await.unwrap();
     assert_eq!(telemetry[0].devices["a"].facility, "Hall 1");
 }

@@ -43,6 +43,14 @@ export function all(key) {
   return (state.has(key) ? state : defaults).getAll(key);
 }
 
+/**
+ * Returns the values that the scenario gives a key.
+ * @param {string} key
+ */
+export function given(key) {
+  return defaults.getAll(key);
+}
+
 /** @param {string} key */
 export function get(key) {
   return all(key)[0] ?? "";

@@ -10,12 +10,26 @@ const fields = [.../** @type {NodeListOf<HTMLInputElement>} */ (byId("controls")
 /** What the address last said of each field. Unless that changes, the field keeps what was typed. */
 const written = new Map();
 
+/**
+ * A rule of the scenario cannot be removed, so a field that was emptied shows it again.
+ * @param {Record<string, string | string[]>} changes
+ */
+function set(changes) {
+  for (const input of fields) if (input.name in changes) written.delete(input);
+  address.set(changes);
+}
+
 /** @param {HTMLInputElement} input */
 function take({ name, value }) {
-  if (!DAMPING.includes(name)) return address.set({ [name]: value.split("\n").map((line) => line.trim()) });
+  const lines = value.split("\n").map((line) => line.trim());
+  if (name === "status-dwell") {
+    const statusOf = (/** @type {string} */ line) => line.split("=")[0].trim().toUpperCase();
+    lines.push(...address.given(name).filter((rule) => !lines.some((line) => statusOf(line) === statusOf(rule))));
+  }
+  if (!DAMPING.includes(name)) return set({ [name]: lines });
   // Damping takes all three or none, so a half-typed rule waits.
   const values = DAMPING.map((key) => [key, field(key).value.trim()]);
-  if (new Set(values.map(([, text]) => text === "")).size === 1) address.set(Object.fromEntries(values));
+  if (new Set(values.map(([, text]) => text === "")).size === 1) set(Object.fromEntries(values));
 }
 
 for (const input of fields) input.onchange = () => take(input);

@@ -57,7 +57,6 @@ const askAdvice = panel(
   () => ({ flags: address.flags("min-dwell"), answers }),
   (reply) => {
     advice = reply;
-    address.notify();
   },
 );
 
@@ -234,7 +233,8 @@ address.follow(() => {
   // After a dwell that was refused, the figures must be asked for again.
   if (chosen < 0 || byId("costs").classList.contains("failed")) typedDwell = dwell;
   askCosts();
-  if (address.get("goal") || advice?.recommendation || byId("advice").classList.contains("failed")) askAdvice();
+  if (address.get("goal") || advice?.recommendation || byId("advice").classList.contains("failed"))
+    askAdvice().then((hasAsked) => hasAsked && address.notify());
   showAdvice();
   const warnings = [
     ...inputWarnings.map((warning) => `When the input was read: ${warning}`),

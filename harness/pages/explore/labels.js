@@ -16,6 +16,8 @@ let moved = null;
 let seen = "";
 let isSaving = false;
 let file = "";
+/** @type {string[]} The keys of the runs that were answered on this page, in order. */
+const answeredHere = [];
 
 /** @param {string | null} path There is none if the truth is known. */
 export function saveAnswersIn(path) {
@@ -39,12 +41,16 @@ function take(reply) {
   address.notify();
 }
 
-/** @param {object} change */
-async function save(change) {
+/**
+ * @param {object} change
+ * @param {() => void} [onSaved]
+ */
+async function save(change, onSaved) {
   if (isSaving) return;
   isSaving = true;
   try {
     take(await ask("labels", { flags: flags(), change }));
+    onSaved?.();
     say("labels", "");
     answered();
   } catch (error) {
@@ -55,19 +61,23 @@ async function save(change) {
 
 /** @param {Answer} answer */
 function give(answer) {
-  if (current()?.key === seen) save({ answer: { key: seen, answer } });
+  const key = seen;
+  if (current()?.key === key) save({ answer: { key, answer } }, () => answeredHere.push(key));
 }
 
+/** Takes back the last answer of this page, or else the one above the run that is asked about. */
 function undo() {
   const run = current();
-  const before = sample?.runs.slice(0, run && sample.runs.indexOf(run)).at(-1);
-  if (before) save({ answer: { key: before.key, answer: null } });
+  const key = answeredHere.at(-1) ?? sample?.runs.slice(0, run && sample.runs.indexOf(run)).at(-1)?.key;
+  if (key) save({ answer: { key, answer: null } }, () => answeredHere.pop());
 }
 
 /** @param {number} decided */
 function enough(decided) {
   const advice = currentAdvice();
   if (!address.get("goal")) return "State a goal, and this page says when you have labelled enough.";
+  if (byId("advice").ariaBusy === "true") return "Working out whether that is enough…";
+  if (byId("advice").classList.contains("failed")) return "The goals could not be judged.";
   if (!advice || decided === 0 || advice.labels_needed === null) return "That is not enough yet to settle the goals.";
   if (advice.labels_needed > 0) return `About ${count(advice.labels_needed)} more answers should help.`;
   return "That is enough: more answers are unlikely to change the recommendation.";

@@ -17,6 +17,9 @@ const OFFLINE = "#9aa4b0";
 /** @type {Map<string, HTMLElement[]>} The hosts of the charts that each timeline has. */
 const charts = new Map();
 
+/** @param {string} name */
+const shortened = (name) => (name.length > 12 ? `${name.slice(0, 11)}…` : name);
+
 /**
  * @param {Replies["timeline"]} reply
  * @param {boolean} asSent
@@ -37,7 +40,7 @@ function lanesOf({ timeline, colours }, asSent) {
   const read = readings.filter((own) => own.right_ms.length + own.flaps_ms.length > 0).slice(0, MOST_STATUSES);
   /** @type {Lane[]} */
   const sent = read.map(({ status, right_ms, flaps_ms }) => ({
-    name: `sent ${status.length > 12 ? `${status.slice(0, 11)}…` : status}`,
+    name: `sent ${shortened(status)}`,
     paint(brush) {
       for (const offset of right_ms) brush(start + offset, start + offset, colour(status), 8);
       for (const offset of flaps_ms) brush(start + offset, start + offset, WRONG, 3);
@@ -187,7 +190,7 @@ export function showTimeline(id, reply, moveTo, judged) {
     const named = (plot) =>
       write(
         plot,
-        name.length > 12 ? `${name.slice(0, 11)}…` : name,
+        shortened(name),
         [0, plot.bbox.top + plot.bbox.height / 2],
         INK,
         "left",

@@ -14,7 +14,9 @@ use crate::scenario::{PipelineArgs, Source};
 pub struct Args {
     #[command(flatten)]
     arrivals: ArrivalArgs,
-    /// Take the fixed rules from this scenario's [pipeline] table
+    /// Replace the whole pipeline by this scenario's, also its retention, equipment and tables
+    ///
+    /// --pipeline takes only the rules by which rows are shaped.
     #[arg(long, value_name = "SCENARIO", help_heading = "Pipeline")]
     rules: Option<PathBuf>,
     #[command(flatten)]
@@ -40,7 +42,7 @@ impl Args {
 pub struct ViewArgs {
     /// current, rollup or changes
     view: View,
-    /// Fill it from raw; otherwise it takes the rows that arrive from now on
+    /// Fill it from raw; otherwise it takes the rows whose arrival is later than any so far
     #[arg(long)]
     backfill: bool,
     /// Fill it only with the rows that arrived at this time or later

@@ -145,8 +145,12 @@ impl Entry {
     }
 
     pub fn update(&mut self, reached: &Reached, done: f64) {
+        let agent = |(name, (rows, backlog)): (&String, &(u64, Duration))| {
+            [name.clone(), format::count(*rows), format::wall(*backlog)]
+        };
         let step = write(|journal| {
             journal.done = done;
+            journal.agents = self.agents.iter().zip(&reached.shares).map(agent).collect();
             journal.rows_acked = self.earlier.0 + reached.rows_acked;
             journal.errors = self.earlier.1 + reached.connections_lost;
             journal.step
@@ -161,11 +165,7 @@ impl Entry {
         let before = std::mem::replace(&mut self.noted, reached.clone());
         let p99 = |now: &Latencies, before: &Latencies| now.since(before).p99_s();
         let seen = before.visible.unwrap_or_default();
-        let agent = |(name, (rows, backlog)): (&String, &(u64, Duration))| {
-            [name.clone(), format::count(*rows), format::wall(*backlog)]
-        };
         write(|journal| {
-            journal.agents = self.agents.iter().zip(&reached.shares).map(agent).collect();
             journal.add(Point {
                 at: journal.opened.elapsed().as_secs_f64(),
                 rate: Some((reached.rows_acked - before.rows_acked) as f64 / wall.as_secs_f64()),

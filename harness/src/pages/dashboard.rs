@@ -59,7 +59,7 @@ impl Request {
         let window_us = Some(Span::from_hours(24).micros());
         let request = pb::ChangesRequest { selection: all(), now_us, window_us, dwell: None };
         let mut changes = rows!(engine.engine(), changes, request).await?;
-        changes.retain(|row| Some(row.changed_at_us) > after_us);
+        changes.retain(|row| Some(row.changed_at_us) > after_us && !row.previous_status.is_empty());
         let request = pb::WindowRequest { selection: all(), now_us, window_us: None };
         let levels = rows!(engine.equipment(), levels, request).await;
         let request = pb::AlertsRequest { selection: all(), after_us };

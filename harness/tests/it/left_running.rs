@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use dwellbench_proto::pb::{self, engine_client::EngineClient};
+use dwellbench_proto::pb::{self, alert_log_client::AlertLogClient, engine_client::EngineClient};
+use futures::TryStreamExt;
 use tonic::{Code, Status};
 
 use crate::faults::signal;
@@ -35,7 +37,7 @@ impl Running {
     fn send(&self, producer: &str, clock_us: i64, rows: Vec<pb::Row>) -> Result<(), Status> {
         let (producer, clock_us) = (producer.to_owned(), Some(clock_us));
         let envelope = Some(pb::Envelope { producer, clock_us, ..Default::default() });
-        tokio::runtime::Runtime::new().unwrap().block_on(async {
+        block_on(async {
             let client = EngineClient::connect(format!("http://{}", self.engine.address)).await;
             client.unwrap().send(pb::Rows { envelope, rows }).await.map(drop)
         })
@@ -47,6 +49,10 @@ impl Running {
         assert!(self.engine.process.wait().unwrap().success());
         self.sandbox
     }
+}
+
+fn block_on<T>(call: impl Future<Output = T>) -> T {
+    tokio::runtime::Runtime::new().unwrap().block_on(call)
 }
 
 fn minute(number: i64) -> i64 {
@@ -234,10 +240,55 @@ fn a_follower_with_a_cursor_gets_each_alert_across_its_own_and_the_engines_resta
     assert_eq!(heard(&running), ["b", "c"]);
     assert!(heard(&running).is_empty());
 
+    running.ask(0, "replay --min-dwell 1m");
+    follow(&running, 2).complains(&["a replay", "read without a cursor"]);
+    fs::remove_file(running.sandbox.path("cursor")).unwrap();
+    assert_eq!(heard(&running).len(), 3);
+
     fault(&running, "d", 300);
     running.send("d", minute(5000), vec![]).unwrap();
     follow(&running, 2).complains(&["alerts have expired"]);
     running.ask(0, "namespaces --drop default");
     running.ask(0, "query create s.toml");
     follow(&running, 2).complains(&["of another namespace"]);
+}
+
+#[test]
+fn a_cursor_does_not_pass_an_alert_that_waits_for_materialization() {
+    let running = Running::with("");
+    running.sandbox.write("s.toml", "pipeline = { equipment = {}, materialization.every = '1d' }");
+    running.ask(0, "query create s.toml");
+    let read = |cursor| {
+        let request = pb::AlertLogRequest { cursor, ..Default::default() };
+        let mut pages: Vec<_> = block_on(async {
+            let client =
+                AlertLogClient::connect(format!("http://{}", running.engine.address)).await;
+            client.unwrap().read(request).await.unwrap().into_inner().try_collect().await.unwrap()
+        });
+        let cursor = pages.pop().unwrap().cursor;
+        (pages.into_iter().flat_map(|page| page.rows).collect::<Vec<_>>(), cursor)
+    };
+    let day = 24 * 60;
+    running.send("p", minute(day - 2), vec![row("dies", day - 2, "ON")]).unwrap();
+    let (mut heard, mut cursor) = (Vec::new(), None);
+    for at in [day + 1, day + 600, 2 * day + 1] {
+        running.send("p", minute(at), vec![row("lives", at, "ON")]).unwrap();
+        let (alerts, next) = read(cursor);
+        cursor = next;
+        heard.extend(alerts.into_iter().filter(|alert| alert.device_id == "dies"));
+    }
+    assert_eq!(heard.iter().map(pb::Alert::kind).collect::<Vec<_>>(), [pb::AlertKind::Silent]);
+}
+
+#[test]
+fn a_producer_has_its_whole_timeout_to_come_back_after_a_restart() {
+    let engine = Running::with("--data-dir d");
+    engine.send("slow", minute(0), vec![row("pump", 0, "ON")]).unwrap();
+    let sandbox = engine.stop();
+    std::thread::sleep(Duration::from_secs(3));
+    let started = Instant::now();
+    let flags = "--listen 127.0.0.1:0 --data-dir d --producer-timeout 3s";
+    let restarted = Running { engine: Engine::with(&sandbox, flags), sandbox };
+    wait_until(|| restarted.ask(0, "namespaces --namespace default").stdout.contains("resting"));
+    assert!(started.elapsed() >= Duration::from_secs(3));
 }

@@ -44,8 +44,36 @@ pub(super) struct CellReaders<'a> {
     pub(super) first_time: Option<String>,
     /// Why `--time-format` did not fit the first timestamp that could not be read.
     pub(super) misfit: Option<String>,
-    /// A value whose comma only the delimiter shows to be decimal.
-    pub(super) doubtful_comma: Option<String>,
+    /// A value whose comma or point is taken for a decimal mark, and may mark thousands.
+    pub(super) doubtful_mark: Option<String>,
+}
+
+/// Also returns a value whose mark is in doubt.
+fn number_reader<'a>(
+    given: Option<DecimalMark>,
+    delimiter: Option<u8>,
+    sample: &(impl Iterator<Item = &'a str> + Clone),
+) -> (NumberReader, Option<String>) {
+    let numbers = NumberReader::new(given, sample.clone());
+    if delimiter.is_none() {
+        return (numbers.among_stored(sample.clone()), None);
+    }
+    if numbers.mark().is_some() || delimiter != Some(b';') {
+        return (numbers, None);
+    }
+    // Spreadsheets write semicolons where the comma is taken by numbers. But one that writes 1,200
+    // or 1.200 for 1.2 would give 950 three decimals too.
+    let is_whole = |text: &str| text != "0" && text.parse::<i64>().is_ok();
+    let has_point = |text: &&str| text.contains('.') && text.parse::<f64>().is_ok();
+    if sample.clone().any(is_whole) {
+        return (numbers, sample.clone().find(has_point).map(str::to_owned));
+    }
+    match sample.clone().find(|text| text.contains(',')) {
+        Some(text) => {
+            (NumberReader::new(Some(DecimalMark::Comma), std::iter::empty()), Some(text.to_owned()))
+        }
+        None => (numbers, None),
+    }
 }
 
 impl<'a> CellReaders<'a> {
@@ -61,20 +89,8 @@ impl<'a> CellReaders<'a> {
             first.iter().flat_map(move |row| columns.iter().map(move |column| row.get(*column)))
         };
         let times = options.time_reader(sample(Field::Timestamp).chain(sample(Field::Arrival)));
-        let mut numbers = NumberReader::new(options.events.decimal, sample(Field::Value));
-        // Spreadsheets write semicolons where the comma is taken by numbers. But one that writes
-        // 1,200 for 1.2 would write 950,000 for 950.
-        let is_whole = |text: &str| text != "0" && text.parse::<i64>().is_ok();
-        let may_be_decimal = numbers.mark().is_none()
-            && delimiter == Some(b';')
-            && !sample(Field::Value).any(is_whole);
-        let doubtful_comma = sample(Field::Value)
-            .filter(|_| may_be_decimal)
-            .find(|it| it.contains(','))
-            .map(str::to_owned);
-        if doubtful_comma.is_some() {
-            numbers = NumberReader::new(Some(DecimalMark::Comma), std::iter::empty());
-        }
+        let (numbers, doubtful_mark) =
+            number_reader(options.events.decimal, delimiter, &sample(Field::Value));
         Self {
             file,
             times: [times.clone(), times],
@@ -84,7 +100,7 @@ impl<'a> CellReaders<'a> {
             records: 0,
             first_time: None,
             misfit: None,
-            doubtful_comma,
+            doubtful_mark,
         }
     }
 

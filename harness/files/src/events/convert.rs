@@ -17,6 +17,8 @@ use crate::{Block, CellError, Record, Table};
 
 /// A column with more numbers than this holds no statuses.
 const MAX_STATUS_CODES: usize = 1000;
+/// If `--where` lets fewer of the first records in, the others show the file's order too.
+const ENOUGH_FOR_ORDER: usize = 100;
 
 /// What outlasts a file.
 #[derive(Debug, Default)]
@@ -98,8 +100,7 @@ impl<'a> Converter<'a> {
             |row: &Record<'_>| row.broken().is_none() && filter.judge(row) == Ok(Verdict::In);
         let first: Vec<_> = table.first().records().filter(is_in).collect();
         let cells = CellReaders::new(file, options, (&mapping, &first), table.delimiter(), folds);
-        for doubt in doubts::of_columns(&mapping, &first, options, cells.doubtful_comma.as_deref())
-        {
+        for doubt in doubts::of_columns(&mapping, &first, options, cells.doubtful_mark.as_deref()) {
             notes.doubt_of_file(file, &doubt);
         }
         let fitting = usual::best(Field::Status, &mapping.columns, |it| mapping.is_unused(it));
@@ -107,8 +108,13 @@ impl<'a> Converter<'a> {
             .first()
             .filter(|_| fitting.len() == 1)
             .map(|column| excerpt(&mapping.columns[*column]));
-        let is_newest_first =
-            options.records.newest_first.unwrap_or_else(|| cells.is_newest_first(&mapping, &first));
+        let is_newest_first = options.records.newest_first.unwrap_or_else(|| {
+            if first.len() >= ENOUGH_FOR_ORDER {
+                return cells.is_newest_first(&mapping, &first);
+            }
+            let all: Vec<_> = table.first().records().filter(|it| it.broken().is_none()).collect();
+            [&first, &all].into_iter().any(|rows| cells.is_newest_first(&mapping, rows))
+        });
         let (joined, status, split) = Default::default();
         let filter = Filter::new(&mapping, options, table.first())?;
         Ok(Self { options, mapping, filter, cells, is_newest_first, joined, status, split })

@@ -8,6 +8,7 @@ use super::options::Field;
 
 /// A clock that goes back by less may only show a late row.
 const LEAST_STEP_BACK: Span = Span::from_mins(10);
+const MINUTE_US: i64 = 60_000_000;
 const DAY_US: i64 = 86_400_000_000;
 
 /// The rows whose times should rise: those of one device and sensor, or all of the file.
@@ -40,12 +41,13 @@ struct Passage {
 impl Passage {
     /// Returns the first record of the second hour, if the order shows it.
     fn turn(&self) -> Option<u64> {
-        match self.steps_back[..] {
-            [only] => Some(only),
-            // Hourly readings have the same time twice.
-            [] if self.rows == 2 && self.is_one_time => Some(self.last_record),
-            _ => None,
-        }
+        if let [only] = self.steps_back[..] { Some(only) } else { None }
+    }
+
+    /// Hourly readings have the same whole minute twice.
+    fn hourly_turn(&self) -> Option<u64> {
+        let is_hourly = self.rows == 2 && self.is_one_time && self.last_time.0 % MINUTE_US == 0;
+        is_hourly.then_some(self.last_record)
     }
 }
 
@@ -86,7 +88,7 @@ impl Folds {
     pub(super) fn is_later(&self, time: Repeated<'_>) -> Option<bool> {
         let [own, all] = time.keys().map(|key| self.0.get(&key));
         let all = all.filter(|all| all.last_record - all.first_record + 1 == all.rows);
-        let of_all = all.filter(|all| !all.steps_back.is_empty()).and_then(Passage::turn);
-        Some(time.record >= own.and_then(Passage::turn).or(of_all)?)
+        let shown = [own, all].into_iter().flatten().find_map(Passage::turn);
+        Some(time.record >= shown.or_else(|| own?.hourly_turn())?)
     }
 }

@@ -108,6 +108,12 @@ impl EventFiles {
         let (table, options) = open::open(source, &self.options)?;
         let format = table.format().to_owned();
         if table.first().columns().is_empty() {
+            if let Some(row) = table.first().records().find(|row| row.broken().is_some()) {
+                let (line, cause) = (row.line(), row.broken().unwrap_or_default());
+                let why =
+                    format!("there are no rows in it, read as {format}; line {line}: {cause}");
+                return Err(problem(why));
+            }
             // Event Hubs Capture writes a file for each window, with or without events.
             let why = format!("there are no rows in it, read as {format}");
             return if source.is_member { Ok(true) } else { Err(problem(why)) };

@@ -11,6 +11,9 @@ pub(super) fn open(source: &Source, options: &Options) -> Result<(Table, Options
     let rows = options.rows();
     let seek = |nested| Table::seeking(source, &options.events.table, &options.sought(nested));
     let mut table = seek(rows.is_some())?;
+    if source.is_member && table.first().columns().is_empty() && !table.has_nested {
+        return Ok((table, options.clone()));
+    }
     // A file that maps as it is stays as it is, whatever its cells and folders hold.
     let is_plain = rows.is_none() && Mapping::is_plain(table.first().columns(), options);
     if table.has_nested && !is_plain {

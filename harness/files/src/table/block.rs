@@ -39,8 +39,25 @@ pub(super) struct RowEnd {
     /// One past its last cell.
     pub(super) cells: usize,
     pub(super) line: u64,
+    pub(super) flaw: Flaw,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Flaw {
+    None,
     /// It is no row of the table, and its one cell says why.
-    pub(super) broken: bool,
+    Broken,
+    /// It was made of a row that had something in a cell that no column names.
+    Cut,
+}
+
+impl Flaw {
+    /// In the order of their numbers.
+    pub(super) const ALL: [Self; 3] = [Self::None, Self::Broken, Self::Cut];
+
+    pub(super) fn cut_if(has_more_cells: bool) -> Self {
+        if has_more_cells { Self::Cut } else { Self::None }
+    }
 }
 
 /// Some rows of a table.
@@ -102,7 +119,12 @@ impl Block {
     /// Makes a row of the cells since the last one.
     #[inline]
     pub(super) fn end_row(&mut self, line: u64) {
-        self.rows.push(RowEnd { cells: self.cells.len(), line, broken: false });
+        self.end_row_with(line, Flaw::None);
+    }
+
+    #[inline]
+    pub(super) fn end_row_with(&mut self, line: u64, flaw: Flaw) {
+        self.rows.push(RowEnd { cells: self.cells.len(), line, flaw });
     }
 
     /// Where the cells of the row that is being read begin.
@@ -116,7 +138,7 @@ impl Block {
         self.cells.truncate(self.row_start());
         let cell = self.store(reason);
         self.cells.push(cell);
-        self.rows.push(RowEnd { cells: self.cells.len(), line, broken: true });
+        self.end_row_with(line, Flaw::Broken);
     }
 }
 
@@ -145,7 +167,7 @@ impl<'a> Record<'a> {
     /// Why the row has no cells to read, if so.
     #[inline]
     pub fn broken(&self) -> Option<&'a str> {
-        self.end.broken.then(|| self.raw(self.cells[0]))
+        (self.end.flaw == Flaw::Broken).then(|| self.raw(self.cells[0]))
     }
 
     /// A cell without its padding; empty if it is missing or the row is too short.
@@ -175,8 +197,18 @@ impl<'a> Record<'a> {
     /// Whether the row has something in a cell that no column names.
     #[inline]
     pub(crate) fn overflows(&self) -> bool {
-        let mut extra = self.block.columns.len()..self.cells.len();
+        self.end.flaw == Flaw::Cut || self.goes_past(self.block.columns.len())
+    }
+
+    /// Whether it has something in a cell after the first so many.
+    #[inline]
+    pub(super) fn goes_past(&self, cells: usize) -> bool {
+        let mut extra = cells..self.cells.len();
         !extra.is_empty() && extra.any(|column| !self.get(column).is_empty())
+    }
+
+    pub(super) fn flaw(&self) -> Flaw {
+        self.end.flaw
     }
 
     #[inline]

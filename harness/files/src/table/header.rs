@@ -7,7 +7,7 @@ use std::fmt;
 
 use super::Sought;
 use super::block::{Block, Record};
-use super::names::{columns_like, letters};
+use super::names::{columns_like, is_same_name, letters};
 
 /// The header is among so many rows, and so many below it show whether it is one name short.
 const ROWS_LOOKED_AT: usize = 100;
@@ -72,7 +72,11 @@ impl Header {
             (found_among(&names, expected), names.len() > 1, Reverse(*index))
         };
         let best = block.records().take(ROWS_LOOKED_AT).enumerate().max_by_key(fitness);
-        let Some((index, header)) = best else { return Self::numbered(block) };
+        let Some(best) = best else { return Self::numbered(block) };
+        let is_poorer =
+            |(_, row): &(_, Record<'_>)| is_poorer_header(*row, best.1, sought, expected);
+        let poorer = block.records().enumerate().take(best.0).find(is_poorer);
+        let (index, header) = poorer.unwrap_or(best);
         let (mut names, line) = (names_in(header), header.line());
         let below: Vec<_> = block.records().skip(index + 1).take(ROWS_LOOKED_AT).collect();
         let row_names = has_row_names(names.len(), &below);
@@ -82,6 +86,28 @@ impl Header {
         block.drop_records(index + 1);
         Self { names, line: Some(line), row_names }
     }
+}
+
+/// In joined files a later header may have more of the expected names. The rows above it are then
+/// no title.
+fn is_poorer_header(
+    row: Record<'_>,
+    best: Record<'_>,
+    sought: &Sought<'_>,
+    expected: &Expected<'_>,
+) -> bool {
+    let (names, of_best) = (names_in(row), names_in(best));
+    let is_time = |name: &String| sought.time_names.iter().any(|time| is_same_name(name, time));
+    let shared: Vec<_> = names.iter().filter(|name| of_best.contains(name)).cloned().collect();
+    shared.len() > 1
+        && shared.iter().any(is_time)
+        && found_among(&shared, expected) == found_among(&names, expected)
+        && !names.iter().any(|name| may_be_time(name))
+}
+
+/// Every time has four digits, and few names do.
+pub(super) fn may_be_time(cell: &str) -> bool {
+    cell.bytes().filter(u8::is_ascii_digit).count() >= 4
 }
 
 pub(super) fn names_in(row: Record<'_>) -> Vec<String> {

@@ -5,16 +5,14 @@ use std::sync::Arc;
 
 use memchr::memmem;
 
-use super::block::{Block, Cell, Record, RowEnd};
-use super::header::names_in;
+use super::block::{Block, Cell, Flaw, Record, RowEnd};
+use super::header::{may_be_time, names_in};
 use super::names::is_same_name;
 use super::{MAX_COLUMNS, too_many_columns};
 use crate::error::Problem;
 
 /// InfluxDB writes these rows above each header.
 const ANNOTATIONS: [&str; 3] = ["#group", "#datatype", "#default"];
-/// Every time has so many digits, and few names do.
-const DIGITS_OF_A_TIME: usize = 4;
 
 /// Puts the cells below another header into the columns of the same names.
 pub(super) struct LaterHeaders {
@@ -46,7 +44,9 @@ impl LaterHeaders {
                     self.adopt(&names_in(record))?;
                 } else if marked.is_none() || !ANNOTATIONS.contains(&record.get(0)) {
                     self.place(record.cells(), &mut cells)?;
-                    rows.push(RowEnd { cells: cells.len(), line: record.line(), broken: false });
+                    let named = self.places.as_ref().map_or(self.first_width, Vec::len);
+                    let flaw = Flaw::cut_if(record.goes_past(named));
+                    rows.push(RowEnd { cells: cells.len(), line: record.line(), flaw });
                 }
             }
             (block.cells, block.rows) = (cells, rows);
@@ -57,8 +57,6 @@ impl LaterHeaders {
 
     fn is_header(&self, record: Record<'_>, time: usize) -> bool {
         let cells = (0..record.len()).map(|column| record.get(column));
-        let may_be_time =
-            |cell: &str| cell.bytes().filter(u8::is_ascii_digit).count() >= DIGITS_OF_A_TIME;
         let has = |name: &String| cells.clone().any(|cell| cell == name);
         has(&self.columns[time])
             && (!cells.clone().any(may_be_time) || self.columns[..self.first_width].iter().all(has))

@@ -16,6 +16,8 @@ pub enum DecimalMark {
 #[derive(Clone, Debug)]
 pub struct NumberReader {
     mark: Option<DecimalMark>,
+    /// Whether some cells hold numbers and not text, and so have a point whatever the mark.
+    has_stored_numbers: bool,
     plain: String,
 }
 
@@ -23,15 +25,16 @@ impl NumberReader {
     /// The mark decides only what fits both, such as `1,234`. If none is given, it is that of the
     /// first number in the sample that fits only one.
     pub fn new<'a>(mark: Option<DecimalMark>, mut sample: impl Iterator<Item = &'a str>) -> Self {
-        let mut reader = Self { mark, plain: String::new() };
-        reader.mark = mark.or_else(|| {
-            sample.find_map(|text| match reader.both_ways(text) {
-                (Some(_), None) => Some(DecimalMark::Point),
-                (None, Some(_)) => Some(DecimalMark::Comma),
-                _ => None,
-            })
-        });
+        let mut reader = Self { mark, has_stored_numbers: false, plain: String::new() };
+        reader.mark = mark.or_else(|| sample.find_map(|text| reader.only_mark(text)));
         reader
+    }
+
+    /// For a format that can store numbers. It does if one in the sample fits only a point.
+    pub(crate) fn among_stored<'a>(mut self, mut sample: impl Iterator<Item = &'a str>) -> Self {
+        self.has_stored_numbers = self.mark == Some(DecimalMark::Comma)
+            && sample.any(|text| self.only_mark(text) == Some(DecimalMark::Point));
+        self
     }
 
     /// The mark that was given or found.
@@ -42,7 +45,7 @@ impl NumberReader {
     /// The number in a cell; `None` if it is missing.
     #[inline]
     pub fn read(&mut self, text: &str) -> Result<Option<f64>, CellError> {
-        if self.mark != Some(DecimalMark::Comma)
+        if (self.mark != Some(DecimalMark::Comma) || self.has_stored_numbers)
             && let Ok(number) = text.parse::<f64>()
         {
             return Ok(Some(number).filter(|number| !number.is_nan()));
@@ -59,6 +62,14 @@ impl NumberReader {
             }
             ((point, comma), Some(DecimalMark::Comma)) => Ok(comma.or(point)),
             ((point, comma), _) => Ok(point.or(comma)),
+        }
+    }
+
+    fn only_mark(&mut self, text: &str) -> Option<DecimalMark> {
+        match self.both_ways(text) {
+            (Some(_), None) => Some(DecimalMark::Point),
+            (None, Some(_)) => Some(DecimalMark::Comma),
+            _ => None,
         }
     }
 

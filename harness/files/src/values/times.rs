@@ -193,7 +193,11 @@ impl TimeReader {
         {
             return self.of_parts(parts, zone, text);
         }
-        let shown = match self.usual(text) {
+        let has_half_day = |(_, rest): &Shown<'_>| {
+            let letters = rest.trim_start().get(..2).unwrap_or_default();
+            ["AM", "PM"].iter().any(|half| letters.eq_ignore_ascii_case(half))
+        };
+        let shown = match self.usual(text).filter(|shown| !has_half_day(shown)) {
             Some(shown) => Some(shown),
             None => self.date(text)?.map(|(date, rest)| with_clock(date, rest)),
         };

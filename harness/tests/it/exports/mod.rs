@@ -2,7 +2,9 @@
 
 mod containers;
 mod doubts;
+mod lost_rows;
 mod names;
+mod numbers;
 mod records;
 mod saved;
 mod times;

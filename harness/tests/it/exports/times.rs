@@ -37,6 +37,12 @@ fn the_order_of_a_file_tells_the_two_hours_of_daylight_saving_apart() {
     }
     assert!(sandbox.read("o/changes.csv").contains("door,2025-10-26T01:25:00Z"));
 
+    with_sparse.insert(16, "door,2025-10-26 02:25:00,SHUT\n".to_owned());
+    sandbox.write("flap.csv", HEADER.to_owned() + &with_sparse.concat());
+    let flap =
+        shape(&sandbox, "flap.csv --timezone Europe/Berlin --min-dwell 0s").changes_of("door");
+    assert!(flap.ends_with("2025-10-26T01:25:00 SHUT") && !flap.contains("T00:"), "{flap}");
+
     sandbox.write(
         "hourly.csv",
         format!("{HEADER}m,2025-10-26 02:00,A\nm,2025-10-26 02:00,B\nm,2025-10-26 03:00,B\n"),
@@ -133,4 +139,23 @@ fn a_row_years_from_the_rest_gets_a_warning_but_years_of_good_rows_do_not() {
     });
     sandbox.write("ahead.csv", format!("device_id,timestamp,status,arrival\n{rows}"));
     shape(&sandbox, "ahead.csv").warns(&["quarantined", "--timezone"]);
+}
+
+#[test]
+fn a_filter_that_few_rows_pass_does_not_hide_the_order_of_a_file() {
+    let sandbox = sandbox();
+    let later = usual_lines(|minute, it| format!("a,{},{it}", at(20 - minute)));
+    sandbox.write("a.csv", format!("{HEADER}{later}b,{0},RUN\nb,{0},FAULT\n", at(0)));
+    let shaped = shape(&sandbox, "a.csv --where device_id=b");
+    assert_eq!(shaped.table("current")[0][..].iter().filter(|cell| *cell == "RUN").count(), 1);
+}
+
+#[test]
+fn a_clock_of_twelve_hours_follows_any_date() {
+    let sandbox = sandbox();
+    let rows = "m,2026-03-16 12:30:00 AM,A\nm,2026-03-16 9:30:00 AM,B\nm,2026-03-16 10:30:00 am,C\n\
+                m,2026-03-16 01:30:00.5 PM,D\nm,2026-03-16 11:30:00 PM,D\n";
+    sandbox.write("a.csv", format!("{HEADER}{rows}"));
+    let changes = shape(&sandbox, "a.csv").quiet().changes_of("m");
+    assert_eq!(changes, "00:30:00 A, 09:30:00 B, 10:30:00 C, 13:30:00.5 D");
 }

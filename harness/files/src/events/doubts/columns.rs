@@ -10,23 +10,29 @@ pub(in crate::events) fn of_columns(
     mapping: &Mapping,
     first: &[Record<'_>],
     options: &Options,
-    doubtful_comma: Option<&str>,
+    doubtful_mark: Option<&str>,
 ) -> impl Iterator<Item = String> {
-    let comma = doubtful_comma.map(|text| {
-        format!(
-            "the comma in {} is read as a decimal mark, since semicolons part the cells. Add \
-             --decimal comma if it is one, or --decimal point if it marks thousands",
-            excerpt(text)
-        )
-    });
     let doubts = [
         one_item(mapping, options),
         nested_status(mapping, options),
         unread_end(mapping, options),
         unread_signal(mapping, first, options),
-        comma,
+        doubtful_mark.map(unproven_mark),
     ];
     doubts.into_iter().flatten()
+}
+
+fn unproven_mark(value: &str) -> String {
+    let (mark, other, why) = if value.contains(',') {
+        ("comma", "point", "since")
+    } else {
+        ("point", "comma", "though")
+    };
+    format!(
+        "the {mark} in {} is read as a decimal mark, {why} semicolons part the cells. Add \
+         --decimal {mark} if it is one, or --decimal {other} if it marks thousands",
+        excerpt(value)
+    )
 }
 
 fn one_item(mapping: &Mapping, options: &Options) -> Option<String> {

@@ -85,6 +85,14 @@ impl Delimited {
                 }
                 _ => break,
             }
+            if has_stray_quote(&rest[..read - 1], self.delimiter) {
+                let line = self.text.line;
+                let advice = "remove it, or double it and put its cell in quotes";
+                return Err(format!(
+                    "line {line}: a stray quote makes one cell of the rows below it; {advice}"
+                )
+                .into());
+            }
             let starts = std::iter::once(&0).chain(&ends);
             let spans = starts.zip(&ends[..cells]);
             block.cells.extend(spans.map(|(start, end)| Cell::at(filled + start, filled + end)));
@@ -96,6 +104,36 @@ impl Delimited {
         block.text = String::from_utf8(unquoted)?;
         self.text.advance().map(drop)
     }
+}
+
+/// Says whether a record is really several rows, in which a quote of one was closed by a quote of
+/// another. That quote then stands in the middle of a cell, or else the lines all look like rows.
+fn has_stray_quote(record: &[u8], delimiter: u8) -> bool {
+    /// A cell's own lines do not have the same number of delimiters so often.
+    const LINES_ALIKE: usize = 4;
+    if memchr::memchr(b'\n', record).is_none() {
+        return false;
+    }
+    let (mut is_quoted, mut spans_lines, mut before) = (false, false, delimiter);
+    let mut bytes = record.iter().copied().peekable();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' if !is_quoted => (is_quoted, spans_lines) = (before == delimiter, false),
+            b'"' if bytes.next_if_eq(&b'"').is_some() => {}
+            b'"' if spans_lines
+                && bytes.clone().find(|it| *it != b' ').is_some_and(|it| it != delimiter) =>
+            {
+                return true;
+            }
+            b'"' => is_quoted = false,
+            b'\n' => spans_lines = true,
+            _ => {}
+        }
+        before = byte;
+    }
+    let lines = record.split(|byte| *byte == b'\n');
+    let widths: Vec<_> = lines.map(|line| memchr::memchr_iter(delimiter, line).count()).collect();
+    widths.len() >= LINES_ALIKE && widths.iter().all(|width| *width > 0 && *width == widths[0])
 }
 
 /// Returns the place of each delimiter and line break. Cells are so short that a search for each

@@ -9,8 +9,9 @@ use parquet::record::reader::RowIter;
 use parquet::schema::types::{ColumnDescPtr, Type};
 
 use super::parquet_cells::{Column, MAX_BLOCK_BYTES};
+use super::parquet_nested;
 use crate::error::Problem;
-use crate::table::block::{Block, Cell, RowEnd};
+use crate::table::block::{Block, Cell, Flaw, RowEnd};
 use crate::table::bytes::SharedFile;
 use crate::table::guard::guarded;
 use crate::table::{Decoder, MAX_COLUMNS, too_many_columns};
@@ -90,12 +91,15 @@ impl Parquet {
                 return Err(UNEVEN.into());
             }
         }
+        let all_leaves = self.file.metadata().file_metadata().schema_descr().columns();
         for row in 0..rows {
             if let Some(nested) = &mut self.nested {
                 let fields = nested.next().ok_or(UNEVEN)??;
-                for (column, (_, field)) in (self.leaves.len()..width).zip(fields.get_column_iter())
+                for (column, (name, field)) in
+                    (self.leaves.len()..width).zip(fields.get_column_iter())
                 {
-                    let json = Some(field.to_json_value()).filter(|json| !json.is_null());
+                    let json = parquet_nested::json(field, &mut vec![name], all_leaves);
+                    let json = Some(json).filter(|json| !json.is_null());
                     let text = json.map(|json| json.to_string()).unwrap_or_default();
                     if block.text.len() + text.len() > MAX_BLOCK_BYTES {
                         return Err(
@@ -109,7 +113,7 @@ impl Parquet {
             block.rows.push(RowEnd {
                 cells: (row + 1) * width,
                 line: self.rows_read,
-                broken: false,
+                flaw: Flaw::None,
             });
         }
         Ok(Some(block))

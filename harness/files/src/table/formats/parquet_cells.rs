@@ -76,7 +76,7 @@ fn push_float<F: zmij::Float>(number: &F, out: &mut String) {
     out.push_str(zmij::Buffer::new().format(*number));
 }
 
-fn push_integer(number: i64, leaf: &ColumnDescPtr, out: &mut String) {
+pub(super) fn push_integer(number: i64, leaf: &ColumnDescPtr, out: &mut String) {
     let mut digits = itoa::Buffer::new();
     let micros = |unit: &TimeUnit| match unit {
         TimeUnit::MILLIS => number.saturating_mul(1000),

@@ -6,7 +6,7 @@ mod unfold;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
-use super::block::{Block, Record};
+use super::block::{Block, Flaw, Record};
 use super::flatten::Flattener;
 use super::{Decoder, Table};
 use crate::FileError;
@@ -21,6 +21,8 @@ pub(crate) struct Rows {
     row: Flattener,
     /// The column that each of the old table's has become.
     places: Vec<usize>,
+    /// That of the record being rewritten, until the first of its rows has taken it.
+    flaw: Flaw,
     full_at: usize,
     blocks: SyncSender<Block>,
 }
@@ -47,7 +49,7 @@ impl Rows {
     }
 
     pub(crate) fn end(&mut self, line: u64) -> Result<(), Problem> {
-        self.row.block.end_row(line);
+        self.row.block.end_row_with(line, std::mem::replace(&mut self.flaw, Flaw::None));
         self.row.begin();
         if self.row.block.text.len() >= self.full_at || self.row.is_full() {
             self.full_at = NEXT_BYTES;
@@ -72,12 +74,19 @@ impl Table {
         mut rewrite: impl FnMut(Record<'_>, &mut Rows) -> Result<(), Problem> + Send + 'static,
     ) -> Result<Self, FileError> {
         let (sender, blocks) = sync_channel(1);
-        let mut rows = Rows { row, places: Vec::new(), full_at: FIRST_BYTES, blocks: sender };
+        let mut rows = Rows {
+            row,
+            places: Vec::new(),
+            flaw: Flaw::None,
+            full_at: FIRST_BYTES,
+            blocks: sender,
+        };
         self.replaced(|mut table| {
             let writing = thread::spawn(move || {
                 while let Some(block) = table.next_block()? {
                     for record in block.records() {
                         let line = record.line();
+                        rows.flaw = Flaw::cut_if(record.overflows());
                         match record.broken() {
                             Some(reason) => rows.row.block.end_broken_row(line, reason),
                             None => rewrite(record, &mut rows)
@@ -109,6 +118,8 @@ impl Table {
         let names: Vec<_> =
             (0..first + 2).map(|at| name(at).unwrap_or_else(|| (at + 1).to_string())).collect();
         self.rewritten(move |record, rows| {
+            // Pairs need no column's name, so every cell is read.
+            rows.flaw = Flaw::None;
             for key in (first..record.len()).step_by(2).filter(|key| !record.get(*key).is_empty()) {
                 for (name, column) in names.iter().zip((0..first).chain([key, key + 1])) {
                     rows.set(name, record.get(column))?;

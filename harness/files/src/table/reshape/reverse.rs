@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::FileError;
 use crate::error::Problem;
 use crate::spill::Spool;
-use crate::table::block::{Block, Cell, RowEnd};
+use crate::table::block::{Block, Cell, Flaw, RowEnd};
 use crate::table::{Decoder, Table};
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Reversed {
         let (mut cells, mut rows) = (Vec::new(), Vec::new());
         for record in block.records().collect::<Vec<_>>().into_iter().rev() {
             cells.extend(record.cells().iter().map(|cell| cell.to_bytes()));
-            let row = [cells.len() as u64, record.line(), record.broken().is_some().into()];
+            let row = [cells.len() as u64, record.line(), record.flaw() as u64];
             rows.extend(row.map(u64::to_le_bytes));
         }
         let parts = [block.text.as_bytes(), cells.as_flattened(), rows.as_flattened()];
@@ -56,8 +56,9 @@ impl Decoder for Reversed {
             bytes
         });
         let row = |numbers: &[[u8; 8]; 3]| {
-            let [cells, line, broken] = numbers.map(u64::from_le_bytes);
-            RowEnd { cells: cells.try_into().expect("it was a length"), line, broken: broken == 1 }
+            let [cells, line, flaw] = numbers.map(u64::from_le_bytes);
+            let [cells, flaw] = [cells, flaw].map(|it| usize::try_from(it).expect("it was one"));
+            RowEnd { cells, line, flaw: Flaw::ALL[flaw] }
         };
         Ok(Some(Block {
             columns: Arc::clone(&self.columns),

@@ -71,7 +71,9 @@ def main() -> None:
         assert run.returncode == INCONCLUSIVE
         assert before < total, "the load had ended before the broker was killed"
         if stored(Consumer(dict(settings)), "harmed") != expected:
-            sys.exit("after a broker was killed, the topic does not hold each message once, in order")
+            sys.exit(
+                "after a broker was killed, the topic does not hold each message once, in order"
+            )
     print(f"{total} messages are stored once and in order; a broker was killed after {before}")
 
 

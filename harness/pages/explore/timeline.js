@@ -187,14 +187,7 @@ export function showTimeline(id, reply, moveTo, judged) {
   for (const [at, [sensor, points]] of sensors.entries()) {
     const name = sensor || "value";
     /** @param {Plot} plot */
-    const named = (plot) =>
-      write(
-        plot,
-        shortened(name),
-        [0, plot.bbox.top + plot.bbox.height / 2],
-        INK,
-        "left",
-      );
+    const named = (plot) => write(plot, shortened(name), [0, plot.bbox.top + plot.bbox.height / 2], INK, "left");
     draw(
       hosts[at],
       `The values of ${name}`,

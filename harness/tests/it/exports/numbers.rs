@@ -34,7 +34,7 @@ fn a_point_that_may_mark_thousands_gets_a_warning_whose_option_reads_it_so() {
     let sandbox = sandbox();
     sandbox.write("a.csv", format!("device_id;timestamp;value\na;{0};1.450\nb;{0};950\n", at(0)));
     shape(&sandbox, "a.csv").warns(&["the point in \"1.450\"", "--decimal comma if it marks"]);
-    assert_eq!(values(&shape(&sandbox, "a.csv --decimal comma").quiet()), [1450.0, 950.0]);
+    assert_eq!(values(&shape(&sandbox, "a.csv --decimal comma")), [1450.0, 950.0]);
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn a_nested_time_or_number_is_read_as_a_flat_one_is() {
     for time in ["millis", "nanos"] {
         let options = format!("--column timestamp={time} --timezone Europe/Berlin");
         let shaped = shape(&sandbox, &format!("nested.parquet --rows readings {options}")).quiet();
-        assert_eq!(shaped.changes_of("pump-1"), "08:00:00.25 RUN");
+        assert_eq!(shaped.table("current")[0][1], "2026-03-16T08:00:00.25Z");
         assert_eq!(values(&shaped), [0.4]);
     }
     for (column, value) in [("temperature.value", 21.5), ("pressure.value", 2.0), ("level", 0.4)] {

@@ -52,6 +52,17 @@ def test_a_scenarios_figures_follow_the_controls_and_the_address_holds_them(page
         settle(page)
 
 
+def test_a_rule_of_the_scenario_stays_in_its_field_as_it_stays_in_the_figures(page, serve):
+    Path("ruled.toml").write_text(
+        'group = [{ name = "pump" }]\npipeline.rules.status_dwell = { FAULT = "10s" }\n'
+    )
+    page.goto(serve("explore", "ruled.toml", "--devices", "3", "--duration", "1h").url)
+    settle(page)
+    for typed, shown in [("", "FAULT=10s"), ("IDLE=1m", "IDLE=1m\nFAULT=10s"), ("fault=5s",) * 2]:
+        enter(page, "#status-dwell", typed)
+        expect(page.locator("#status-dwell")).to_have_value(shown)
+
+
 def test_a_typed_dwell_is_tried_and_a_wrong_one_is_named(page, serve):
     page.goto(serve("explore", *FLEET).url)
     settle(page)

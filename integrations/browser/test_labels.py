@@ -84,6 +84,8 @@ def test_a_sheet_from_a_spreadsheet_goes_on_and_settles_the_goal(page, serve, ex
     settle(page)
     page.fill("#min-dwell", "0s")
     page.get_by_role("button", name="Label runs").click()
+    assert "min-dwell=0s" in page.evaluate("location.hash")
+    expect(page.locator("#view-labels")).to_be_visible()
     low, high = false_a_day()
 
     save(199)

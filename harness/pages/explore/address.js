@@ -16,7 +16,7 @@ const VIEW_KEYS = [
   "runs-page",
   "kind",
 ];
-/** Browsers refuse to change the address as often as a slider moves. A change of view need not wait. */
+/** Browsers refuse to change the address as often as a slider moves. */
 const WRITE_AFTER_MS = 100;
 
 let state = new URLSearchParams();
@@ -59,8 +59,9 @@ export function get(key) {
 /**
  * An empty value takes its key out.
  * @param {Record<string, string | string[]>} changes
+ * @param {boolean} isSingle No further change is about to follow, so the address is written at once.
  */
-export function set(changes) {
+export function set(changes, isSingle = false) {
   for (const [key, values] of Object.entries(changes)) {
     state.delete(key);
     for (const value of [values].flat().filter(Boolean)) state.append(key, value);
@@ -72,7 +73,7 @@ export function set(changes) {
     ...[...state].filter(([key]) => key !== "min-dwell"),
   ]);
   const write = () => history.replaceState(null, "", `#${written}`);
-  if ("view" in changes) write();
+  if (isSingle || "view" in changes) write();
   else timer = setTimeout(write, WRITE_AFTER_MS);
   notify();
 }

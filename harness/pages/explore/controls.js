@@ -16,7 +16,7 @@ const written = new Map();
  */
 function set(changes) {
   for (const input of fields) if (input.name in changes) written.delete(input);
-  address.set(changes);
+  address.set(changes, true);
 }
 
 /** @param {HTMLInputElement} input */

@@ -26,7 +26,14 @@ try {
   fill("summary", `${about.summary}. Times are in UTC.`);
   warnOf(about.warnings);
   saveAnswersIn(about.answers);
-  for (const tab of tabs) tab.onclick = () => address.set({ view: tab.value });
+  for (const tab of tabs) {
+    const show = () => address.set({ view: tab.value });
+    tab.onclick = show;
+    // Pressing it takes a value that was just typed, whose figures may move the tab before the click ends.
+    tab.onpointerdown = (event) => {
+      if (event.button === 0) show();
+    };
+  }
   address.follow(showView);
   address.start(about);
 } catch (error) {

@@ -50,8 +50,8 @@ pub enum Error {
     #[error("the cursor is of another namespace, or of one that is gone; read without a cursor")]
     ForeignCursor,
     #[error(
-        "a replay or a new view has changed the pipeline, so there may be other alerts before the \
-         cursor; read without a cursor"
+        "a replay has changed the pipeline, so there may be other alerts before the cursor; read \
+         without a cursor"
     )]
     ReplayedSinceCursor,
     #[error(

@@ -48,9 +48,20 @@ def stored(consumer: Consumer, topic: str) -> dict[bytes, list[bytes | None]]:
     return by_device
 
 
+def kill_with_acks_outstanding() -> None:
+    """While the third broker is frozen, the first one's batches reach the second, and get no ack."""
+    ports = (address.rpartition(":")[2] for address in BROKERS.split(","))
+    first, _, third = (int((PID_FILES / f"kafka-{port}.pid").read_text()) for port in ports)
+    os.kill(third, signal.SIGSTOP)
+    try:
+        time.sleep(1)
+        os.kill(first, signal.SIGKILL)
+    finally:
+        os.kill(third, signal.SIGCONT)
+
+
 def main() -> None:
     dwellbench, *survivors = sys.argv[1], *BROKERS.split(",")[1:]
-    port = BROKERS.split(",")[0].rpartition(":")[2]
     settings = {"bootstrap.servers": ",".join(survivors), "group.id": "reader", "log_level": "0"}
     with tempfile.TemporaryDirectory() as folder:
         work, consumer = Path(folder), Consumer(dict(settings))
@@ -67,7 +78,7 @@ def main() -> None:
                 assert time.monotonic() < deadline, "no message came"
                 consumer.assign([TopicPartition("harmed", 0, OFFSET_BEGINNING)])
             before = count(consumer, "harmed")
-            os.kill(int((PID_FILES / f"kafka-{port}.pid").read_text()), signal.SIGKILL)
+            kill_with_acks_outstanding()
         assert run.returncode == INCONCLUSIVE
         assert before < total, "the load had ended before the broker was killed"
         if stored(Consumer(dict(settings)), "harmed") != expected:

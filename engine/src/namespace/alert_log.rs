@@ -27,8 +27,10 @@ impl Namespace {
         let positions =
             self.shards.threads.iter().map(|it| it.ask(|shard| shard.derived_through()));
         let through = try_join_all(positions).await?.into_iter().min().unwrap_or_default();
-        let pipeline_hash =
-            xxh3_64(&pb::Pipeline::from((*self.pipeline()).clone()).encode_to_vec());
+        // No alert depends on which views there are.
+        let mut pipeline = pb::Pipeline::from((*self.pipeline()).clone());
+        pipeline.views_from_us.clear();
+        let pipeline_hash = xxh3_64(&pipeline.encode_to_vec());
         let mut known = cursor.into_iter().flat_map(|cursor| cursor.positions);
         let known = known.find(|known| known.partition == partition);
         let after = known.map(|known| self.place_of(known, pipeline_hash)).transpose()?;

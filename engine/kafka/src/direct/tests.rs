@@ -1,4 +1,5 @@
 //! The writer against the cluster that librdkafka simulates, read back by librdkafka's consumer.
+//! That cluster stores a repeated batch twice, so `failover.py` tests a lost ack on real brokers.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -51,7 +52,7 @@ async fn stored(PartitionWriter { topic, .. }: &PartitionWriter) -> Vec<String> 
 }
 
 #[tokio::test]
-async fn records_are_stored_once_and_in_order_through_a_new_leader_and_a_cut_connection() {
+async fn records_are_stored_in_order_through_a_new_leader_and_a_cut_connection() {
     let (cluster, mut writer) = open().await;
     assert_eq!(write(&mut writer, &["a", "b"]).await, Ok(vec![]));
 

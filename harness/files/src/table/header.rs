@@ -73,10 +73,10 @@ impl Header {
         };
         let best = block.records().take(ROWS_LOOKED_AT).enumerate().max_by_key(fitness);
         let Some(best) = best else { return Self::numbered(block) };
-        let is_poorer =
-            |(_, row): &(_, Record<'_>)| is_poorer_header(*row, best.1, sought, expected);
-        let poorer = block.records().enumerate().take(best.0).find(is_poorer);
-        let (index, header) = poorer.unwrap_or(best);
+        let above: Vec<_> = block.records().take(best.0).collect();
+        let earlier =
+            above.windows(2).position(|rows| heads_rows(rows[0], rows[1], best.1, sought));
+        let (index, header) = earlier.map_or(best, |index| (index, above[index]));
         let (mut names, line) = (names_in(header), header.line());
         let below: Vec<_> = block.records().skip(index + 1).take(ROWS_LOOKED_AT).collect();
         let row_names = has_row_names(names.len(), &below);
@@ -88,21 +88,14 @@ impl Header {
     }
 }
 
-/// In joined files a later header may have more of the expected names. The rows above it are then
-/// no title.
-fn is_poorer_header(
-    row: Record<'_>,
-    best: Record<'_>,
-    sought: &Sought<'_>,
-    expected: &Expected<'_>,
-) -> bool {
-    let (names, of_best) = (names_in(row), names_in(best));
-    let is_time = |name: &String| sought.time_names.iter().any(|time| is_same_name(name, time));
-    let shared: Vec<_> = names.iter().filter(|name| of_best.contains(name)).cloned().collect();
-    shared.len() > 1
-        && shared.iter().any(is_time)
-        && found_among(&shared, expected) == found_among(&names, expected)
-        && !names.iter().any(|name| may_be_time(name))
+/// In joined files a later header may have more of the expected names. A row above it is a header
+/// too, and no title, if it has the same time and another of its names, and a time stands below.
+fn heads_rows(row: Record<'_>, below: Record<'_>, best: Record<'_>, sought: &Sought<'_>) -> bool {
+    let of_best = names_in(best);
+    let names = names_in(row).into_iter().enumerate();
+    let shared: Vec<_> = names.filter(|(_, it)| !it.is_empty() && of_best.contains(it)).collect();
+    let is_time = |name: &str| sought.time_names.iter().any(|time| is_same_name(name, time));
+    shared.len() > 1 && shared.iter().any(|(at, name)| is_time(name) && may_be_time(below.get(*at)))
 }
 
 /// Every time has four digits, and few names do.

@@ -58,8 +58,10 @@ impl LaterHeaders {
     fn is_header(&self, record: Record<'_>, time: usize) -> bool {
         let cells = (0..record.len()).map(|column| record.get(column));
         let has = |name: &String| cells.clone().any(|cell| cell == name);
+        let is_unknown_time = |cell| may_be_time(cell) && !self.columns.iter().any(|it| it == cell);
         has(&self.columns[time])
-            && (!cells.clone().any(may_be_time) || self.columns[..self.first_width].iter().all(has))
+            && (!cells.clone().any(is_unknown_time)
+                || self.columns[..self.first_width].iter().all(has))
     }
 
     fn adopt(&mut self, names: &[String]) -> Result<(), Problem> {

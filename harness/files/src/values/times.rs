@@ -194,8 +194,8 @@ impl TimeReader {
             return self.of_parts(parts, zone, text);
         }
         let has_half_day = |(_, rest): &Shown<'_>| {
-            let letters = rest.trim_start().get(..2).unwrap_or_default();
-            ["AM", "PM"].iter().any(|half| letters.eq_ignore_ascii_case(half))
+            let word = rest.split_whitespace().next().unwrap_or_default();
+            ["AM", "PM"].iter().any(|half| word.eq_ignore_ascii_case(half))
         };
         let shown = match self.usual(text).filter(|shown| !has_half_day(shown)) {
             Some(shown) => Some(shown),

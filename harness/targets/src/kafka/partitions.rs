@@ -1,5 +1,6 @@
 //! Writes a target file's messages to the partitions of its topic.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use dwellbench_kafka::Error;
@@ -26,7 +27,8 @@ const MAX_DIRECT_PARTITIONS: usize = 512;
 pub struct Partitions {
     /// The greeting opens it.
     writer: OnceLock<Writer>,
-    last_failure: parking_lot::Mutex<Option<String>>,
+    /// Why the last attempt failed, for each partition that is still trying.
+    failures: parking_lot::Mutex<BTreeMap<usize, String>>,
 }
 
 enum Writer {
@@ -65,7 +67,7 @@ impl Partitions {
     }
 
     pub fn last_failure(&self) -> Option<String> {
-        self.last_failure.lock().clone()
+        self.failures.lock().values().next().cloned()
     }
 
     async fn write(&self, request: &[Message<'_>]) -> Result<(), Error> {
@@ -73,8 +75,10 @@ impl Partitions {
         let records = request.iter().map(key_and_value);
         match self.writer.get().expect("a route is greeted before it sends") {
             Writer::Direct(writers) => {
-                let remember = |cause| *self.last_failure.lock() = Some(cause);
-                writers[partition].lock().await.write(records, remember).await
+                let remember = |cause| drop(self.failures.lock().insert(partition, cause));
+                let outcome = writers[partition].lock().await.write(records, remember).await;
+                self.failures.lock().remove(&partition);
+                outcome
             }
             Writer::Librdkafka { producer, .. } => {
                 let write = |delivery: &_| producer.send_all(partition, records, delivery);

@@ -7,21 +7,27 @@ const HEADER: &str = "device_id,timestamp,status";
 #[test]
 fn the_rows_above_a_second_header_with_more_names_are_no_title() {
     let sandbox = sandbox();
-    let second = |minute| if minute == 6 { format!("{HEADER},value\n") } else { String::new() };
-    let lines = usual_lines(|minute, it| format!("{}pump-1,{},{it}", second(minute), at(minute)));
-    sandbox.write("joined.csv", format!("{HEADER}\n{lines}"));
-    shape(&sandbox, "joined.csv").gives_the_usual("pump-1");
+    let own = "device_id,timestamp,status,TI1001";
+    for later in [format!("{own},value"), format!("{HEADER},value,TI1001,sensor")] {
+        let second = |minute| if minute == 6 { format!("{later}\n") } else { String::new() };
+        let line = |minute, it: &str| format!("{}pump-1,{},{it}", second(minute), at(minute));
+        sandbox.write("joined.csv", format!("{own}\n{}", usual_lines(line)));
+        shape(&sandbox, "joined.csv").gives_the_usual("pump-1");
+    }
 
-    let lines = usual_lines(|minute, it| format!("pump-1,{},{it}", at(minute)));
-    sandbox.write("title.csv", format!("device_id,pump-1,timestamp,{}\n{HEADER}\n{lines}", at(0)));
-    shape(&sandbox, "title.csv").gives_the_usual("pump-1");
+    let lines = usual_lines(|minute, it| format!("pump-1,{},{it},7,", at(minute)));
+    let dated = format!("device_id,pump-1,timestamp,{}", at(0));
+    for title in [&dated, "timestamp,UTC,,,", "device_id,all,timestamp,UTC\nmade,2026-03-17"] {
+        sandbox.write("title.csv", format!("{title}\n{own},\n{lines}"));
+        shape(&sandbox, "title.csv").gives_the_usual("pump-1");
+    }
 }
 
 #[test]
 fn a_stray_quote_is_refused_and_a_remark_of_several_lines_is_not() {
     let sandbox = sandbox();
-    let write = |second: &str, ninth: &str| {
-        let remark = |minute| [(2, second), (9, ninth)].into_iter().find(|it| it.0 == minute);
+    let write = |second: &str, fourth: &str| {
+        let remark = |minute| [(2, second), (4, fourth)].into_iter().find(|it| it.0 == minute);
         let line = |minute, it: &str| {
             format!("pump-1,{},{it},{}", at(minute), remark(minute).unwrap_or_default().1)
         };
@@ -31,6 +37,8 @@ fn a_stray_quote_is_refused_and_a_remark_of_several_lines_is_not() {
         write("\"bearing noise", closing);
         refused(&sandbox, "a.csv", &["line 4: a stray quote"]);
     }
+    write("\"Checked by:\nSmith, J, day, ok\nLee, M, day, ok\nRoe, P, night, ok\"", "");
+    shape(&sandbox, "a.csv").gives_the_usual("pump-1");
     write("\"one, \"\"two\"\"\nthree,\r\n\nfour\" ", "5\" pipe");
     shape(&sandbox, "a.csv").gives_the_usual("pump-1");
 }

@@ -46,6 +46,8 @@ fn a_nested_time_or_number_is_read_as_a_flat_one_is() {
         assert_eq!(shaped.table("current")[0][1], "2026-03-16T08:00:00.25Z");
         assert_eq!(values(&shaped), [0.4]);
     }
+    let of_map = "--column timestamp=sensors.rpm.at --column value=sensors.rpm.value";
+    assert_eq!(values(&shape(&sandbox, &format!("nested.parquet {of_map}"))), [1500.0]);
     for (column, value) in [("temperature.value", 21.5), ("pressure.value", 2.0), ("level", 0.4)] {
         assert_eq!(
             values(&shape(&sandbox, &format!("nested.avro --column value={column}"))),

@@ -4,7 +4,7 @@ use csv_core::ReadRecordResult;
 
 use crate::error::Problem;
 use crate::table::block::{Block, Cell};
-use crate::table::header::{Header, likely_delimiter};
+use crate::table::header::{Header, likely_delimiter, may_be_time};
 use crate::table::later_headers::LaterHeaders;
 use crate::table::text::Text;
 use crate::table::{Decoder, MAX_COLUMNS, MAX_LINE_BYTES, Sought, TableOptions, too_many_columns};
@@ -109,8 +109,6 @@ impl Delimited {
 /// Says whether a record is really several rows, in which a quote of one was closed by a quote of
 /// another. That quote then stands in the middle of a cell, or else the lines all look like rows.
 fn has_stray_quote(record: &[u8], delimiter: u8) -> bool {
-    /// A cell's own lines do not have the same number of delimiters so often.
-    const LINES_ALIKE: usize = 4;
     if memchr::memchr(b'\n', record).is_none() {
         return false;
     }
@@ -131,9 +129,22 @@ fn has_stray_quote(record: &[u8], delimiter: u8) -> bool {
         }
         before = byte;
     }
-    let lines = record.split(|byte| *byte == b'\n');
-    let widths: Vec<_> = lines.map(|line| memchr::memchr_iter(delimiter, line).count()).collect();
-    widths.len() >= LINES_ALIKE && widths.iter().all(|width| *width > 0 && *width == widths[0])
+    are_rows(&String::from_utf8_lossy(record), delimiter.into())
+}
+
+/// Says whether all lines have as many cells as the first, and a time in the same one.
+fn are_rows(text: &str, delimiter: char) -> bool {
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    let mut rows = lines.map(|line| line.split(delimiter).map(may_be_time).collect::<Vec<_>>());
+    let (Some(mut has_time), mut count) = (rows.next(), 1) else { return false };
+    for row in rows {
+        if row.len() != has_time.len() {
+            return false;
+        }
+        has_time.iter_mut().zip(row).for_each(|(so_far, here)| *so_far &= here);
+        count += 1;
+    }
+    count > 1 && has_time.len() > 1 && has_time.contains(&true)
 }
 
 /// Returns the place of each delimiter and line break. Cells are so short that a search for each

@@ -91,14 +91,15 @@ impl Parquet {
                 return Err(UNEVEN.into());
             }
         }
-        let all_leaves = self.file.metadata().file_metadata().schema_descr().columns();
+        let roots = self.file.metadata().file_metadata().schema().get_fields();
         for row in 0..rows {
             if let Some(nested) = &mut self.nested {
                 let fields = nested.next().ok_or(UNEVEN)??;
                 for (column, (name, field)) in
                     (self.leaves.len()..width).zip(fields.get_column_iter())
                 {
-                    let json = parquet_nested::json(field, &mut vec![name], all_leaves);
+                    let kind = roots.iter().find(|root| root.name() == name);
+                    let json = parquet_nested::json(field, kind.map(AsRef::as_ref));
                     let json = Some(json).filter(|json| !json.is_null());
                     let text = json.map(|json| json.to_string()).unwrap_or_default();
                     if block.text.len() + text.len() > MAX_BLOCK_BYTES {

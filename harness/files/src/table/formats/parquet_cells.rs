@@ -1,6 +1,6 @@
 //! The values of a Parquet column as text.
 
-use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
+use parquet::basic::{ConvertedType, LogicalType, TimeUnit, TimestampType};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::record::Field;
@@ -76,25 +76,31 @@ fn push_float<F: zmij::Float>(number: &F, out: &mut String) {
     out.push_str(zmij::Buffer::new().format(*number));
 }
 
-pub(super) fn push_integer(number: i64, leaf: &ColumnDescPtr, out: &mut String) {
+fn micros_in(count: i64, unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::MILLIS => count.saturating_mul(1000),
+        TimeUnit::MICROS => count,
+        TimeUnit::NANOS => count.div_euclid(1000),
+    }
+}
+
+pub(super) fn push_timestamp(count: i64, time: &TimestampType, out: &mut String) {
+    let form = if time.is_adjusted_to_u_t_c { Form::Utc } else { Form::Local };
+    push_time(micros_in(count, time.unit), form, out);
+}
+
+fn push_integer(number: i64, leaf: &ColumnDescPtr, out: &mut String) {
     let mut digits = itoa::Buffer::new();
-    let micros = |unit: &TimeUnit| match unit {
-        TimeUnit::MILLIS => number.saturating_mul(1000),
-        TimeUnit::MICROS => number,
-        TimeUnit::NANOS => number.div_euclid(1000),
-    };
+    let micros = |unit| micros_in(number, unit);
     match (leaf.logical_type_ref(), leaf.converted_type()) {
-        (Some(LogicalType::Timestamp(time)), _) => {
-            let form = if time.is_adjusted_to_u_t_c { Form::Utc } else { Form::Local };
-            push_time(micros(&time.unit), form, out);
-        }
-        (Some(LogicalType::Time(time)), _) => push_time(micros(&time.unit), Form::TimeOfDay, out),
+        (Some(LogicalType::Timestamp(time)), _) => push_timestamp(number, time, out),
+        (Some(LogicalType::Time(time)), _) => push_time(micros(time.unit), Form::TimeOfDay, out),
         (_, ConvertedType::TIMESTAMP_MILLIS) => {
-            push_time(micros(&TimeUnit::MILLIS), Form::Utc, out);
+            push_time(micros(TimeUnit::MILLIS), Form::Utc, out);
         }
         (_, ConvertedType::TIMESTAMP_MICROS) => push_time(number, Form::Utc, out),
         (_, ConvertedType::TIME_MILLIS) => {
-            push_time(micros(&TimeUnit::MILLIS), Form::TimeOfDay, out);
+            push_time(micros(TimeUnit::MILLIS), Form::TimeOfDay, out);
         }
         (_, ConvertedType::TIME_MICROS) => push_time(number, Form::TimeOfDay, out),
         (_, ConvertedType::DATE) => push_time(number.saturating_mul(DAY_US), Form::Date, out),

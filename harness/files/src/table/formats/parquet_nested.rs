@@ -1,60 +1,60 @@
 //! Parquet's lists and maps as JSON, with the times and floats that a flat column would give.
 
-use parquet::basic::LogicalType;
+use parquet::basic::{ConvertedType, LogicalType};
 use parquet::record::Field;
-use parquet::schema::types::ColumnDescPtr;
+use parquet::schema::types::Type;
 use serde_json::Value;
 
-use super::parquet_cells::push_integer;
+use super::parquet_cells::push_timestamp;
 use super::widened;
 
-/// `path` has the names of the structs' fields that lead to this one.
-pub(super) fn json<'a>(
-    field: &'a Field,
-    path: &mut Vec<&'a str>,
-    leaves: &[ColumnDescPtr],
-) -> Value {
-    match field {
-        Field::Group(row) => {
-            let entry = |(name, field): (&'a String, &'a Field)| {
-                path.push(name);
-                let value = json(field, path, leaves);
-                path.pop();
-                (name.clone(), value)
+/// `kind` is the field's part of the schema. Where that cannot be followed, the library converts it.
+pub(super) fn json(field: &Field, kind: Option<&Type>) -> Value {
+    match (field, kind.and_then(|kind| kind.get_basic_info().logical_type_ref())) {
+        (Field::Group(row), _) => {
+            let entry = |(at, (name, field)): (usize, (&String, &Field))| {
+                (name.clone(), json(field, child(kind, at)))
             };
-            row.get_column_iter().map(entry).collect()
+            row.get_column_iter().enumerate().map(entry).collect()
         }
-        Field::ListInternal(list) => {
-            list.elements().iter().map(|item| json(item, path, leaves)).collect()
+        (Field::ListInternal(list), _) => {
+            list.elements().iter().map(|item| json(item, kind.and_then(element))).collect()
         }
-        Field::MapInternal(map) => {
-            let entry = |(key, value): &'a (Field, Field)| {
+        (Field::MapInternal(map), _) => {
+            let entry = |(key, value): &(Field, Field)| {
                 let key = key.to_json_value();
-                (
-                    key.as_str().map_or_else(|| key.to_string(), str::to_owned),
-                    json(value, path, leaves),
-                )
+                let name = key.as_str().map_or_else(|| key.to_string(), str::to_owned);
+                (name, json(value, child(child(kind, 0), 1)))
             };
             map.entries().iter().map(entry).collect()
         }
-        Field::Float(number) => widened(*number).into(),
+        (Field::Float(number), _) => widened(*number).into(),
         // The library forgets whether a time has a zone, and takes nanoseconds for a number.
-        Field::TimestampMillis(count) | Field::TimestampMicros(count) | Field::Long(count) => {
-            let Some(leaf) = timestamp_at(path, leaves) else { return field.to_json_value() };
+        (
+            Field::TimestampMillis(count) | Field::TimestampMicros(count) | Field::Long(count),
+            Some(LogicalType::Timestamp(time)),
+        ) => {
             let mut text = String::new();
-            push_integer(*count, leaf, &mut text);
+            push_timestamp(*count, time, &mut text);
             text.into()
         }
-        plain => plain.to_json_value(),
+        (plain, _) => plain.to_json_value(),
     }
 }
 
-/// A leaf's own path also names the levels of lists and maps. Of a map's two, the value's is last.
-fn timestamp_at<'a>(path: &[&str], leaves: &'a [ColumnDescPtr]) -> Option<&'a ColumnDescPtr> {
-    let is_on_path = |leaf: &&ColumnDescPtr| {
-        let mut parts = leaf.path().parts().iter();
-        path.iter().all(|name| parts.any(|part| part == name))
-    };
-    let leaf = leaves.iter().rev().filter(is_on_path).min_by_key(|it| it.path().parts().len())?;
-    matches!(leaf.logical_type_ref(), Some(LogicalType::Timestamp(_))).then_some(leaf)
+fn child(kind: Option<&Type>, at: usize) -> Option<&Type> {
+    kind.filter(|kind| kind.is_group())?.get_fields().get(at).map(AsRef::as_ref)
+}
+
+/// Older writers leave out one of a list's two levels, or both.
+fn element(list: &Type) -> Option<&Type> {
+    if list.get_basic_info().converted_type() != ConvertedType::LIST {
+        return Some(list);
+    }
+    let repeated = child(Some(list), 0)?;
+    let is_level = repeated.is_group()
+        && repeated.get_fields().len() == 1
+        && repeated.name() != "array"
+        && !repeated.name().ends_with("_tuple");
+    if is_level { child(Some(repeated), 0) } else { Some(repeated) }
 }

@@ -48,10 +48,13 @@ def stored(consumer: Consumer, topic: str) -> dict[bytes, list[bytes | None]]:
     return by_device
 
 
+def process_id(broker: str) -> int:
+    return int((PID_FILES / f"kafka-{broker.rpartition(':')[2]}.pid").read_text())
+
+
 def kill_with_acks_outstanding() -> None:
-    """While the third broker is frozen, the first one's batches reach the second, and get no ack."""
-    ports = (address.rpartition(":")[2] for address in BROKERS.split(","))
-    first, _, third = (int((PID_FILES / f"kafka-{port}.pid").read_text()) for port in ports)
+    """While the third broker is frozen, the first one's batches reach the second, unacked."""
+    first, _, third = map(process_id, BROKERS.split(","))
     os.kill(third, signal.SIGSTOP)
     try:
         time.sleep(1)

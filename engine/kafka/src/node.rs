@@ -29,6 +29,8 @@ use crate::topic::{PartitionInfo, Topic};
 
 /// A query that has waited so long for a partition fails, if the consumer has an error to show.
 const READ_ERROR_TIMEOUT: Duration = Duration::from_secs(5);
+/// Without brokers, librdkafka would try to leave the group for ever.
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Node {
     /// The topic must exist, and must have been opened with the group.
@@ -84,11 +86,17 @@ impl Node {
             move |request, next| route(Arc::clone(&held), Arc::clone(&topic.name), request, next)
         });
         let routes = gateway.routes().into_axum_router().layer(for_a_partition).into();
+        let shutdown = shutdown.shared();
+        let overdue = shutdown.clone().then(|()| tokio::time::sleep(LEAVE_TIMEOUT));
         let shutdown = shutdown.map(|()| drop(leave));
         let serving = listener.serve(routes, &SERVICES, shutdown).map_err(Error::unavailable);
         tokio::select! {
             ended = try_join(serving, consuming) => ended.map(drop),
             Some(ended) = scrapes => ended,
+            () = overdue => {
+                tracing::warn!("the brokers do not answer, so the node ends without leaving its group");
+                Ok(())
+            }
         }
     }
 }

@@ -269,9 +269,10 @@ fn a_cursor_does_not_pass_an_alert_that_waits_for_materialization() {
         (pages.into_iter().flat_map(|page| page.rows).collect::<Vec<_>>(), cursor)
     };
     let day = 24 * 60;
-    running.send("p", minute(day - 2), vec![row("dies", day - 2, "ON")]).unwrap();
+    running.send("p", minute(0), vec![row("lives", 0, "ON")]).unwrap();
+    running.send("p", minute(day), vec![row("dies", day, "ON")]).unwrap();
     let (mut heard, mut cursor) = (Vec::new(), None);
-    for at in [day + 1, day + 600, 2 * day + 1] {
+    for at in [day + 1, day + 600, 3 * day] {
         running.send("p", minute(at), vec![row("lives", at, "ON")]).unwrap();
         let (alerts, next) = read(cursor);
         cursor = next;
